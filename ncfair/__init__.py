@@ -1,0 +1,1 @@
+"""A rule language and verifier for auditing decisions about people."""

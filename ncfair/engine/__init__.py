@@ -1,0 +1,1 @@
+"""Loading rule files and running them against tables."""

@@ -1,0 +1,1 @@
+"""Audits of the people in a table."""

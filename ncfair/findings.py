@@ -1,0 +1,148 @@
+"""What checks return. The JSON report is these records, field for field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
+Status: TypeAlias = Literal["pass", "fail", "inconclusive", "skipped", "info"]
+
+Cell: TypeAlias = bool | int | float | str | None
+"""A value as JSON holds it. A date is its ISO spelling; floats are finite, else None."""
+
+Person: TypeAlias = Mapping[str, Cell]
+"""Inputs by name, then the values that they lead to."""
+
+Style: TypeAlias = Literal["text", "count", "number", "share", "p_value", "code"]
+
+Picture: TypeAlias = Literal["intervals", "heat_map", "curve", "gap_map", "histogram"]
+"""How a table can be drawn. Each picture reads the columns with these keys:
+
+intervals  group, value, low, high; optionally panel. `Table.band` is the acceptable span.
+heat_map   system, auditor, rows, flagged; in the order in which the levels should stand.
+curve      kappa, then one column for each step curve. `Table.mark` is (kappa, delta).
+gap_map    x_low, x_high, y_low, y_high, x_label, y_label, gap (bool), rows, condition. The titles
+           of x_label and y_label name the axes.
+histogram  low, high, rows. `Table.mark` is (limit, 0).
+"""
+
+
+class Heading(NamedTuple):
+    key: str
+    title: str
+    style: Style = "text"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """Figures behind a finding, in a form that every view can show without knowing the check."""
+
+    name: str
+    title: str
+    columns: tuple[Heading, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    omitted: int = 0
+    picture: Picture | None = None
+    band: tuple[float, float] | None = None
+    mark: tuple[float, float] | None = None
+    # Lists single people, so a report for a wider audience leaves it out.
+    personal: bool = False
+    # Too long or too raw for a terminal: only the JSON and HTML reports have it.
+    detail: bool = False
+
+
+@dataclass(frozen=True)
+class Region:
+    """Some people, as a condition in the rule language."""
+
+    condition: str
+    rows: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """The result of one rule check, claim or `require`."""
+
+    kind: str
+    subject: str
+    status: Status
+    message: str
+    file: str
+    line: int
+    source: str = ""
+    by: str | None = None
+    value: float | None = None
+    limit: float | None = None
+    rows: int | None = None
+    regions: tuple[Region, ...] = ()
+    regions_omitted: int = 0
+    counterexamples: tuple[tuple[Person, ...], ...] = ()
+    notes: tuple[str, ...] = ()
+    tables: tuple[Table, ...] = ()
+    figures: Mapping[str, Cell] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure:
+    """One rate or difference for one group. Where `value` is None, `reason` says why."""
+
+    audit: str
+    subject: Literal["system", "auditor"]
+    measure: str
+    by: str
+    group: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    count: float | None = None
+    rows: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A rule file or model that the result depends on."""
+
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class RowCount:
+    reason: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSummary:
+    """What was read. `rows_read` is `rows_kept` plus all of `dropped`."""
+
+    path: str | None
+    sha256: str | None
+    rows_read: int
+    rows_kept: int
+    dropped: tuple[RowCount, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditSummary:
+    """What one audit compared, and what became of the kept rows."""
+
+    name: str
+    settings: Mapping[str, str]
+    rows: int
+    outside_where: int = 0
+    # Among `rows`, those without a value for the system, the auditor, a group and so on.
+    lacking: tuple[RowCount, ...] = ()
+
+
+def overall(findings: Iterable[Finding]) -> Verdict:
+    """A pass needs something that passed, and nothing that failed or was left open."""
+    statuses = {finding.status for finding in findings}
+    if "fail" in statuses:
+        return "fail"
+    if "pass" not in statuses or statuses & {"inconclusive", "skipped"}:
+        return "inconclusive"
+    return "pass"

@@ -1,0 +1,1 @@
+"""The gradient-flow test of individual fairness."""

@@ -1,0 +1,50 @@
+"""The exact value of nodes for one person. This is the definition of the language."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+
+from ncfair.ir.graph import Graph
+from ncfair.ir.nodes import Op
+from ncfair.ir.operations import apply
+from ncfair.ir.types import BOOL, Value, exact
+
+
+class Interpreter:
+    """Evaluates the same roots for one person after another."""
+
+    def __init__(self, graph: Graph, roots: Iterable[int]) -> None:
+        self._graph = graph
+        self._order = graph.needed(roots)
+
+    def __call__(
+        self, person: Mapping[int, Value], given: Mapping[int, Value] | None = None
+    ) -> dict[int, Value]:
+        """Every needed node's value, from the inputs' (by input index). May raise IntOverflow.
+
+        `given` holds nodes whose values are already known, such as a model's.
+        """
+        nodes = self._graph.nodes
+        values = dict(given or {})
+        for index in self._order:
+            if index in values:
+                continue
+            node = nodes[index]
+            if node.op is Op.INPUT:
+                values[index] = person[node.value]
+            elif node.op is Op.CONST:
+                values[index] = node.value
+            else:
+                args = [values[arg] for arg in node.args]
+                if node.op is Op.MODEL:
+                    values[index] = self._predict(node.value, args)
+                else:
+                    values[index] = apply(node, args, nodes[node.args[0]].type if args else BOOL)
+        return values
+
+    def _predict(self, model: int, features: list[Value]) -> Value:
+        if any(feature is None for feature in features):
+            return None
+        prediction = self._graph.models[model].predict_one(features)
+        return exact(prediction) if math.isfinite(prediction) else None

@@ -1,0 +1,155 @@
+"""A checked rule file: its graph, and the statements that point into it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from ncfair.findings import SourceFile
+from ncfair.ir.graph import Graph
+from ncfair.ir.types import Number, Type, Value
+from ncfair.syntax.source import Span
+
+if TYPE_CHECKING:
+    from ncfair.ir.checks import Check, Claim
+
+
+class Term(NamedTuple):
+    """An expression as written. `type` has the declared bounds if it names an input or rule."""
+
+    node: int
+    type: Type
+    span: Span
+
+    @property
+    def text(self) -> str:
+        return self.span.phrase
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """One variable, read from one column."""
+
+    name: str
+    column: str
+    type: Type
+    optional: bool = False
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
+    node: int
+    span: Span
+
+
+class Clause(NamedTuple):
+    condition: int | None  # None for `otherwise`
+    value: int  # of the rule node's type
+    reason: str | None
+    span: Span
+    condition_span: Span | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    type: Type  # as declared; the node's type may have more labels, which `in_range` reports
+    mode: Literal["plain", "ordered", "sum"]
+    partial: bool
+    description: str | None
+    clauses: tuple[Clause, ...]
+    node: int
+    decider: int | None  # the DECIDE node, an index into `clauses`; a sum rule has none
+    in_range: int  # whether the value is in `type`; missing where the rule is undecided
+    span: Span
+    aliased: bool = False  # from `use … as`: usable, but neither checked nor evaluated by default
+
+
+@dataclass(frozen=True)
+class Keep:
+    node: int
+    span: Span  # of the whole statement, whose `phrase` is the reason for dropping rows
+
+
+@dataclass(frozen=True)
+class Protected:
+    term: Term
+    privileged: Value
+
+
+@dataclass(frozen=True)
+class TextLiteral:
+    """A literal compared with a text input. If no row has it: a warning, or if `required` an error."""
+
+    input: int
+    value: str
+    span: Span
+    required: bool
+
+
+@dataclass(frozen=True)
+class Metric:
+    kind: Literal["manhattan", "euclidean", "chebyshev", "mahalanobis", "sensitive_subspace"]
+    terms: tuple[Term, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`favorable` as a value, set or range, and as conditions on the system and the auditor."""
+
+    members: frozenset[Value] | None  # None for a range
+    low: Number | None  # for an ordered category a range is given as its members
+    high: Number | None
+    of_system: int
+    of_auditor: int | None
+    span: Span
+
+    def __contains__(self, value: Value) -> bool:
+        if self.members is not None:
+            return value in self.members
+        return (
+            isinstance(value, int | Fraction)
+            and (self.low is None or value >= self.low)
+            and (self.high is None or value <= self.high)
+        )
+
+
+@dataclass(frozen=True)
+class Median:
+    """`favorable = above_median()` or `below_median()`, of a number, date or ordered category."""
+
+    above: bool
+    per: Term | None
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    name: str
+    system: Term
+    auditor: Term | None = None
+    distance: int | None = None  # d(system, auditor)
+    auditor_rule: Rule | None = None  # when `auditor` is a rule's value
+    favorable: Outcomes | Median | None = None
+    qualified: Term | None = None
+    where: Term | None = None
+    weight: Term | None = None
+    key: Term | None = None
+    allow_missing: Fraction = Fraction(0)
+    checks: tuple[Check, ...] = ()
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Module:
+    graph: Graph
+    inputs: tuple[Input, ...]
+    values: Mapping[str, Term]  # every input, rule and `let` that is a value; spans of their names
+    rules: tuple[Rule, ...]
+    keeps: tuple[Keep, ...]
+    protected: tuple[Protected, ...]
+    claims: tuple[Claim, ...]
+    audits: tuple[Audit, ...]
+    text_literals: tuple[TextLiteral, ...]
+    sources: tuple[SourceFile, ...]  # the main file first

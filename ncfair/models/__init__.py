@@ -1,0 +1,1 @@
+"""Trained models: running them, and reading them as trees and layers."""

@@ -1,0 +1,70 @@
+"""Errors that point at a place in a rule file."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ncfair.syntax.source import Span
+
+_CONTEXT = 70
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    span: Span | None = None
+    help: str | None = None
+
+    def render(self) -> str:
+        lines = [f"error: {self.message}"]
+        gutter = ""
+        if self.span is not None:
+            line, column = self.span.source.position(self.span.start)
+            gutter = " " * len(str(line))
+            text = self.span.source.line_text(line)
+            start = column - 1
+            end = min(start + self.span.end - self.span.start, len(text), start + 2 * _CONTEXT)
+            before = ("…" if start > _CONTEXT else "") + text[max(0, start - _CONTEXT) : start]
+            after = text[end : end + _CONTEXT] + ("…" if len(text) > end + _CONTEXT else "")
+            before, marked, after = map(_printable, (before, text[start:end], after))
+            lines += [
+                f"{gutter}--> {self.span}",
+                f"{gutter} |",
+                f"{line} | {before}{marked}{after}".rstrip(),
+                f"{gutter} | {' ' * _width(before)}{'^' * max(1, _width(marked))}",
+            ]
+        if self.help:
+            lines.append(f"{gutter} = help: {self.help}" if gutter else f"help: {self.help}")
+        return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    return "".join("�" if unicodedata.category(c) == "Cc" else c for c in text.expandtabs(2))
+
+
+def _width(text: str) -> int:
+    return sum(
+        0
+        if unicodedata.category(c) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `word` most likely stands for, if any is close."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    folded = word.strip().casefold()
+    matches = get_close_matches(folded, by_folded, n=1, cutoff=0.6) or [
+        name for name in by_folded if name and folded and (name.startswith(folded))
+    ]
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
+    match = nearest(word, candidates)
+    return None if match is None else f"did you mean `{match}`?"

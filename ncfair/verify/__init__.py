@@ -1,0 +1,1 @@
+"""Proofs over every possible person."""
