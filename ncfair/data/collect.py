@@ -1,0 +1,65 @@
+"""Whole columns, for the few checks that cannot work from counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.data.columns import Column, Rows
+
+
+@dataclass(frozen=True)
+class Collected:
+    """Chosen rows in table order: their numbers (from 1) and their columns, by node."""
+
+    numbers: NDArray[np.int64]
+    columns: Mapping[int, Column]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Rows taken from batches. They add up in any order."""
+
+    parts: tuple[Collected, ...] = ()
+
+    @staticmethod
+    def of(rows: Rows, nodes: Iterable[int], chosen: NDArray[np.bool_] | None) -> Pieces:
+        positions = np.arange(rows.size) if chosen is None else np.flatnonzero(chosen)
+        columns = {node: take(rows.columns[node], positions) for node in nodes}
+        return Pieces((Collected(positions + (rows.start + 1), columns),))
+
+    def __add__(self, other: Pieces) -> Pieces:
+        return Pieces(self.parts + other.parts)
+
+    def join(self) -> Collected:
+        """Needs one part, which may be empty. Text labels come out sorted if parts differ."""
+        parts = sorted(self.parts, key=lambda part: part.numbers[:1].tolist())
+        columns = {node: _join([part.columns[node] for part in parts]) for node in parts[0].columns}
+        return Collected(np.concatenate([part.numbers for part in parts]), columns)
+
+
+def take(column: Column, positions: NDArray[Any]) -> Column:
+    known = None if column.known is None else column.known[positions]
+    return Column(column.values[positions], known, column.labels)
+
+
+def _join(pieces: Sequence[Column]) -> Column:
+    labels = tuple(pieces[0].labels)
+    arrays = [piece.values for piece in pieces]
+    if any(tuple(piece.labels) != labels for piece in pieces):
+        labels = tuple(sorted({label for piece in pieces for label in piece.labels}))
+        codes = {label: code for code, label in enumerate(labels)}
+        arrays = [
+            np.array([*map(codes.get, piece.labels), 0], np.int32).take(piece.values, mode="clip")
+            for piece in pieces
+        ]
+    known = None
+    if any(piece.known is not None for piece in pieces):
+        known = np.concatenate(
+            [np.ones(len(p.values), bool) if p.known is None else p.known for p in pieces]
+        )
+    return Column(np.concatenate(arrays), known, labels)
