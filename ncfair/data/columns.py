@@ -42,6 +42,11 @@ class Batch:
     unreadable: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
     # (input, position in the batch) to the cell as written, and a help if there is a likely fix.
     describe: Callable[[int, int], tuple[str, str | None]] = lambda input, position: ("", None)
+    start: int = 0  # the rows before this batch
+    # A position in the batch to its place in a message: "people.csv, row 7 (line 8)".
+    place: Callable[[int], str] = lambda position: f"row {position + 1}"
+    # All the table's columns, for a writer. Only where the table was opened `whole`.
+    original: Any = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,63 @@
+"""What a user can say about a table where its contents leave a doubt."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any
+
+from ncfair.errors import UsageError
+
+_MARK_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The command line's flags and Python's keyword arguments have these names."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    on_invalid: str = "error"
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if value is not None and not isinstance(value, str):
+                raise UsageError(f"{option.name} must be text, not {value!r}")
+            if option.name in ("decimal", "separator") and value in _MARK_NAMES:
+                object.__setattr__(self, option.name, _MARK_NAMES[value])
+        if self.on_invalid not in ("error", "skip"):
+            raise UsageError(f'on_invalid must be "error" or "skip", not {self.on_invalid!r}')
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f'decimal must be "." or ",", not {self.decimal!r}')
+        if self.separator is not None and not _can_separate(self.separator):
+            raise UsageError(
+                f"{self.separator!r} cannot be the separator\n"
+                'help: give one punctuation mark, such as ";", or the word tab'
+            )
+        try:
+            io.TextIOWrapper(io.BytesIO(), "utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            raise UsageError(
+                f"there is no encoding called {self.encoding!r}\n"
+                "help: files from Windows are usually cp1252 or utf-16"
+            ) from None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> ReadOptions:
+        """For a function that takes `**options`: an unknown one is a UsageError."""
+        names = [option.name for option in fields(cls)]
+        for name in keywords:
+            if name not in names:
+                near = get_close_matches(name, names, 1)
+                hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(names)}"
+                raise UsageError(f"there is no option called {name}\nhelp: {hint}")
+        return cls(**keywords)
+
+
+def _can_separate(mark: str) -> bool:
+    return len(mark) == 1 and mark.isascii() and not mark.isalnum() and mark not in '"\r\n\0'
