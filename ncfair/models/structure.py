@@ -1,0 +1,218 @@
+"""What a model computes, as plain data: features → columns → scores → the outcome's value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Level: TypeAlias = str | float
+Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
+Link: TypeAlias = Literal["identity", "sigmoid", "softmax"]
+
+
+class Untranslatable(Exception):
+    """A model has no structure that we can read. The text is a clause: "it uses …"."""
+
+
+def sigmoid(scores: Floats) -> Floats:
+    values: Floats = np.exp(-np.logaddexp(0.0, -scores))
+    return values
+
+
+def softmax(scores: Floats) -> Floats:
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares: Floats = powers / powers.sum(axis=1, keepdims=True)
+    return shares
+
+
+_ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
+    "identity": np.asarray,
+    "relu": lambda scores: np.maximum(scores, 0.0),
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+}
+
+
+class Step(NamedTuple):
+    """One float64 operation of a scaler, or a rounding to float32."""
+
+    operation: Literal["add", "multiply", "divide", "float32"]
+    operand: float = 0.0
+
+
+FLOAT32 = Step("float32")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One number made from one feature: looked up in `table` if there is one, then scaled.
+
+    A one-hot column has the table {level: 1}. A value that is not in the table gives `default`,
+    which is NaN where the model refuses such a value.
+    """
+
+    feature: int
+    table: Mapping[Level, float] | None = None
+    default: float = 0.0
+    steps: tuple[Step, ...] = ()
+
+    def then(self, *steps: Step) -> Column:
+        return replace(self, steps=self.steps + steps)
+
+    def __call__(self, values: NDArray[Any]) -> Floats:
+        """The column, rounded at each step as the model rounds it."""
+        if self.table is None:
+            numbers = np.asarray(values, dtype=np.float64)
+        else:
+            numbers = np.full(len(values), self.default, dtype=np.float64)
+            for level, number in self.table.items():
+                numbers[values == level] = number
+        with np.errstate(over="ignore", invalid="ignore"):
+            for operation, operand in self.steps:
+                if operation == "float32":
+                    numbers = numbers.astype(np.float32).astype(np.float64)
+                else:
+                    numbers = getattr(np, operation)(numbers, operand)
+        return numbers
+
+    @property
+    def affine(self) -> tuple[float, float]:
+        """The steps without their rounding, as the scale and offset of `x * scale + offset`."""
+        scale, offset = 1.0, 0.0
+        for operation, operand in self.steps:
+            if operation == "add":
+                offset += operand
+            elif operation == "multiply":
+                scale, offset = scale * operand, offset * operand
+            elif operation == "divide":
+                scale, offset = scale / operand, offset / operand
+        return scale, offset
+
+
+class Layer(NamedTuple):
+    """activation(x @ weights + bias)."""
+
+    weights: Floats
+    bias: Floats
+    activation: Activation = "identity"
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A linear model or a network. The last layer has no activation."""
+
+    layers: tuple[Layer, ...]
+
+    def scores(self, matrix: Floats) -> Floats:
+        for weights, bias, activation in self.layers:
+            matrix = _ACTIVATIONS[activation](matrix @ weights + bias)
+        return matrix
+
+    def mapped(self, matrix: Floats, offset: float = 0.0) -> Dense:
+        """The body whose scores are `scores @ matrix + offset`."""
+        *hidden, last = self.layers
+        return Dense((*hidden, Layer(last.weights @ matrix, last.bias @ matrix + offset)))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The one score is a probability: sigmoid(x @ weights + bias) @ shares."""
+
+    weights: Floats
+    bias: Floats
+    shares: Floats
+
+    def scores(self, matrix: Floats) -> Floats:
+        return sigmoid(matrix @ self.weights + self.bias) @ self.shares[:, None]
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root. A row goes left where its column <= threshold. A leaf's left is -1."""
+
+    column: NDArray[np.intp]
+    threshold: Floats
+    left: NDArray[np.intp]
+    right: NDArray[np.intp]
+    values: Floats  # a row of scores for each node; only the leaves' rows count
+
+    def leaves(self, matrix: Floats) -> NDArray[np.intp]:
+        """The leaf that each row reaches."""
+        nodes = np.zeros(len(matrix), dtype=np.intp)
+        rows = np.flatnonzero(self.left[nodes] >= 0)
+        while len(rows):
+            at = nodes[rows]
+            goes_left = matrix[rows, self.column[at]] <= self.threshold[at]
+            nodes[rows] = at = np.where(goes_left, self.left[at], self.right[at])
+            rows = rows[self.left[at] >= 0]
+        return nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The scores are `base` plus one leaf of each tree."""
+
+    trees: tuple[Tree, ...]
+    base: Floats
+
+    def scores(self, matrix: Floats) -> Floats:
+        total = np.tile(self.base, (len(matrix), 1))
+        for tree in self.trees:
+            total += tree.values[tree.leaves(matrix)]
+        return total
+
+    def mapped(self, matrix: Floats, offset: float = 0.0) -> Trees:
+        """The body whose scores are `scores @ matrix + offset`."""
+        trees = tuple(tree._replace(values=tree.values @ matrix) for tree in self.trees)
+        return Trees(trees, self.base @ matrix + offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The value is link(body.scores(columns))[output].
+
+    In a bound model's structure, only a softmax over three or more classes has several scores.
+    """
+
+    columns: tuple[Column, ...]
+    body: Dense | Mixture | Trees
+    link: Link = "identity"
+    output: int = 0
+    float32: bool = False  # the real model computes its scores in float32
+
+    def encode(self, features: Sequence[NDArray[Any]]) -> Floats:
+        """The matrix that the body reads, from one array for each feature."""
+        return np.column_stack([column(features[column.feature]) for column in self.columns])
+
+    def predict(self, features: Sequence[NDArray[Any]]) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self.body.scores(self.encode(features))
+            if self.link != "identity":
+                scores = sigmoid(scores) if self.link == "sigmoid" else softmax(scores)
+        return scores[:, self.output]
+
+    def for_class(self, index: int) -> Structure:
+        """A classifier's probability of one class. A lone score stands for the second of two."""
+        body = self.body
+        if isinstance(body, Mixture):
+            opposite = Mixture(-body.weights, -body.bias, body.shares)
+            return self if index else replace(self, body=opposite)
+        width = len(body.base if isinstance(body, Trees) else body.layers[-1].bias)
+        if width == 1:
+            offset = 1.0 if self.link == "identity" else 0.0
+            return self if index else replace(self, body=body.mapped(-np.eye(1), offset))
+        picks = np.eye(width)
+        if self.link != "softmax":
+            return replace(self, body=body.mapped(picks[:, [index]]))
+        if width > 2:
+            return replace(self, output=index)
+        contrast = picks[:, [index]] - picks[:, [1 - index]]
+        return replace(self, body=body.mapped(contrast), link="sigmoid")
+
+
+def plain_columns(count: int, *steps: Step) -> tuple[Column, ...]:
+    return tuple(Column(feature, steps=steps) for feature in range(count))
