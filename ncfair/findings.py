@@ -79,6 +79,9 @@ class Finding:
     regions: tuple[Region, ...] = ()
     regions_omitted: int = 0
     counterexamples: tuple[tuple[Person, ...], ...] = ()
+    # The counterexamples are rows of the table, so a report for a wider audience leaves them out.
+    # The message, notes and figures always stay: they must never point at a single person.
+    personal: bool = False
     notes: tuple[str, ...] = ()
     tables: tuple[Table, ...] = ()
     figures: Mapping[str, Cell] = field(default_factory=dict)

@@ -1,0 +1,70 @@
+"""The values of tables and counterexamples, spelled for a reader."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from ncfair.findings import Cell, Person, Style, Table
+from ncfair.wording import number, printable, share
+
+NO_VALUE = "–"
+NUMERIC: tuple[Style, ...] = ("count", "number", "share", "p_value")
+
+_PLACES = 3
+_LEAST_P_VALUE = 0.001
+_USUAL_LEVELS = (0.01, 0.05)
+
+
+def spelled_rows(table: Table, most: int | None, limit: float | None = None) -> list[list[str]]:
+    """The first rows as text. No figure is rounded onto or across `limit` or the table's own."""
+    limits = [*(table.band or ()), *(table.mark or ()), *(() if limit is None else (limit, -limit))]
+    columns = (
+        _spelled_column(cells, heading.style, limits)
+        for heading, cells in zip(table.columns, zip(*table.rows[:most], strict=True), strict=False)
+    )
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _spelled_column(cells: Sequence[Cell], style: Style, limits: Sequence[float]) -> list[str]:
+    floats = [cell for cell in cells if isinstance(cell, float)]
+    places = next((n for n in range(_PLACES) if all(round(x, n) == x for x in floats)), _PLACES)
+    return [spelled(cell, style, limits, places) for cell in cells]
+
+
+def spelled(cell: Cell, style: Style, limits: Sequence[float] = (), places: int = _PLACES) -> str:
+    if cell is None:
+        return NO_VALUE
+    if isinstance(cell, str):
+        return printable(cell)
+    if isinstance(cell, bool):
+        return json.dumps(cell) if style == "code" else "yes" if cell else "no"
+    match style:
+        case "count":
+            return number(cell, places=min(places, 1), padded=True)
+        case "number":
+            return number(cell, *limits, places=places, padded=True)
+        case "share":
+            return share(cell, *limits, padded=True)
+        case "p_value" if cell < _LEAST_P_VALUE:
+            return f"<{_LEAST_P_VALUE}"
+        case "p_value":
+            return number(cell, *_USUAL_LEVELS, padded=True)
+    return str(cell).removesuffix(".0")
+
+
+def literal(value: Cell) -> str:
+    """A person's value in full, as the rule language spells it."""
+    if value is None:
+        return "missing"
+    text = printable(json.dumps(value, ensure_ascii=False))
+    return text.removesuffix(".0")
+
+
+def compared(people: Sequence[Person]) -> list[tuple[str, list[str], bool]]:
+    """Each attribute of a counterexample: its name, each person's value, and if those differ."""
+    rows = []
+    for name in dict.fromkeys(name for person in people for name in person):
+        values = [literal(person[name]) if name in person else NO_VALUE for person in people]
+        rows.append((printable(name), values, len(set(values)) > 1))
+    return rows

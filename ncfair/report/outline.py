@@ -1,0 +1,86 @@
+"""How findings are named, counted and grouped, alike in every view."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ncfair.findings import AuditSummary, Finding, Status
+from ncfair.report.document import Document
+
+_COUNTED_AS: dict[Status, str] = {
+    "fail": "failed",
+    "inconclusive": "inconclusive",
+    "skipped": "skipped",
+    "pass": "passed",
+    "info": "for information",
+}
+
+
+class Section(NamedTuple):
+    """The findings of one audit or, without one, all the others."""
+
+    audit: AuditSummary | None
+    findings: list[Finding]
+
+
+def sections(document: Document) -> list[Section]:
+    rules = Section(None, [])
+    audits = [Section(audit, []) for audit in document.audits]
+    unclaimed = list(audits)
+    # Two files may each have an audit of one name. They come in the same order as their findings.
+    homes: dict[tuple[str, str], Section] = {}
+    for finding in document.checks:
+        key = (finding.file, finding.subject)
+        if key not in homes:
+            names = [section.audit and section.audit.name for section in unclaimed]
+            is_audit = finding.subject in names
+            homes[key] = unclaimed.pop(names.index(finding.subject)) if is_audit else rules
+        homes[key].findings.append(finding)
+    return [rules, *audits] if rules.findings else audits
+
+
+def runs(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """The findings in order. Plain passes about one statement share a list, to be shown as one."""
+
+    def key(item: tuple[int, Finding]) -> object:
+        index, finding = item
+        return (finding.file, finding.line, finding.subject) if is_brief(finding) else index
+
+    return [[finding for _, finding in run] for _, run in groupby(enumerate(findings), key)]
+
+
+def is_brief(finding: Finding) -> bool:
+    """A pass with nothing to show but its message."""
+    shown = (finding.by, finding.regions, finding.counterexamples, finding.notes, finding.tables)
+    return finding.status == "pass" and finding.value is None and not any(shown)
+
+
+def unsettled(findings: Iterable[Finding]) -> list[Finding]:
+    """What stands in the way of a pass, failures first."""
+    order = ("fail", "inconclusive", "skipped")
+    return sorted((f for f in findings if f.status in order), key=lambda f: order.index(f.status))
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    """As in "2 failed, 1 skipped, 6 passed"."""
+    counts = Counter(finding.status for finding in findings)
+    parts = [f"{counts[status]:,} {word}" for status, word in _COUNTED_AS.items() if counts[status]]
+    if counts.keys() <= {"info"}:
+        parts.insert(0, "nothing was checked")
+    return ", ".join(parts)
+
+
+def check_name(finding: Finding) -> str:
+    """As in "statistical_parity by race"."""
+    return f"{finding.kind} by {finding.by}" if finding.by else finding.kind
+
+
+def title(finding: Finding) -> str:
+    return f"{finding.subject}: {check_name(finding)}" if finding.subject else check_name(finding)
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}"

@@ -1,0 +1,143 @@
+"""The result of a check, as Python sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from ncfair.errors import UsageError
+from ncfair.findings import AuditSummary, DataSummary, Finding, Measure, SourceFile, Verdict
+from ncfair.report.document import Document, from_dict, to_dict
+from ncfair.report.formats import render
+from ncfair.report.outline import tally, unsettled
+from ncfair.report.text import render_unsettled
+from ncfair.version import __version__
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class CheckFailed(AssertionError):
+    """A report did not pass. `findings` are those that failed, are inconclusive or were skipped."""
+
+    def __init__(self, message: str, findings: Iterable[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = tuple(findings)
+
+
+class Report:
+    """What `Program.verify` and `Program.check` return. `print` it, or show it in a notebook."""
+
+    def __init__(
+        self,
+        *,
+        checks: Iterable[Finding],
+        measures: Iterable[Measure] = (),
+        sources: Iterable[SourceFile] = (),
+        data: DataSummary | None = None,
+        audits: Iterable[AuditSummary] = (),
+        warnings: Iterable[str] = (),
+        flagged: Callable[[], DataFrame] | None = None,
+    ) -> None:
+        given = Document(
+            version=__version__,
+            sources=tuple(sources),
+            data=data,
+            audits=tuple(audits),
+            warnings=tuple(warnings),
+            checks=tuple(checks),
+            measures=tuple(measures),
+        )
+        # By way of JSON, so that a fresh report and a stored one are the same in every view.
+        self._document = from_dict(to_dict(given))
+        self._find_flagged = flagged
+        self._flagged: DataFrame | None = None
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Report:
+        """Open a report that was stored with `to_dict`, `to_json` or `--format json`."""
+        report = cls(checks=())
+        report._document = from_dict(stored)
+        return report
+
+    @property
+    def status(self) -> Verdict:
+        """`"pass"`, `"fail"` or `"inconclusive"`."""
+        return self._document.status
+
+    @property
+    def checks(self) -> tuple[Finding, ...]:
+        """Every finding: rule checks, claims and `require` checks."""
+        return self._document.checks
+
+    @property
+    def data(self) -> DataSummary | None:
+        """The rows read, dropped and kept; None where no table was read."""
+        return self._document.data
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What looks like a mistake, but changes no verdict."""
+        return self._document.warnings
+
+    @property
+    def measures(self) -> DataFrame:
+        """One row for each rate or difference of each group. What is undefined is NaN."""
+        import pandas
+
+        names = [field.name for field in fields(Measure)]
+        rows = [[getattr(measure, name) for name in names] for measure in self._document.measures]
+        frame = pandas.DataFrame(rows, columns=names)
+        return frame.astype(dict.fromkeys(("value", "low", "high", "count", "rows"), "float64"))
+
+    @property
+    def flagged(self) -> DataFrame:
+        """Everyone whom a `noncomparative` check flagged."""
+        if self._flagged is None:
+            # An empty frame would read as "nobody was flagged".
+            if self._find_flagged is None:
+                raise UsageError(
+                    "this report has no list of flagged people\n"
+                    "help: run `check` on a table, with an audit that has `require noncomparative`"
+                )
+            self._flagged = self._find_flagged()
+        return self._flagged
+
+    def raise_for_status(self) -> None:
+        """Raise `CheckFailed` unless the report passed. Inconclusive is not a pass."""
+        __tracebackhide__ = True
+        if self.status != "pass":
+            raise CheckFailed(render_unsettled(self._document), unsettled(self.checks))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report as plain dicts and lists."""
+        return to_dict(self._document)
+
+    def to_json(self, *, people: bool = True) -> str:
+        """The JSON report. `people=False` leaves out every row of a single person."""
+        return render(self, "json", people=people)
+
+    def to_html(self, *, people: bool = True) -> str:
+        """One page that needs no network. `people=False` leaves out every single person."""
+        return render(self, "html", people=people)
+
+    def __str__(self) -> str:
+        return render(self, "text").rstrip("\n")
+
+    def __repr__(self) -> str:
+        return f"<Report {self.status}: {tally(self.checks)}>"
+
+    def __bool__(self) -> bool:
+        # Without this, `assert program.check(df)` would hold for a report that failed.
+        return self.status == "pass"
+
+    def _repr_html_(self) -> str:
+        from ncfair.report.html import framed
+
+        return framed(self.to_html())
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The function that finds the flagged people holds the whole table: send its result.
+        flagged = self._flagged if self._find_flagged is None else self.flagged
+        return {**self.__dict__, "_find_flagged": None, "_flagged": flagged}

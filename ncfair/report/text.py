@@ -1,0 +1,217 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
+from ncfair.report.cells import NUMERIC, compared, spelled_rows
+from ncfair.report.document import Document
+from ncfair.report.outline import is_brief, place, runs, sections, tally, title, unsettled
+from ncfair.wording import counted, printable, width
+
+_WIDTH = 100
+_INDENT = " " * 6
+_MOST_ROWS = 30
+_MOST_PEOPLE = 5
+_MOST_REGIONS = 10
+_MOST_EXAMPLES = 3
+_MOST_INDEXED = 20
+# Past this many lines a terminal has scrolled the verdict away.
+_SCREEN = 40
+
+_ANSI = {
+    "fail": "1;31",
+    "inconclusive": "1;33",
+    "skipped": "1;33",
+    "warning": "33",
+    "pass": "32",
+    "info": "36",
+    "strong": "1",
+    "faint": "2",
+}
+
+
+def render_text(document: Document, *, color: bool = False) -> str:
+    verdict = f"{_label(document.status, color)}  {tally(document.checks)}"
+    body = []
+    for audit, findings in sections(document):
+        if audit is not None:
+            body += ["", *_audit(audit, color)]
+        body += _findings(findings, color)
+    is_long = len(body) > _SCREEN
+    lines = [
+        verdict,
+        *(_index(document.checks, color) if is_long else ()),
+        *_inputs(document),
+        *_warnings(document.warnings, color),
+        *body,
+        *(("", verdict) if is_long else ()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def render_unsettled(document: Document) -> str:
+    """The verdict, and only the findings that stand in the way of a pass."""
+    verdict = f"{_label(document.status, False)}  {tally(document.checks)}"
+    return "\n".join([verdict, *_findings(unsettled(document.checks), False)])
+
+
+def render_finding(finding: Finding) -> str:
+    """All that a finding says below its heading."""
+    return "\n".join(_details(finding, False))
+
+
+def render_table(table: Table, *, most: int | None = _MOST_ROWS) -> str:
+    """The title, then aligned columns. Rows past `most` are counted."""
+    return "\n".join(_table(table, most, None, False))
+
+
+def _paint(text: str, style: str, color: bool) -> str:
+    return f"\x1b[{_ANSI[style]}m{text}\x1b[0m" if color else text
+
+
+def _label(status: str, color: bool) -> str:
+    return _paint(status.upper(), status, color)
+
+
+def _wrapped(text: str, first: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH - len(_INDENT),
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _indented(lines: Iterable[str], indent: str = _INDENT) -> list[str]:
+    return [indent + line if line else line for line in lines]
+
+
+def _aligned(rows: Sequence[Sequence[str]], right: Sequence[bool] = ()) -> list[str]:
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    right = right or [False] * len(widths)
+    return [
+        "  ".join(
+            " " * (room - width(cell)) + cell if flush else cell + " " * (room - width(cell))
+            for cell, room, flush in zip(row, widths, right, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _more(count: int, noun: str) -> list[str]:
+    return [f"… and {counted(count, f'more {noun}')}"] if count > 0 else []
+
+
+def _index(findings: Sequence[Finding], color: bool) -> list[str]:
+    pending = unsettled(findings)
+    shown = pending[:_MOST_INDEXED]
+    lines = _aligned([(f.status, printable(title(f)), printable(place(f))) for f in shown])
+    painted = [
+        _paint(finding.status, finding.status, color) + line.removeprefix(finding.status)
+        for finding, line in zip(shown, lines, strict=True)
+    ]
+    return _indented([*painted, *_more(len(pending) - len(shown), "finding")])
+
+
+def _inputs(document: Document) -> Iterator[str]:
+    data = document.data
+    if document.sources or data:
+        yield ""
+    if document.sources:
+        yield from _wrapped(", ".join(source.path for source in document.sources), "Rules ")
+    if data:
+        name = f"{printable(data.path)}: " if data.path else ""
+        yield f"Data  {name}{counted(data.rows_read, 'row')} read, {data.rows_kept:,} kept"
+        yield from _indented(_row_counts(data.dropped, "dropped:"))
+
+
+def _row_counts(counts: Sequence[RowCount], fate: str) -> list[str]:
+    rows = [(f"{count.rows:,} {fate}", printable(count.reason)) for count in counts if count.rows]
+    room = max((len(figure) for figure, _ in rows), default=0)
+    return [f"{figure:>{room}} {reason}" for figure, reason in rows]
+
+
+def _warnings(warnings: Sequence[str], color: bool) -> Iterator[str]:
+    if warnings:
+        yield ""
+    for warning in warnings:
+        text = "\n".join(_wrapped(warning.replace("\n", " "), "warning: "))
+        yield _paint("warning:", "warning", color) + text.removeprefix("warning:")
+
+
+def _audit(audit: AuditSummary, color: bool) -> list[str]:
+    heading = f"Audit {printable(audit.name)}: {counted(audit.rows, 'row')}"
+    if audit.outside_where:
+        heading += f", and {audit.outside_where:,} outside its `where`"
+    settings = [(printable(name), printable(value)) for name, value in audit.settings.items()]
+    lines = [*_aligned(settings), *_row_counts(audit.lacking, "of the rows:")]
+    return [_paint(heading, "strong", color), *_indented(lines)]
+
+
+def _findings(findings: Sequence[Finding], color: bool) -> Iterator[str]:
+    after_brief = False
+    for run in runs(findings):
+        first = run[0]
+        if not (after_brief and is_brief(first)):
+            yield ""
+        after_brief = is_brief(first)
+        name = printable(", ".join([title(first), *(finding.kind for finding in run[1:])]))
+        where = _paint(f"({printable(place(first))})", "faint", color)
+        yield f"{_label(first.status, color)}  {_paint(name, 'strong', color)}  {where}"
+        if len(run) == 1:
+            yield from _indented(_details(first, color))
+
+
+def _details(finding: Finding, color: bool) -> Iterator[str]:
+    yield from _wrapped(finding.message)
+    for note in finding.notes:
+        yield from _wrapped(note)
+    regions = finding.regions[:_MOST_REGIONS]
+    counts = [counted(r.rows, "row") if r.rows is not None else "" for r in regions]
+    room = max(map(len, counts), default=0)
+    for region, count in zip(regions, counts, strict=True):
+        yield f"  {count:>{room}}{'  ' if room else ''}{printable(region.condition)}"
+    left_out = len(finding.regions) - len(regions) + finding.regions_omitted
+    yield from _indented(_more(left_out, "region"), "  ")
+    for people in finding.counterexamples[:_MOST_EXAMPLES]:
+        yield from _counterexample(people, color)
+    yield from _more(len(finding.counterexamples) - _MOST_EXAMPLES, "example")
+    for table in finding.tables:
+        if not table.detail and (table.rows or table.omitted):
+            yield ""
+            most = _MOST_PEOPLE if table.personal else _MOST_ROWS
+            yield from _table(table, most, finding.limit, color)
+
+
+def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
+    attributes = compared(people)
+    if len(people) == 1:
+        lines = ["For example:"]
+        for index, (name, (value,), _) in enumerate(attributes, 1):
+            item = f"{name} = {value}{',' if index < len(attributes) else ''}"
+            if index > 1 and width(f"{_INDENT}{lines[-1]} {item}") > _WIDTH:
+                lines.append(" " * len("For example:"))
+            lines[-1] += f" {item}"
+        return lines if attributes else []
+    header = ["For example", *(f"Person {index + 1}" for index in range(len(people))), ""]
+    rows = [[name, *values, "differs" if differs else ""] for name, values, differs in attributes]
+    heading, *lines = _aligned([header, *rows])
+    return ["", *_indented([_paint(heading, "faint", color), *lines], "  ")]
+
+
+def _table(table: Table, most: int | None, limit: float | None, color: bool) -> list[str]:
+    rows = spelled_rows(table, most, limit)
+    left_out = len(table.rows) - len(rows) + table.omitted
+    caption = printable(table.title)
+    if not rows:
+        return [f"{caption}: {counted(left_out, 'row') + ' left out' if left_out else 'none'}"]
+    header = [printable(heading.title) for heading in table.columns]
+    right = [heading.style in NUMERIC for heading in table.columns]
+    heading, *lines = _aligned([header, *rows], right)
+    body = [_paint(heading, "faint", color), *lines, *_more(left_out, "row")]
+    return [caption, *_indented(body, "  ")]
