@@ -1,0 +1,131 @@
+"""Intervals for rates, their differences and their ratios, and tests between two rates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+DEFAULT_CONFIDENCE = Fraction(19, 20)
+# With fewer people than this on either side, score limits are too narrow far out in the tails.
+_FEW = 10
+
+
+class Share(NamedTuple):
+    """`count` of `total`. For weighted rows both are sums in any one unit."""
+
+    count: int  # type: ignore[assignment]
+    total: int
+    # For weighted rows, how many unweighted ones would give the rate the same variance.
+    effective: float | None = None
+
+    @property
+    def rate(self) -> Fraction | None:
+        return Fraction(self.count, self.total) if self.total else None
+
+    @property
+    def sample(self) -> tuple[float, float]:
+        """The count and the total as numbers of independent people."""
+        if self.effective is None:
+            return self.count, self.total
+        return self.count / self.total * self.effective, self.effective
+
+
+class Limits(NamedTuple):
+    """Estimates with their confidence limits. Arrays broadcast against each other."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def at(self, index: object) -> Limits:
+        return Limits(*(array[index] for array in self))  # type: ignore[call-overload]
+
+
+def _samples(shares: Sequence[Share]) -> tuple[Floats, Floats]:
+    counts, totals = np.array([share.sample for share in shares], float).reshape(-1, 2).T
+    return counts, totals
+
+
+def _exact_limits(counts: Floats, totals: Floats, alpha: float) -> Limits:
+    from scipy.special import betainccinv, betaincinv
+
+    others = totals - counts
+    low = np.where(counts > 0, betaincinv(counts, others + 1, alpha / 2), 0.0)
+    high = np.where(others > 0, betainccinv(counts + 1, others, alpha / 2), 1.0)
+    return Limits(counts / totals, low, high)
+
+
+def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
+    """Exact limits for each rate, missing it with probability `alpha` at most. No total is 0."""
+    return _exact_limits(*_samples(shares), alpha)
+
+
+def score_limits(shares: Sequence[Share], alpha: float) -> Limits:
+    """What `difference` and `ratio` take: Wilson's limits, or exact ones where counts are small."""
+    from scipy.special import ndtri
+
+    counts, totals = _samples(shares)
+    z = -ndtri(alpha / 2)
+    centre = (counts + z * z / 2) / (totals + z * z)
+    radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
+    limits = Limits(counts / totals, centre - radius, centre + radius)
+    few = np.minimum(counts, totals - counts) < _FEW
+    _, limits.low[few], limits.high[few] = _exact_limits(counts[few], totals[few], alpha)
+    return limits
+
+
+def difference(a: Limits, b: Limits) -> Limits:
+    """Newcombe's interval for a - b."""
+    value = a.value - b.value
+    below = np.sqrt((a.value - a.low) ** 2 + (b.high - b.value) ** 2)
+    above = np.sqrt((a.high - a.value) ** 2 + (b.value - b.low) ** 2)
+    return Limits(value, np.maximum(value - below, -1), np.minimum(value + above, 1))
+
+
+def ratio(a: Limits, b: Limits) -> Limits:
+    """Newcombe's interval for a / b: every r for which his interval for a - r·b holds 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Limits(a.value / b.value, _least_ratio(a, b), 1 / _least_ratio(b, a))
+
+
+def _least_ratio(a: Limits, b: Limits) -> Floats:
+    # The smaller root of a quadratic, in the form that does not cancel.
+    product, own = a.value * b.value, a.low * (2 * a.value - a.low)
+    root = np.sqrt(np.maximum(product**2 - own * b.high * (2 * b.value - b.high), 0))
+    return np.where(own > 0, own / (product + root), 0.0)
+
+
+def fisher_p_value(a: Share, b: Share) -> float:
+    """Fisher's exact test, two-sided. Weighted rows count as their rounded effective number."""
+    (seen, size), (other, other_size) = ((round(x), round(n)) for x, n in (a.sample, b.sample))
+    hits, people = seen + other, size + other_size
+    if hits in (0, people):
+        return 1.0
+    # Farther than this from the mean, a table's probability is below the smallest float.
+    mean = hits * size / people
+    reach = 400 + 40 * math.sqrt(mean * other_size / people * (1 - hits / people))
+    first = max(0, hits - other_size, math.floor(mean - reach))
+    last = min(size, hits, math.ceil(mean + reach))
+    if not first <= seen <= last:
+        return 0.0
+    k = np.arange(first, last, dtype=float)
+    steps = np.log((size - k) * (hits - k) / ((k + 1) * (other_size - hits + k + 1)))
+    logs = np.concatenate(([0.0], np.cumsum(steps)))
+    weights = np.exp(logs - logs.max())
+    return min(1.0, float(weights[logs <= logs[seen - first] + 1e-7].sum() / weights.sum()))
+
+
+def holm(p_values: Sequence[float], tests: int) -> list[float]:
+    """Holm's adjustment among `tests` tests. Those that are not given count as p = 1."""
+    order = np.argsort(p_values, kind="stable")
+    scaled = np.asarray(p_values, float)[order] * (tests - np.arange(len(order)))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return [float(p) for p in adjusted]
