@@ -1,0 +1,44 @@
+"""Rule files and text to checked modules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from ncfair.errors import RuleError
+from ncfair.ir.checker import Analysis, analyse
+from ncfair.ir.module import Module
+from ncfair.ir.nodes import LoadedModel
+from ncfair.ir.scopes import Reader
+from ncfair.syntax.files import read_source, text_source
+from ncfair.syntax.source import Source
+
+Models = Mapping[str, object]
+
+
+def load_module(path: str | os.PathLike[str], models: Models | None = None) -> Module:
+    return _module(read_source(path), models)
+
+
+def compile_module(text: str, models: Models | None = None, path: str = "<rule>") -> Module:
+    """`use` and `model` paths are relative to the folder of `path`: by default, the current one."""
+    return _module(text_source(path, text), models)
+
+
+def analyse_source(
+    source: Source, models: Models | None = None, read: Reader = read_source
+) -> Analysis:
+    return analyse(source, read, _load_model, models or {})
+
+
+def _module(source: Source, models: Models | None) -> Module:
+    analysis = analyse_source(source, models)
+    if analysis.module is None:
+        raise RuleError(analysis.diagnostics)
+    return analysis.module
+
+
+def _load_model(source: object) -> LoadedModel:
+    from ncfair.models.loading import load_model
+
+    return load_model(source)

@@ -1,0 +1,133 @@
+"""What a piece of syntax stands for while a file is being checked."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ncfair.ir.checks import Premise
+from ncfair.ir.module import Metric, Rule, Term
+from ncfair.ir.types import Kind, Type
+from ncfair.syntax.diagnostics import Diagnostic
+from ncfair.syntax.tree import Tree
+
+
+class Mistake(Exception):
+    """Abandons one expression. Without a message it follows from a mistake already reported."""
+
+    def __init__(self, message: str = "", at: Tree | None = None, help: str | None = None) -> None:
+        self.diagnostic = Diagnostic(message, at.span if at else None, help) if message else None
+
+
+class Scalar(NamedTuple):
+    node: int
+    type: Type  # with the declared bounds, if this is just an input or a rule
+    # The label literals that this value can be, where its category is made of nothing else.
+    literals: tuple[Operand, ...] = ()
+    premises: tuple[Premise, ...] = ()
+    rule: Rule | None = None
+
+
+class ValueSet(NamedTuple):
+    members: tuple[Operand, ...]
+
+
+class Range(NamedTuple):
+    low: Operand | None
+    high: Operand | None
+
+
+@dataclass(frozen=True)
+class MedianSplit:
+    above: bool
+    per: Term | None
+
+
+class Cross(NamedTuple):
+    attributes: tuple[Operand, ...]
+
+
+class OneHot(NamedTuple):
+    category: Term
+
+
+class Named(NamedTuple):
+    name: str
+    operand: Operand
+
+
+class ClauseParts(NamedTuple):
+    operands: tuple[Operand, ...]
+
+
+Meaning: TypeAlias = (
+    Scalar | ValueSet | Range | Metric | MedianSplit | Cross | OneHot | Named | ClauseParts | None
+)
+"""None is an expression whose mistake has been reported."""
+
+
+class Operand(NamedTuple):
+    meaning: Meaning
+    tree: Tree
+
+    @property
+    def scalar(self) -> Scalar:
+        if isinstance(self.meaning, Scalar):
+            return self.meaning
+        raise self.mismatch("a value")
+
+    @property
+    def term(self) -> Term:
+        return Term(self.scalar.node, self.scalar.type, self.tree.span)
+
+    @property
+    def quoted(self) -> str:
+        phrase = self.tree.span.phrase
+        return f"`{phrase}`" if len(phrase) <= 40 else "this"
+
+    def mismatch(self, wanted: str, help: str | None = None) -> Mistake:
+        if self.meaning is None:
+            return Mistake()
+        return Mistake(f"expected {wanted}, but {self.quoted} is {self.noun}", self.tree, help)
+
+    @property
+    def noun(self) -> str:
+        if not isinstance(self.meaning, Scalar):
+            return _NOUNS[type(self.meaning)]
+        if self.tree.kind == "STRING":
+            return "text"
+        return (
+            "an ordered category" if self.meaning.type.ordered else _KINDS[self.meaning.type.kind]
+        )
+
+
+_NOUNS: dict[type, str] = {
+    ValueSet: "a set",
+    Range: "a range",
+    Metric: "a metric",
+    MedianSplit: "a median, which only `favorable` takes",
+    Cross: "a cross, which only `by` and `given` take",
+    OneHot: "a one-hot encoding, which only `model` takes",
+    Named: "a named argument",
+}
+_KINDS = {
+    Kind.BOOL: "a bool",
+    Kind.INT: "an int",
+    Kind.REAL: "a real",
+    Kind.DATE: "a date",
+    Kind.CATEGORY: "a category",
+    Kind.TEXT: "text",
+}
+
+
+def string_value(token: Tree) -> str:
+    """The text of a STRING token, in one Unicode form."""
+    try:
+        text: str = json.loads(token.text, strict=False)
+        text.encode()
+    except ValueError:
+        help = "a backslash is written `\\\\`; in a path, `/` works everywhere"
+        raise Mistake("this text has an escape that JSON does not know", token, help) from None
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,277 @@
+"""Everything that can be called or set, as plain data for the checker, its messages and editors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, Literal, NamedTuple
+
+from ncfair.ir import checks
+
+
+class Form(Enum):
+    """What an argument must be. The value says so in an error message."""
+
+    VALUE = "a value"
+    CONDITION = "a condition"
+    NUMBER = "a number"
+    QUANTITY = "a number or a date"
+    DATE = "a date"
+    ORDERED = "a number, date, bool or ordered category"
+    CATEGORY = "a category"
+    GROUP = "a category, text or bool"
+    GROUPS = "a category, text or bool, or a `cross(…)` of them"
+    STRATA = "a value other than a real, or a `cross(…)` of them"
+    ATTRIBUTE = "an input, or a `let` over inputs"
+    ORDERED_ATTRIBUTE = "an input or `let` that is a number, date, bool or ordered category"
+    RULE = "the name of a rule"
+    MODEL = "a `model(…)`"
+    OUTCOMES = "a value, set or range, or `above_median()` or `below_median()`"
+    METRIC = "a metric: `manhattan(…)`, `euclidean(…)`, `chebyshev(…)` or `mahalanobis(…)`"
+    SUBSPACE = "a `sensitive_subspace(…)`"
+    POSITIVE = "a constant above 0"
+    NON_NEGATIVE = "a constant of 0 or more"
+    SHARE = "a constant from 0 to 1"
+    CONFIDENCE = "a constant of at least 0.5 and below 1"
+    COUNT = "a whole constant of 0 or more"
+    STEPS = "a whole constant from 1 to 1_000_000"
+    LOSS = '"cross_entropy" or "zero_one"'
+
+
+class Parameter(NamedTuple):
+    name: str
+    form: Form
+    required: bool = True
+    repeats: bool = False
+    by_name: bool = False  # an option, which a reader could not tell by its position
+
+
+class Signature(NamedTuple):
+    name: str
+    summary: str
+    parameters: tuple[Parameter, ...] = ()
+    record: Callable[..., Any] | None = None  # what a claim or check is made into
+    needs: tuple[str, ...] = ()  # the audit settings that a check cannot do without
+
+    @property
+    def usage(self) -> str:
+        shown = [
+            f"{parameter.name}{', …' * parameter.repeats}{' = …' * parameter.by_name}"
+            for parameter in self.parameters
+            if parameter.required
+        ]
+        return f"{self.name}({', '.join(shown)})"
+
+
+def _named(name: str, form: Form) -> Parameter:
+    return Parameter(name, form, by_name=True)
+
+
+def _option(name: str, form: Form) -> Parameter:
+    return Parameter(name, form, required=False, by_name=True)
+
+
+def _several(name: str, form: Form) -> Parameter:
+    return Parameter(name, form, repeats=True)
+
+
+def _by_name(*signatures: Signature) -> dict[str, Signature]:
+    return {signature.name: signature for signature in signatures}
+
+
+_NUMBER = (Parameter("number", Form.NUMBER),)
+_QUANTITIES = (_several("values", Form.QUANTITY),)
+_FEATURES = (_several("features", Form.VALUE),)
+_PER = (_option("per", Form.STRATA),)
+
+FUNCTIONS = _by_name(
+    Signature("abs", "A number without its sign.", _NUMBER),
+    Signature("floor", "The largest whole number that is not above a number.", _NUMBER),
+    Signature("min", "The smallest of some numbers, or the earliest of some dates.", _QUANTITIES),
+    Signature("max", "The largest of some numbers, or the latest of some dates.", _QUANTITIES),
+    Signature(
+        "missing", "Whether a value is missing. Never unknown.", (Parameter("value", Form.VALUE),)
+    ),
+    Signature(
+        "years",
+        "Whole years from one date to another.",
+        (Parameter("born", Form.DATE), Parameter("day", Form.DATE)),
+    ),
+    Signature(
+        "reason", "The `because` of a rule's deciding clause.", (Parameter("rule", Form.RULE),)
+    ),
+    Signature("manhattan", "A metric: the sum of the differences.", _FEATURES),
+    Signature("euclidean", "A metric: the straight-line distance.", _FEATURES),
+    Signature("chebyshev", "A metric: the largest difference.", _FEATURES),
+    Signature("mahalanobis", "A metric scaled by the covariance of the kept rows.", _FEATURES),
+    Signature(
+        "sensitive_subspace",
+        "The metric of `gradient_flow`: moves that only change these attributes are free.",
+        (_several("attributes", Form.GROUP),),
+    ),
+    Signature(
+        "cross", "Every combination of some attributes.", (_several("attributes", Form.VALUE),)
+    ),
+    Signature("above_median", "Favorable: strictly above the median of the audit's rows.", _PER),
+    Signature("below_median", "Favorable: strictly below the median of the audit's rows.", _PER),
+    Signature(
+        "onehot",
+        "For `model`: one feature of 0 or 1 for each value of a category, in declared order.",
+        (Parameter("category", Form.CATEGORY),),
+    ),
+    Signature(
+        "model",
+        "A regressor's value, or a classifier's probability of `outcome`. The file is ONNX.",
+        (Parameter("path", Form.VALUE), _several("features", Form.VALUE)),
+    ),
+)
+
+_EPSILON = _named("epsilon", Form.POSITIVE)
+_SIMILARITY = (
+    _named("metric", Form.METRIC),
+    _named("kappa", Form.NON_NEGATIVE),
+    _named("delta", Form.NON_NEGATIVE),
+)
+_MONOTONE = (Parameter("value", Form.ORDERED), Parameter("attribute", Form.ORDERED_ATTRIBUTE))
+
+CLAIMS = _by_name(
+    Signature(
+        "ignores",
+        "Changing these inputs alone never changes the value, nor whether it is decided.",
+        (Parameter("value", Form.VALUE), _several("attributes", Form.ATTRIBUTE)),
+        checks.IgnoresClaim,
+    ),
+    Signature(
+        "increasing",
+        "Raising the attribute alone never lowers the value.",
+        _MONOTONE,
+        checks.MonotoneClaim,
+    ),
+    Signature(
+        "decreasing",
+        "Raising the attribute alone never raises the value.",
+        _MONOTONE,
+        checks.MonotoneClaim,
+    ),
+    Signature(
+        "noncomparative",
+        "The system is nearer than `epsilon` to the auditor for everyone whom the auditor decides.",
+        (Parameter("system", Form.VALUE), Parameter("auditor", Form.VALUE), _EPSILON),
+        checks.NoncomparativeClaim,
+    ),
+    Signature(
+        "individual",
+        "Any two people within `kappa` of each other get values within `delta`.",
+        (Parameter("value", Form.VALUE), *_SIMILARITY),
+        checks.IndividualClaim,
+    ),
+)
+
+_GROUP_OPTIONS = (
+    _option("by", Form.GROUPS),
+    _option("given", Form.STRATA),
+    _option("min_group", Form.COUNT),
+    _option("min_share", Form.SHARE),
+    _option("confidence", Form.CONFIDENCE),
+)
+_GAP = (_named("delta", Form.SHARE), *_GROUP_OPTIONS)
+_TRANSFERRED_GAP = (*_GAP, _option("lipschitz", Form.NON_NEGATIVE))
+_ERROR_RATES = ("favorable", "qualified")
+
+CHECKS = _by_name(
+    Signature(
+        "noncomparative",
+        "At most the share `allow` of people get an outcome `epsilon` or more from the auditor's.",
+        (_EPSILON, _option("allow", Form.SHARE)),
+        checks.NoncomparativeCheck,
+        ("auditor",),
+    ),
+    Signature(
+        "statistical_parity",
+        "Groups get the favorable outcome at rates within `delta`.",
+        _TRANSFERRED_GAP,
+        checks.GroupCheck,
+    ),
+    Signature(
+        "equal_opportunity",
+        "Among the qualified, groups get the favorable outcome at rates within `delta`.",
+        _TRANSFERRED_GAP,
+        checks.GroupCheck,
+        _ERROR_RATES,
+    ),
+    Signature(
+        "equalized_odds",
+        "Among the qualified, and also among the rest, favorable rates are within `delta`.",
+        _GAP,
+        checks.GroupCheck,
+        _ERROR_RATES,
+    ),
+    Signature(
+        "calibration",
+        "Among those with the favorable outcome, groups are qualified at rates within `delta`.",
+        _TRANSFERRED_GAP,
+        checks.GroupCheck,
+        _ERROR_RATES,
+    ),
+    Signature(
+        "impact_ratio",
+        "The lowest favorable rate is at least `minimum` (0.8) of the highest.",
+        (_option("minimum", Form.SHARE), *_GROUP_OPTIONS),
+        checks.GroupCheck,
+        ("favorable",),
+    ),
+    Signature(
+        "individual",
+        "Any two rows within `kappa` of each other get outcomes within `delta`.",
+        _SIMILARITY,
+        checks.IndividualCheck,
+    ),
+    Signature(
+        "gradient_flow",
+        "Moving people to similar people raises the model's loss by at most `epsilon`, on average.",
+        (
+            Parameter("model", Form.MODEL),
+            _named("label", Form.CONDITION),
+            _named("metric", Form.SUBSPACE),
+            _option("epsilon", Form.NON_NEGATIVE),
+            _option("penalty", Form.NON_NEGATIVE),
+            _option("step_size", Form.POSITIVE),
+            _option("steps", Form.STEPS),
+            _option("loss", Form.LOSS),
+            _option("confidence", Form.CONFIDENCE),
+        ),
+        checks.FlowCheck,
+    ),
+)
+
+
+class Setting(NamedTuple):
+    form: Form
+    summary: str
+
+
+SETTINGS = {
+    "system": Setting(Form.VALUE, "The outcome under audit."),
+    "auditor": Setting(Form.VALUE, "The outcome that each person deserves."),
+    "favorable": Setting(Form.OUTCOMES, "The good outcomes."),
+    "qualified": Setting(Form.CONDITION, "Whether the favorable outcome was the right one."),
+    "where": Setting(Form.CONDITION, "The rows that this audit is about."),
+    "weight": Setting(Form.NUMBER, "A row's weight, 0 or more."),
+    "key": Setting(Form.VALUE, "What identifies a person in lists."),
+    "allow_missing": Setting(Form.SHARE, "The share of any group that may lack a value."),
+}
+
+TYPES = {
+    "bool": "`true` or `false`.",
+    "int": "A whole number of up to 64 bits, such as `int in 0..120`.",
+    "real": "An exact decimal, such as `real in 0..`.",
+    "text": "Any text. Compares with `==`, `!=` and `in`.",
+    "date": 'A day. `date("%m/%d/%Y")` says how the column spells it.',
+}
+
+Role = Literal["function", "claim", "check"]
+BY_ROLE: dict[Role, dict[str, Signature]] = {
+    "function": FUNCTIONS,
+    "claim": CLAIMS,
+    "check": CHECKS,
+}

@@ -1,0 +1,99 @@
+"""Parsing tables, made by Lark from the grammar and kept in the cache.
+
+Building them takes longer than checking a small file, and Lark's own driver is several times too
+slow for generated rules, so the tables are plain data that `parser` runs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import ncfair.grammar
+from ncfair.cache import cache_folder
+from ncfair.version import __version__
+
+END = "$END"
+
+
+class Production(NamedTuple):
+    symbol: str
+    length: int
+    kind: str | None  # None: its children take its place
+    collapses: bool  # a single child takes its place
+
+
+class Tables(NamedTuple):
+    patterns: dict[str, str]  # the terminals that are regular expressions, by priority
+    literals: dict[str, str]  # keywords and signs, each to its kind
+    # By state and symbol: a state to go to, or ~index of a production to reduce by.
+    actions: list[dict[str, int]]
+    productions: list[Production]
+    start: int
+    accept: int
+
+    @property
+    def keywords(self) -> list[str]:
+        return sorted(literal for literal in self.literals if literal.isalpha())
+
+
+def grammar_text() -> str:
+    return Path(ncfair.grammar.__file__).with_name("rule.lark").read_text(encoding="utf-8")
+
+
+@cache
+def tables() -> Tables:
+    grammar = grammar_text()
+    key = hashlib.sha256(f"{__version__}{grammar}".encode()).hexdigest()[:16]
+    path = cache_folder() / f"grammar-{key}"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            loaded = Tables(*json.loads(stored[32:]))
+            return loaded._replace(productions=[Production(*row) for row in loaded.productions])
+    built = _build(grammar)
+    with suppress(OSError):
+        payload = json.dumps(built).encode()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+        draft.replace(path)
+    return built
+
+
+def _build(grammar: str) -> Tables:
+    from lark import Lark
+    from lark.parsers.lalr_analysis import Shift
+
+    lark = Lark(grammar, parser="lalr", lexer="basic", maybe_placeholders=False)
+    terminals = sorted(lark.terminals, key=lambda terminal: -terminal.priority)
+    kinds = {t.name: f'"{t.pattern.value}"' for t in terminals if t.pattern.type == "str"}
+    numbers = {rule: number for number, rule in enumerate(lark.rules)}
+    table = lark.parse_interactive("").parser_state.parse_conf.parse_table
+    return Tables(
+        patterns={t.name: t.pattern.to_regexp() for t in terminals if t.name not in kinds},
+        literals={kind[1:-1]: kind for kind in kinds.values()},
+        actions=[
+            {
+                kinds.get(symbol, str(symbol)): target if action is Shift else ~numbers[target]
+                for symbol, (action, target) in table.states[state].items()
+            }
+            for state in range(len(table.states))
+        ],
+        productions=[
+            Production(
+                str(rule.origin.name),
+                len(rule.expansion),
+                None if rule.origin.name.startswith("_") else str(rule.alias or rule.origin.name),
+                bool(rule.options.expand1 and not rule.alias and len(rule.expansion) == 1),
+            )
+            for rule in lark.rules
+        ],
+        start=table.start_states["start"],
+        accept=table.end_states["start"],
+    )
