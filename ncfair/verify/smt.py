@@ -38,7 +38,6 @@ class Session:
     """One z3 context with a stack of assertions. For one thread, and not to be kept."""
 
     def __init__(self, budget: float) -> None:
-        validate_budget(budget)
         self.limit = min(max(1, round(_STEPS * budget)), 2**32 - 1)
         self.reason = ""
         self._seconds = min(_SECONDS * max(1, budget), threading.TIMEOUT_MAX)

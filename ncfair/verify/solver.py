@@ -14,12 +14,16 @@ from ncfair.ir.interpreter import Interpreter
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
-from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Type, Value, to_cell
+from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Number, Type, Value, to_cell
 from ncfair.syntax.source import Source, Span
 from ncfair.verify.counterexamples import LARGEST_FLOAT, Simplifier, fits_a_cell
 from ncfair.verify.encode import Encoder
-from ncfair.verify.smt import OUT_OF_BUDGET, Formula, Runaway, Session
+from ncfair.verify.smt import OUT_OF_BUDGET, Formula, Runaway, Session, validate_budget
 
+_LIMITS: dict[Kind, tuple[Number, Number]] = {
+    Kind.INT: (INT_MIN, INT_MAX),
+    Kind.REAL: (-LARGEST_FLOAT, LARGEST_FLOAT),
+}
 _MODEL_ROUNDS = 24
 _NO_DECIMAL = "the only examples found need numbers that no table cell can hold"
 _OVERFLOW = "the only examples found make a whole number leave 64 bits"
@@ -55,6 +59,7 @@ class Solver:
     """
 
     def __init__(self, module: Module, graph: Graph | None = None, *, budget: float = 1) -> None:
+        validate_budget(budget)
         self.module = module
         self.graph = module.graph.copy() if graph is None else graph
         self.budget = budget
@@ -91,6 +96,12 @@ class Solver:
         nowhere = Span(Source("", ""), 0, 0)
         self.inputs.append(Input(name="", column="", type=type, node=node, span=nowhere))
         return node
+
+    def reads_model(self, *nodes: int) -> bool:
+        """Whether these nodes, or `keep`, depend on a model."""
+        graph = self.graph
+        needed = graph.needed([*self._assumed, *nodes]) if graph.models else []
+        return any(graph[node].op is Op.MODEL for node in needed)
 
     def exists(self, *conditions: int) -> bool | None:
         """The quickest question, with no replay: False is a proof, True only likely."""
@@ -162,7 +173,7 @@ class Solver:
         }
         models = [node for node in nodes if self.graph[node].op is Op.MODEL]
         replay = Interpreter(self.graph, [*conditions, *show])
-        limits = cell_limits(session, encoder, variables)
+        limits = _cell_limits(session, encoder, variables)
         session.add(limits)
         if not session.holds(limits):
             outcome = session.check()
@@ -217,15 +228,14 @@ class Solver:
                 session.add(session.make("eq", encoder.applied(graph[index], features), prediction))
 
 
-def cell_limits(session: Session, encoder: Encoder, variables: Iterable[int]) -> Formula:
+def _cell_limits(session: Session, encoder: Encoder, variables: Iterable[int]) -> Formula:
     """What 64 bits can hold. Most proofs do without, and are the quicker for it."""
-    limits = {Kind.INT: (INT_MIN, INT_MAX), Kind.REAL: (-LARGEST_FLOAT, LARGEST_FLOAT)}
     conditions = []
     for variable in variables:
         type = encoder.declared(variable).type
-        if type.kind in limits:
+        if type.kind in _LIMITS:
             term = encoder.variables[variable].value
-            conditions.append(session.between(term, encoder.sort(type), *limits[type.kind]))
+            conditions.append(session.between(term, encoder.sort(type), *_LIMITS[type.kind]))
     return session.all_of(*conditions)
 
 

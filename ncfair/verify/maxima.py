@@ -1,0 +1,126 @@
+"""The largest value that a distance takes, by asking whether it can pass one mark after another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Literal, NamedTuple, TypeAlias
+
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import REAL
+from ncfair.verify.smt import OUT_OF_BUDGET, Runaway
+from ncfair.verify.solver import Found, Nobody, Solver, Unknown
+
+_TOLERANCE = Fraction(1, 10**9)
+_ROUNDS, _ROUNDS_WITH_A_MODEL = 200, 24
+_SUSPICIOUSLY_LARGE = 10**9
+_BEYOND_FLOATS = Fraction(10**310)
+
+# A value above a mark (LT), or at least it (LE).
+_Probe: TypeAlias = Callable[[Op, Fraction], Fraction | Nobody | Unknown]
+
+
+class Maximum(NamedTuple):
+    """`approached` is never reached. `about` is an upper bound within a billionth of the truth."""
+
+    kind: Literal["reached", "approached", "about", "at_least", "unbounded"]
+    value: Fraction
+
+
+def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
+    """Of a node that is never negative, among those who meet the conditions. None: nobody found."""
+    graph = solver.graph
+    distance = graph.cast(distance, REAL)
+
+    def past(op: Op, mark: Fraction) -> int:
+        return graph.compare(op, graph.const(mark, REAL), distance)
+
+    if solver.reads_model(distance, *conditions):
+
+        def replayed(op: Op, mark: Fraction) -> Fraction | Nobody | Unknown:
+            if mark > _SUSPICIOUSLY_LARGE**2:
+                return Unknown(OUT_OF_BUDGET)
+            answer = solver.find(*conditions, past(op, mark), show=[distance], simplest=False)
+            return Fraction(answer.values[distance] or 0) if isinstance(answer, Found) else answer
+
+        return _search(replayed, _ROUNDS_WITH_A_MODEL)
+    try:
+        with solver.posing(conditions, [distance]) as (session, encoder):
+            last_step = session.steps() + 2 * session.limit
+
+            def solved(op: Op, mark: Fraction) -> Fraction | Nobody | Unknown:
+                if session.steps() > last_step:
+                    return Unknown(OUT_OF_BUDGET)
+                outcome = session.check(encoder.is_true(encoder[past(op, mark)]))
+                if outcome is None:
+                    return Unknown(session.reason)
+                return max(mark, session.value(encoder[distance].value)) if outcome else Nobody()
+
+            return _search(solved, _ROUNDS)
+    except Runaway:
+        return None
+
+
+def _search(probe: _Probe, rounds: int) -> Maximum | None:
+    low = probe(Op.LE, Fraction(0))
+    if not isinstance(low, Fraction):
+        return None
+    high: Fraction | None = None  # always above every value, as `low` is always one of them
+    for _ in range(rounds):
+        higher = probe(Op.LT, low)
+        if isinstance(higher, Nobody):
+            return Maximum("reached", low)
+        if isinstance(higher, Unknown):
+            break
+        low = higher
+        if high is None:
+            mark = (
+                _BEYOND_FLOATS if low > _SUSPICIOUSLY_LARGE else Fraction(math.ceil(low * 4) ** 2)
+            )
+        elif high - low <= high * _TOLERANCE:
+            return _pinned(probe, low, high)
+        elif high > 16 * (low + 1):
+            mark = Fraction(math.isqrt(math.ceil(high * (low + 1))))
+        else:
+            mark = simplest_between(low + (high - low) / 4, high - (high - low) / 4)
+        higher = probe(Op.LE, mark)
+        if isinstance(higher, Nobody):
+            # A simple mark is often the very limit that the values approach.
+            high, mark = mark, max(low, mark * (1 - _TOLERANCE))
+            higher = probe(Op.LE, mark)
+            if isinstance(higher, Nobody):
+                high = mark
+        if isinstance(higher, Unknown):
+            break
+        if isinstance(higher, Fraction):
+            low = higher
+        if low >= _BEYOND_FLOATS:
+            return Maximum("unbounded", low)
+    return Maximum("at_least", low)
+
+
+def _pinned(probe: _Probe, low: Fraction, high: Fraction) -> Maximum:
+    """The simplest fraction in so narrow a span is the maximum, if nothing passes it."""
+    guess = simplest_between(low, high)
+    if isinstance(probe(Op.LT, guess), Nobody):
+        reached = probe(Op.LE, guess)
+        if isinstance(reached, Fraction):
+            return Maximum("reached", guess)
+        just_below = guess * (1 - _TOLERANCE**3)
+        if isinstance(reached, Nobody) and isinstance(probe(Op.LT, just_below), Fraction):
+            return Maximum("approached", guess)
+    return Maximum("about", high)
+
+
+def simplest_between(low: Fraction, high: Fraction) -> Fraction:
+    """The fraction with the smallest denominator from `low` to `high`, neither being negative."""
+    wholes = []
+    while math.ceil(low) > high:
+        whole = math.floor(low)
+        wholes.append(whole)
+        low, high = 1 / (high - whole), 1 / (low - whole)
+    simplest = Fraction(math.ceil(low))
+    for whole in reversed(wholes):
+        simplest = whole + 1 / simplest
+    return simplest
