@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
 from ncfair.report.cells import NUMERIC, compared, spelled_rows
-from ncfair.report.document import Document
+from ncfair.report.document import Document, without_people
 from ncfair.report.outline import is_brief, place, runs, sections, tally, title, unsettled
 from ncfair.wording import counted, printable, width
 
@@ -53,14 +54,14 @@ def render_text(document: Document, *, color: bool = False) -> str:
 
 
 def render_unsettled(document: Document) -> str:
-    """The verdict, and only the findings that stand in the way of a pass."""
+    """The verdict, and the findings that stand in the way of a pass. Logs get this: no people."""
     verdict = f"{_label(document.status, False)}  {tally(document.checks)}"
-    return "\n".join([verdict, *_findings(unsettled(document.checks), False)])
+    return "\n".join([verdict, *_findings(unsettled(without_people(document).checks), False)])
 
 
-def render_finding(finding: Finding) -> str:
+def render_finding(finding: Finding, *, tables: bool = True) -> str:
     """All that a finding says below its heading."""
-    return "\n".join(_details(finding, False))
+    return "\n".join(_details(finding if tables else replace(finding, tables=()), False))
 
 
 def render_table(table: Table, *, most: int | None = _MOST_ROWS) -> str:

@@ -1,0 +1,108 @@
+"""Plain names and methods for the kinds of finding. Other kinds go by their own names."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Topic(NamedTuple):
+    name: str
+    method: str = ""
+
+
+_TOPICS = {
+    "total": Topic(
+        "Completeness",
+        "Every possible person is searched for someone to whom the rule gives no outcome. A rule "
+        "declared partial may have such gaps; the people in them are counted, never given a "
+        "default.",
+    ),
+    "consistent": Topic(
+        "Consistency",
+        "No possible person may meet two clauses that give different outcomes.",
+    ),
+    "reachable": Topic(
+        "Use of every clause",
+        "Each clause must decide at least one possible person.",
+    ),
+    "in_range": Topic(
+        "Range of outcomes",
+        "No possible person may get an outcome outside the rule's declared type.",
+    ),
+    "population": Topic(
+        "Population",
+        "At least one possible person must meet all of the keep statements.",
+    ),
+    "claim": Topic("Claim", "The stated condition must be true of every possible person."),
+    "ignores": Topic(
+        "Blindness to attributes",
+        "Changing only the named attributes must never change the outcome. This does not rule out "
+        "other attributes standing in for them.",
+    ),
+    "increasing": Topic(
+        "Monotonicity (increasing)",
+        "Raising the named attribute, with all else the same, must never lower the outcome.",
+    ),
+    "decreasing": Topic(
+        "Monotonicity (decreasing)",
+        "Raising the named attribute, with all else the same, must never raise the outcome.",
+    ),
+    "noncomparative": Topic(
+        "Non-comparative fairness",
+        "Each person's outcome is compared with what the auditor's rule says they deserve, and "
+        "they are flagged when the two are ε or more apart (Telukunta and Nadendla). The result "
+        "is only as fair as that rule.",
+    ),
+    "statistical_parity": Topic(
+        "Statistical parity",
+        "The share who get a favorable outcome is compared between groups. The pair of groups "
+        "furthest apart decides.",
+    ),
+    "equal_opportunity": Topic(
+        "Equal opportunity",
+        "Among those who were qualified, the share who get a favorable outcome is compared "
+        "between groups. The pair furthest apart decides.",
+    ),
+    "equalized_odds": Topic(
+        "Equalized odds",
+        "The share who get a favorable outcome is compared between groups, once among the "
+        "qualified and once among the others. Both gaps must be within the limit; they are never "
+        "averaged.",
+    ),
+    "calibration": Topic(
+        "Predictive parity (calibration)",
+        "Among those who get a favorable outcome, the share who were qualified is compared "
+        "between groups. The pair furthest apart decides.",
+    ),
+    "impact_ratio": Topic(
+        "Impact ratio",
+        "The lowest group's rate of favorable outcomes is divided by the highest group's. A "
+        "minimum of 0.8 is the four-fifths rule.",
+    ),
+    "individual": Topic(
+        "Individual fairness",
+        "Any two people within a distance κ of each other, by the stated metric, must get "
+        "outcomes within δ of each other. All pairs are covered, not a sample.",
+    ),
+    "transfer": Topic(
+        "From the auditor to the system",
+        "How fair the auditor's rule is, and how closely the system follows it, together bound "
+        "how unfair the system can be (Telukunta and Nadendla). These bounds decide no verdict.",
+    ),
+    "gradient_flow": Topic(
+        "Gradient flow",
+        "Each person is moved, step by step, toward a similar person on whom the model does "
+        "worse. The model is unfair if this raises its loss by a factor that is significantly "
+        "above 1 + ε (Maity, Xue, Yurochkin and Sun). The result grows with the length of the "
+        "search.",
+    ),
+}
+
+
+def topic(kind: str) -> Topic:
+    return _TOPICS.get(kind) or Topic(spoken(kind))
+
+
+def spoken(name: str) -> str:
+    """`true_positive_rate` as "True positive rate"."""
+    return (name[:1].upper() + name[1:]).replace("_", " ")

@@ -1,0 +1,108 @@
+"""The HTML report in a real browser, opened from a local file."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.report.samples import AWKWARD, SECRET, finding, report_of, table, whole_report
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a page. Any console message, script error, dialog or request fails the test."""
+    context = browser.new_context(offline=True)
+    file = tmp_path / "report.html"
+    events = []
+
+    def open_page(html, width=1100):
+        file.write_text(html, encoding="utf-8")
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", lambda error: events.append(error.message))
+        page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: events.append(request.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert set(events) == {file.as_uri()}
+
+
+def test_the_page_reads_in_order_and_draws_every_picture(show):
+    page = show(whole_report().to_html())
+    assert "Fail" in page.inner_text(".verdict")
+    assert page.locator("h2").all_inner_texts() == [
+        "What was audited",
+        "Rules and claims",
+        "Audit loans",
+        "All measures of loans",
+        "Method",
+    ]
+    assert "c" * 64 in page.inner_text(".facts")
+    for picture in ("intervals", "heat_map", "curve", "gap_map", "histogram"):
+        assert page.locator(f".picture.{picture} svg").first.bounding_box()["width"] > 200
+    page.click("text=Individual fairness")
+    assert "a.rule:22" in page.inner_text(":target")
+
+
+def test_a_group_named_script_stays_text(show):
+    page = show(whole_report(AWKWARD).to_html())
+    assert page.locator("script").count() == 1
+    assert page.inner_text(".group").startswith("<script>alert(1)</script>\"'&]]>=1+1\\x1b")
+    tags = "[...document.querySelectorAll('*')].map(element => element.tagName).join()"
+    assert set(page.evaluate(tags).split(",")) == set(
+        show(whole_report().to_html()).evaluate(tags).split(",")
+    )
+
+
+def test_flagged_people_sort_by_value_with_blanks_last(show):
+    people = show(whole_report().to_html()).locator("figure", has_text="Flagged people")
+
+    def keys_after(heading):
+        people.get_by_role("button", name=heading).click()
+        return people.locator("td:first-child").all_inner_texts()
+
+    assert keys_after("Income") == ["c", SECRET, "b10", "b9"]
+    assert keys_after("Income") == ["b10", SECRET, "c", "b9"]
+    assert keys_after("Key") == [SECRET, "b9", "b10", "c"]
+    assert people.locator("[aria-sort=ascending]").all_inner_texts() == ["Key"]
+
+
+@pytest.mark.parametrize("word", ["North", "W" * 80], ids=["short", "long"])
+def test_nothing_runs_off_a_phone(show, word):
+    page = show(whole_report(word).to_html(), width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_print_cuts_no_long_table(show):
+    long = table("n:count", [(n,) for n in range(100)])
+    page = show(report_of(finding(tables=(long,))).to_html())
+    hidden = "box => box.scrollHeight - box.clientHeight"
+    assert page.locator(".scroll").evaluate(hidden) > 0
+    page.emulate_media(media="print")
+    assert page.locator(".scroll").evaluate(hidden) == 0
+
+
+def test_a_notebook_and_the_report_keep_their_own_styles(show):
+    notebook = "<style>h1 {color: rgb(1, 2, 3) !important}</style><h2>Notes</h2>"
+    page = show(f"<!DOCTYPE html><meta charset=utf-8>{notebook}{whole_report()._repr_html_()}")
+    frame = page.frame_locator("iframe")
+    assert frame.locator("h1").evaluate("e => getComputedStyle(e).color") != "rgb(1, 2, 3)"
+    assert page.locator("h2").evaluate("e => getComputedStyle(e).borderBottomWidth") == "0px"
+    frame.locator(".index a").first.click()
+    frame.get_by_role("button", name="Income").click()
+    assert frame.locator("[aria-sort]").inner_text() == "Income"
