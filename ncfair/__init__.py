@@ -1,1 +1,45 @@
-"""A rule language and verifier for auditing decisions about people."""
+"""A rule language and verifier for auditing decisions about people.
+
+The names in `__all__` are the whole public interface; the submodules are not part of it.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ncfair.errors import DataError, Error, ModelError, RuleError, UsageError
+from ncfair.version import __version__
+
+# Each is imported on first use, so that checking a rule file loads neither NumPy nor pandas.
+_HOMES = {
+    "engine.program": ("Program", "compile", "load"),
+    "engine.explain": ("Explanation",),
+    "findings": ("Finding",),
+    "report.report": ("CheckFailed", "Report"),
+    "flow.api": ("FlowResult", "SensitiveSubspace", "gradient_flow"),
+    "models.arrays": ("LogisticMixture", "Network"),
+}
+
+if _TYPE_CHECKING:
+    from ncfair.engine.explain import Explanation
+    from ncfair.engine.program import Program, compile, load
+    from ncfair.findings import Finding
+    from ncfair.flow.api import FlowResult, SensitiveSubspace, gradient_flow
+    from ncfair.models.arrays import LogisticMixture, Network
+    from ncfair.report.report import CheckFailed, Report
+else:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(_import_module(f"ncfair.{home}"), name)
+        raise AttributeError(f"module 'ncfair' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "CheckFailed", "DataError", "Error", "Explanation", "Finding", "FlowResult", "LogisticMixture",
+    "ModelError", "Network", "Program", "Report", "RuleError", "SensitiveSubspace", "UsageError",
+    "__version__", "compile", "gradient_flow", "load",
+]  # fmt: skip

@@ -149,7 +149,7 @@ def declare_inputs(context: Context, definitions: Sequence[Definition]) -> tuple
 
 
 def _one_variable(readers: Sequence[tuple[Definition, Input]]) -> Input:
-    """The main file's declarations must all hold. Without any, it is whatever one version allows."""
+    """The main file's declarations must all hold. Without any, it is what any version allows."""
     own = [reader for reader in readers if not reader[0].scope.prefix]
     variable = readers[0][1]
     for definition, other in readers[1:]:

@@ -16,7 +16,7 @@ _NEVER_FOLDED = (Op.MODEL, Op.DECIDE)
 
 
 class Graph:
-    """Nodes are named by their index. A compiled module's graph is shared: `copy` it to add more."""
+    """Nodes are named by their index. A compiled module's graph is shared: `copy` it to add."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
@@ -36,7 +36,7 @@ class Graph:
         return self.nodes[index].type
 
     def add(self, op: Op, type: Type, args: tuple[int, ...] = (), value: Any = None) -> int:
-        """The index of this node. An operation on constants is folded, and may raise IntOverflow."""
+        """This node's index. Operations on constants are folded, and may raise IntOverflow."""
         node = Node(op, type, args, value)
         index = self._indexes.get(node)
         if index is not None:

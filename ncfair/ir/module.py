@@ -79,7 +79,7 @@ class Protected:
 
 @dataclass(frozen=True)
 class TextLiteral:
-    """A literal compared with a text input. If no row has it: a warning, or if `required` an error."""
+    """A literal for a text input. In no row, it is a warning or, if required, an error."""
 
     input: int
     value: str

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ncfair.syntax.source import Span
+from ncfair.wording import printable, width
 
 _CONTEXT = 70
 
@@ -28,29 +28,18 @@ class Diagnostic:
             end = min(start + self.span.end - self.span.start, len(text), start + 2 * _CONTEXT)
             before = ("…" if start > _CONTEXT else "") + text[max(0, start - _CONTEXT) : start]
             after = text[end : end + _CONTEXT] + ("…" if len(text) > end + _CONTEXT else "")
-            before, marked, after = map(_printable, (before, text[start:end], after))
+            before, marked, after = (
+                printable(part.expandtabs(2)) for part in (before, text[start:end], after)
+            )
             lines += [
                 f"{gutter}--> {self.span}",
                 f"{gutter} |",
                 f"{line} | {before}{marked}{after}".rstrip(),
-                f"{gutter} | {' ' * _width(before)}{'^' * max(1, _width(marked))}",
+                f"{gutter} | {' ' * width(before)}{'^' * max(1, width(marked))}",
             ]
         if self.help:
             lines.append(f"{gutter} = help: {self.help}" if gutter else f"help: {self.help}")
         return "\n".join(lines)
-
-
-def _printable(text: str) -> str:
-    return "".join("�" if unicodedata.category(c) == "Cc" else c for c in text.expandtabs(2))
-
-
-def _width(text: str) -> int:
-    return sum(
-        0
-        if unicodedata.category(c) in ("Mn", "Me", "Cf")
-        else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:

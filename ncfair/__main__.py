@@ -1,0 +1,3 @@
+from ncfair.cli.main import main
+
+main()

@@ -1,0 +1,113 @@
+"""`ncfair check`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ncfair.cli import options
+from ncfair.data.options import ReadOptions
+from ncfair.data.output import refuse_overwriting
+from ncfair.errors import RuleError, UsageError
+
+if TYPE_CHECKING:
+    from ncfair.ir.module import Module
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The rule files.")],
+    data: options.OptionalData = None,
+    rules_only: Annotated[
+        bool, typer.Option("--rules-only", help="Only the proofs: leave the audits out.")
+    ] = False,
+    audit: Annotated[str | None, typer.Option(metavar="NAME", help="Only this audit.")] = None,
+    format: options.Format = None,
+    output: options.Output = None,
+    flagged: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Write everyone whom `noncomparative` flags to a table."),
+    ] = None,
+    people: options.People = True,
+    budget: options.Budget = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Count on this Dask cluster.")
+    ] = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    on_invalid: options.OnInvalid = "error",
+) -> None:
+    """Prove the rules and claims, and run the audits on a table.
+
+    Without --data each `require` is skipped and the exit code is 3, so that a gate cannot pass by
+    forgetting its table.
+
+    \b
+    Example:
+      ncfair check lending.rule --data lending.csv
+      ncfair check lending.rule --data lending.csv --output report.html
+      ncfair check rules/*.rule --rules-only
+    """
+    from ncfair.engine.checking import check, choose_audits
+
+    reading = ReadOptions(
+        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, on_invalid=on_invalid
+    )
+    files = list(dict.fromkeys(files))
+    for wrong, message in (
+        (rules_only and audit is not None, "--rules-only leaves out the audit that --audit names"),
+        (
+            rules_only and flagged is not None,
+            "--flagged needs the audits, which --rules-only skips",
+        ),
+        (flagged is not None and data is None, "--flagged needs --data"),
+        (scheduler is not None and data is None, "--scheduler needs --data"),
+        (len(files) > 1 and flagged is not None, "--flagged takes one rule file at a time"),
+        (len(files) > 1 and data == "-", "standard input can be read for only one rule file"),
+        (_same_place(flagged, output), "the report and --flagged would go to the same place"),
+    ):
+        if wrong:
+            raise UsageError(message)
+    modules = _load_all(files)
+    inputs = [source.path for module in modules for source in module.sources]
+    inputs += [data] if data else []
+    for path in filter(None, (output, flagged)):
+        refuse_overwriting(path, inputs)
+    choose_audits([each for module in modules for each in module.audits], audit)
+    reports = [
+        check(
+            module,
+            data,
+            reading,
+            [] if rules_only else [each for each in module.audits if audit in (None, each.name)],
+            budget=budget,
+            flagged_path=flagged,
+            scheduler=scheduler,
+        )
+        for module in modules
+    ]
+    if len(reports) > 1:
+        from ncfair.report.merging import merge
+
+        reports = [merge(reports)]
+    options.finish(reports[0], format, output, inputs, people=people)
+
+
+def _same_place(flagged: str | None, output: str | None) -> bool:
+    return flagged is not None and os.path.realpath(flagged) == os.path.realpath(output or "-")
+
+
+def _load_all(files: list[str]) -> "list[Module]":
+    """Every file's mistakes come in one run."""
+    from ncfair.engine.loading import load_module
+
+    modules, diagnostics = [], []
+    for file in files:
+        try:
+            modules.append(load_module(file))
+        except RuleError as error:
+            diagnostics += error._diagnostics
+    if diagnostics:
+        raise RuleError(diagnostics)
+    return modules
