@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ncfair.errors import ModelError
+from ncfair.models.runtime import Columns, Runtime
 from ncfair.models.structure import Dense, Floats, Layer, Mixture, Structure, plain_columns
 
 
@@ -58,16 +59,31 @@ class Network:
 
 
 class LogisticMixture:
-    """Logistic models, mixed: class 1 has the probability `sigmoid(x @ coef.T + intercept) @ weight`."""
+    """Class 1 has the probability `sigmoid(x @ coef.T + intercept) @ weight`."""
 
     def __init__(self, coef: ArrayLike, intercept: ArrayLike, weight: ArrayLike) -> None:
         rows = _numbers(coef, "coef", 2)
         bias, shares = _numbers(intercept, "intercept", 1), _numbers(weight, "weight", 1)
         if not len(rows) == len(bias) == len(shares):
             raise ModelError(
-                f"coef has {len(rows)} rows, intercept {len(bias)} values and weight {len(shares)}\n"
+                f"coef has {len(rows)} rows, intercept {len(bias)} and weight {len(shares)}\n"
                 "help: each of the three has one entry for each model in the mixture"
             )
         if shares.min() < 0 or abs(shares.sum() - 1) > 1e-6:
             raise ModelError("the weights of a mixture must be 0 or more and add up to 1")
         self._structure = Structure(plain_columns(rows.shape[1]), Mixture(rows.T, bias, shares))
+
+
+class ArrayRuntime(Runtime):
+    output = "probabilities"
+
+    def __init__(self, model: Network | LogisticMixture) -> None:
+        self._structure = model._structure
+        self.width = len(self._structure.columns)
+        self.classes = tuple(range(max(self._structure.width, 2)))
+
+    def run(self, columns: Columns, names: Sequence[str] | None) -> Floats:
+        return self._structure.outputs(columns)
+
+    def translate(self, width: int) -> Structure:
+        return self._structure

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -52,8 +53,8 @@ FLOAT32 = Step("float32")
 class Column:
     """One number made from one feature: looked up in `table` if there is one, then scaled.
 
-    A one-hot column has the table {level: 1}. A value that is not in the table gives `default`,
-    which is NaN where the model refuses such a value.
+    A table has every level that the model knows. Any other value gives `default`, which is NaN
+    where the model refuses it.
     """
 
     feature: int
@@ -69,9 +70,8 @@ class Column:
         if self.table is None:
             numbers = np.asarray(values, dtype=np.float64)
         else:
-            numbers = np.full(len(values), self.default, dtype=np.float64)
-            for level, number in self.table.items():
-                numbers[values == level] = number
+            found = map(self.table.get, values.tolist(), repeat(self.default))
+            numbers = np.fromiter(found, np.float64, len(values))
         with np.errstate(over="ignore", invalid="ignore"):
             for operation, operand in self.steps:
                 if operation == "float32":
@@ -113,7 +113,7 @@ class Dense:
             matrix = _ACTIVATIONS[activation](matrix @ weights + bias)
         return matrix
 
-    def mapped(self, matrix: Floats, offset: float = 0.0) -> Dense:
+    def mapped(self, matrix: Floats, offset: Floats | float = 0.0) -> Dense:
         """The body whose scores are `scores @ matrix + offset`."""
         *hidden, last = self.layers
         return Dense((*hidden, Layer(last.weights @ matrix, last.bias @ matrix + offset)))
@@ -165,7 +165,7 @@ class Trees:
             total += tree.values[tree.leaves(matrix)]
         return total
 
-    def mapped(self, matrix: Floats, offset: float = 0.0) -> Trees:
+    def mapped(self, matrix: Floats, offset: Floats | float = 0.0) -> Trees:
         """The body whose scores are `scores @ matrix + offset`."""
         trees = tuple(tree._replace(values=tree.values @ matrix) for tree in self.trees)
         return Trees(trees, self.base @ matrix + offset)
@@ -184,16 +184,29 @@ class Structure:
     output: int = 0
     float32: bool = False  # the real model computes its scores in float32
 
+    @property
+    def width(self) -> int:
+        """How many scores there are."""
+        if isinstance(self.body, Mixture):
+            return 1
+        return len(self.body.base if isinstance(self.body, Trees) else self.body.layers[-1].bias)
+
+    def columns_of(self, feature: int) -> list[Column]:
+        return [column for column in self.columns if column.feature == feature]
+
     def encode(self, features: Sequence[NDArray[Any]]) -> Floats:
         """The matrix that the body reads, from one array for each feature."""
         return np.column_stack([column(features[column.feature]) for column in self.columns])
 
-    def predict(self, features: Sequence[NDArray[Any]]) -> Floats:
+    def outputs(self, features: Sequence[NDArray[Any]]) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self.body.scores(self.encode(features))
-            if self.link != "identity":
-                scores = sigmoid(scores) if self.link == "sigmoid" else softmax(scores)
-        return scores[:, self.output]
+            if self.link == "identity":
+                return scores
+            return sigmoid(scores) if self.link == "sigmoid" else softmax(scores)
+
+    def predict(self, features: Sequence[NDArray[Any]]) -> Floats:
+        return self.outputs(features)[:, self.output]
 
     def for_class(self, index: int) -> Structure:
         """A classifier's probability of one class. A lone score stands for the second of two."""
@@ -201,7 +214,7 @@ class Structure:
         if isinstance(body, Mixture):
             opposite = Mixture(-body.weights, -body.bias, body.shares)
             return self if index else replace(self, body=opposite)
-        width = len(body.base if isinstance(body, Trees) else body.layers[-1].bias)
+        width = self.width
         if width == 1:
             offset = 1.0 if self.link == "identity" else 0.0
             return self if index else replace(self, body=body.mapped(-np.eye(1), offset))

@@ -1,0 +1,189 @@
+"""A model with its features and outcome settled, as the rest of ncfair uses it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import Error, ModelError
+from ncfair.ir.nodes import Feature
+from ncfair.ir.types import Kind, Value
+from ncfair.models.building import activate
+from ncfair.models.comparison import compare
+from ncfair.models.matching import check_levels, class_index, feature_order
+from ncfair.models.runtime import Columns, Output, Runtime
+from ncfair.models.structure import Floats, Structure, Untranslatable, sigmoid, softmax
+
+_DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.DATE: np.int64, Kind.REAL: np.float64}
+_PROBABILITY_SLACK = 1e-4
+
+
+@dataclass(frozen=True)
+class Loaded:
+    runtime: Runtime
+    sha256: str | None = None
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.runtime.names
+
+    def bind(self, features: Sequence[Feature], *, by_name: bool, outcome: Value) -> Bound:
+        return Bound(self.runtime, features, by_name=by_name, outcome=outcome)
+
+
+class Bound:
+    """`classify` reads a network's lone output as a logit even when no outcome is named."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        features: Sequence[Feature],
+        *,
+        by_name: bool,
+        outcome: Value,
+        classify: bool = False,
+    ) -> None:
+        self.features = tuple(features)
+        self._runtime = runtime
+        self._order = feature_order(runtime, features, by_name)
+        runtime.check([features[position] for position in self._order], by_name)
+        self._names = runtime.names or ([name for name, _ in features] if by_name else None)
+        self._output, classes = runtime.output or "value", runtime.classes or ()
+        if runtime.output is None:
+            self._output, count = self._look_at_outputs(classify or outcome is not None)
+            classes = tuple(range(max(count, 2)))
+        self.is_classifier = self._output != "value"
+        if not self.is_classifier and outcome is not None:
+            raise ModelError(
+                "this model gives one value and has no classes, so it takes no outcome\n"
+                "help: leave out `outcome`"
+            )
+        self._class = class_index(classes, outcome) if self.is_classifier else 0
+        if self._translation:
+            check_levels(features, self._translation.columns)
+
+    @property
+    def torch_module(self) -> Any:
+        """Our own copy of a PyTorch module, in evaluation mode. None for other models."""
+        return getattr(self._runtime, "module", None)
+
+    @property
+    def torch_output(self) -> tuple[Output, int]:
+        """What the raw outputs are, and the outcome's class. A lone output is that of class 1."""
+        return self._output, self._class
+
+    def predict(self, columns: Sequence[NDArray[Any]]) -> Floats:
+        if not len(columns[0]):
+            return np.empty(0)
+        outputs = self._run(columns)
+        if self._output == "value":
+            if outputs.shape[1] != 1:
+                raise ModelError(
+                    f"the model gives {outputs.shape[1]} values for each person, not one\n"
+                    "help: in Python, pick one in a function, such as"
+                    " `lambda x: model.predict_proba(x)[:, 1]`"
+                )
+            return outputs[:, 0]
+        if self._output == "logits":
+            with np.errstate(invalid="ignore"):
+                outputs = softmax(outputs) if outputs.shape[1] > 1 else sigmoid(outputs)
+        elif np.any(np.abs(outputs - 0.5) > 0.5 + _PROBABILITY_SLACK):
+            raise ModelError(
+                "the classifier gives scores that are not probabilities\n"
+                "help: train or export it with probabilities"
+            )
+        if outputs.shape[1] == 1:
+            return outputs[:, 0] if self._class else 1 - outputs[:, 0]
+        return np.ascontiguousarray(outputs[:, self._class])
+
+    def predict_one(self, features: Sequence[Value]) -> float:
+        columns = [
+            self.column(position, [_nearest_float(value) if isinstance(value, Fraction) else value])
+            for position, value in enumerate(features)
+        ]
+        return float(self.predict(columns)[0])
+
+    def column(self, position: int, values: Any) -> NDArray[Any]:
+        """Some values of one feature, as `predict` takes them."""
+        return np.asarray(values, dtype=_DTYPES.get(self.features[position].type.kind, object))
+
+    def structure(self) -> Structure:
+        """The translation, once it has agreed with the original. Raises Untranslatable."""
+        if isinstance(self._checked, str):
+            raise Untranslatable(self._checked)
+        return self._checked
+
+    @cached_property
+    def _checked(self) -> Structure | str:
+        if self._translation is None:
+            return self._obstacle
+        return compare(self, self._translation) or self._translation
+
+    @cached_property
+    def _translation(self) -> Structure | None:
+        try:
+            structure = self._runtime.translate(len(self._order))
+            if self._output == "logits":
+                structure = activate(structure, "softmax" if structure.width > 1 else "sigmoid")
+        except Untranslatable as obstacle:
+            self._obstacle = str(obstacle)
+            return None
+        if self.is_classifier:
+            structure = structure.for_class(self._class)
+        columns = (replace(c, feature=self._order[c.feature]) for c in structure.columns)
+        return replace(structure, columns=tuple(columns))
+
+    def _run(self, columns: Columns) -> Floats:
+        size, block = len(columns[0]), self._runtime.block_rows
+        step = block or size
+        pieces = []
+        for start in range(0, size, step):
+            rows = np.minimum(np.arange(start, start + step), size - 1)
+            try:
+                raw = self._runtime.run([columns[at][rows] for at in self._order], self._names)
+                outputs = np.asarray(raw, dtype=np.float64)
+            except Error:
+                raise
+            except Exception as error:
+                raise ModelError(f"the model failed: {type(error).__name__}: {error}") from error
+            if outputs.shape[:1] != (step,) or not outputs.size:
+                raise ModelError(
+                    f"the model gave an array of shape {outputs.shape} for {step} people\n"
+                    "help: it has to give one result for each row"
+                )
+            pieces.append(outputs.reshape(step, -1))
+        return np.concatenate(pieces)[:size]
+
+    def _look_at_outputs(self, classify: bool) -> tuple[Output, int]:
+        """What a bare network gives, and how many of them. Probabilities show by their range."""
+        outputs = self._run(self._trial(np.ones((1, len(self.features)))))
+        count = outputs.shape[1]
+        # A network that looks its inputs up in a table may refuse arbitrary numbers.
+        with suppress(ModelError):
+            wide = np.sin(np.arange(64.0 * len(self.features)) ** 2).reshape(64, -1)
+            outputs = self._run(self._trial(wide * np.geomspace(1, 1e6, 64)[:, None]))
+        outputs = outputs[np.isfinite(outputs).all(axis=1)]
+        in_range = len(outputs) > (count == 1) and outputs.min() >= 0 and outputs.max() <= 1 + 1e-6
+        if in_range and (count == 1 or np.allclose(outputs.sum(axis=1), 1, atol=1e-4)):
+            return "probabilities", count
+        return "logits" if count > 1 or classify else "value", count
+
+    def _trial(self, numbers: Floats) -> Columns:
+        return [
+            self.column(at, [(*type.labels, "")[0]] * len(numbers) if type.is_label else values)
+            for at, ((_, type), values) in enumerate(zip(self.features, numbers.T, strict=True))
+        ]
+
+
+def _nearest_float(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf if value > 0 else -np.inf

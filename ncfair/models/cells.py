@@ -1,0 +1,169 @@
+"""A tree ensemble over the features themselves: each feature's values fall into a few cells.
+
+A set of people is a bit mask with a field for each feature and in it a bit for each cell, so a
+leaf is one integer and two leaves meet where no field of their `&` is empty.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.ir.nodes import Feature
+from ncfair.ir.types import Kind, Type
+from ncfair.models.structure import Column, Floats, Structure, Tree, Trees
+
+LARGEST = 1e30
+"""Beyond this, float32 arithmetic may overflow."""
+
+STRANGER = "\0"
+"""Stands for every text that a model has not heard of."""
+
+_SIGN = np.int64(-(2**63))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One feature's cells. For numbers, cell i holds those above cut i - 1 and up to cut i."""
+
+    type: Type
+    cuts: Floats
+    lows: NDArray[Any]  # the first value in each cell; an open end has one near the cut
+    highs: NDArray[Any]
+    shift: int  # where its field starts
+
+    @property
+    def field(self) -> int:
+        return ((1 << len(self.lows)) - 1) << self.shift
+
+
+class Node(NamedTuple):
+    """A node that someone reaches. Nodes come before their children."""
+
+    people: int
+    position: int  # in the Tree's arrays
+    feature: int  # -1 for a leaf
+    goes_left: int  # the cells of that feature, from bit 0
+    left: int  # indexes among the Nodes
+    right: int
+
+
+class Cells:
+    def __init__(self, structure: Structure, features: Sequence[Feature]) -> None:
+        assert isinstance(structure.body, Trees)
+        self.trees = trees = structure.body.trees
+        columns = structure.columns
+        used = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
+        thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in trees])
+        tests = [np.unique(thresholds[used == index]) for index in range(len(columns))]
+        self.axes: list[Axis] = []
+        self._splits: dict[tuple[int, float], tuple[int, int]] = {}
+        shift = 0
+        for feature, (_, type) in enumerate(features):
+            own = [index for index, column in enumerate(columns) if column.feature == feature]
+            axis = _axis(type, [(columns[index], tests[index]) for index in own], shift)
+            self.axes.append(axis)
+            shift += len(axis.lows) + 1  # a spare bit, for `meet` to carry into
+            for index in own:
+                numbers = columns[index](axis.highs)
+                for threshold in tests[index].tolist():
+                    self._splits[index, threshold] = feature, to_bits(numbers <= threshold)
+        self.everyone = sum(axis.field for axis in self.axes)
+        self._carries = sum(1 << (axis.shift + len(axis.lows)) for axis in self.axes)
+
+    def holds_someone(self, people: int) -> bool:
+        return (people + self.everyone) & self._carries == self._carries
+
+    def reached(self, tree: Tree, people: int) -> list[Node]:
+        """The tree as these people see it: a test that they all answer alike is left out."""
+        column, threshold, left, right = (part.tolist() for part in tree[:4])
+        pending, nodes = [(0, people)], []
+        for position, here in pending:
+            node = None
+            while node is None and left[position] >= 0:
+                feature, goes_left = self._splits[column[position], threshold[position]]
+                axis = self.axes[feature]
+                lefts = here & goes_left << axis.shift
+                rights = here & axis.field ^ lefts
+                if lefts and rights:
+                    node = Node(here, position, feature, goes_left, len(pending), len(pending) + 1)
+                    pending += (left[position], here ^ rights), (right[position], here ^ lefts)
+                else:
+                    position = left[position] if lefts else right[position]
+            nodes.append(node or Node(here, position, -1, 0, -1, -1))
+        return nodes
+
+    def corners(self, boxes: Sequence[int], random: np.random.Generator) -> list[NDArray[Any]]:
+        """A person at a corner of each box, where a threshold that is off by a bit would show."""
+        size = self._carries.bit_length() // 8 + 1
+        packed = np.frombuffer(b"".join(box.to_bytes(size, "little") for box in boxes), np.uint8)
+        bits = np.unpackbits(packed.reshape(len(boxes), size), axis=1, bitorder="little")
+        features = []
+        for axis in self.axes:
+            inside = bits[:, axis.shift : axis.shift + len(axis.lows)]
+            first, last = inside.argmax(axis=1), -1 - inside[:, ::-1].argmax(axis=1)
+            low = random.random(len(boxes)) < 0.5
+            features.append(np.where(low, axis.lows[first], axis.highs[last]))
+        return features
+
+
+def to_bits(flags: NDArray[np.bool_]) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def labels_of(type: Type, columns: Sequence[Column]) -> list[str]:
+    """The values of a category, or those of a text that these columns can tell apart."""
+    if type.kind is Kind.CATEGORY:
+        return list(type.labels)
+    levels = (str(level) for column in columns for level in column.table or ())
+    return [*dict.fromkeys(levels), STRANGER]
+
+
+def _axis(type: Type, tests: Sequence[tuple[Column, Floats]], shift: int) -> Axis:
+    if type.is_label:
+        labels = np.array(labels_of(type, [column for column, _ in tests]), dtype=object)
+        return Axis(type, np.empty(0), labels, labels, shift)
+    if type.kind is Kind.BOOL:
+        return Axis(type, np.zeros(1), np.arange(2.0), np.arange(2.0), shift)
+    found = [np.empty(0)]
+    for column, thresholds in tests:
+        if column.table is not None:
+            levels = np.array([*column.table], dtype=np.float64)
+            found += levels, np.nextafter(levels, -math.inf)
+        elif len(thresholds):
+            found.append(_cuts(column, thresholds))
+    cuts = np.concatenate(found)
+    whole = type.kind is not Kind.REAL
+    cuts = np.unique(np.floor(cuts) if whole else cuts)
+    ends = np.array(
+        [cuts[0] - 1 - abs(cuts[0]), cuts[-1] + 1 + abs(cuts[-1])] if len(cuts) else [0, 1.0]
+    )
+    above = np.nextafter(cuts, math.inf)
+    lows = np.append(ends[0], np.ceil(above) if whole else above)
+    return Axis(type, cuts, lows, np.append(cuts, ends[1]), shift)
+
+
+def _cuts(column: Column, thresholds: Floats) -> Floats:
+    """For each threshold, the last float64 before `column <= threshold` changes its answer.
+
+    Scaling and rounding keep or reverse the order, so halving over the floats' own order finds it.
+    """
+    lowest, highest = column(np.array([-LARGEST, LARGEST]))
+    thresholds = thresholds[(lowest <= thresholds) != (highest <= thresholds)]
+    at_first = lowest <= thresholds
+    last = np.array(LARGEST).view(np.int64)
+    low, high = np.full(len(thresholds), -last), np.full(len(thresholds), last)
+    for _ in range(64):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        same = (column(_float_at(middle)) <= thresholds) == at_first
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return _float_at(low)
+
+
+def _float_at(ranks: NDArray[np.int64]) -> Floats:
+    return np.where(ranks < 0, -ranks | _SIGN, ranks).view(np.float64)

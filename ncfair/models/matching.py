@@ -1,0 +1,107 @@
+"""Matching a call's features and outcome to those that a model knows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from ncfair.errors import ModelError
+from ncfair.ir.nodes import Feature
+from ncfair.ir.types import TEXT, Kind, Value, loose_name, spell
+from ncfair.models.runtime import Runtime
+from ncfair.models.structure import Column
+
+_LISTED = 12
+
+
+def feature_order(runtime: Runtime, features: Sequence[Feature], by_name: bool) -> list[int]:
+    """For each of the model's features, its position among the given ones."""
+    if not features:
+        raise ModelError("the model is given no features\nhelp: list them in the call")
+    if runtime.names is None:
+        if runtime.width not in (None, len(features)):
+            raise ModelError(
+                f"the model takes {runtime.width} features, but it is given {len(features)}\n"
+                "help: list them as in training; `onehot(x)` counts once for each value of x"
+            )
+        return list(range(len(features)))
+    if not by_name:
+        raise ModelError(
+            "this model knows its features by name, so they cannot be given by position\n"
+            f"help: write each as `name = value`; the names are {_names(runtime.names)}"
+        )
+    return _order_by_name(runtime.names, [feature.name for feature in features])
+
+
+def _order_by_name(known: Sequence[str], given: Sequence[str]) -> list[int]:
+    positions: dict[str, int] = {}
+    extra = []
+    for position, name in enumerate(given):
+        matches = [name] if name in known else [own for own in known if _key(own) == _key(name)]
+        if len(matches) > 1:
+            raise ModelError(f"`{name}` could be any of the model's features {_names(matches)}")
+        if not matches:
+            extra.append(name)
+        elif positions.setdefault(matches[0], position) != position:
+            raise ModelError(f"the model's feature `{matches[0]}` is given twice")
+    absent = [name for name in known if name not in positions]
+    if not extra and not absent:
+        return [positions[name] for name in known]
+    faults = [f"has no feature {_names(extra)}"] if extra else []
+    faults += [f"needs a value for {_names(absent)}"] if absent else []
+    near = get_close_matches(extra[0], absent, n=1) if extra else []
+    advice = f"did you mean `{_key(near[0])}`?" if near else f"its features are {_names(known)}"
+    raise ModelError(f"the model {', and '.join(faults)}\nhelp: {advice}")
+
+
+def _key(name: str) -> str:
+    """Exporters turn punctuation into `_`, and `onehot` writes `x=label` for pandas' `x_label`."""
+    return re.sub(r"[\W_]+", "_", loose_name(name))
+
+
+def _names(names: Iterable[str]) -> str:
+    return _listed([f"`{name}`" for name in names])
+
+
+def _values(values: Iterable[Any]) -> str:
+    return _listed([spell(v, TEXT) if isinstance(v, str | bool) else f"{v}" for v in values])
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
+    return ", ".join(items[:_LISTED]) + rest
+
+
+def class_index(classes: Sequence[Any], outcome: Value) -> int:
+    if outcome is None and len(classes) == 2 and set(classes) == {0, 1}:
+        outcome = 1
+    if outcome is not None and outcome in classes:
+        return list(classes).index(outcome)
+    fault = "it needs an outcome" if outcome is None else f"{_values([outcome])} is not one of them"
+    raise ModelError(
+        f"the model's classes are {_values(classes)}, and {fault}\n"
+        "help: name the class whose probability is meant, such as"
+        f" `outcome = {_values(classes[-1:])}`"
+    )
+
+
+def check_levels(features: Sequence[Feature], columns: Sequence[Column]) -> None:
+    """An encoder may read a value that it does not know as nothing at all, so spellings matter."""
+    tables = {column.feature: column.table for column in columns if column.table is not None}
+    for position, table in tables.items():
+        name, type = features[position]
+        labels = [level for level in table if isinstance(level, str)]
+        spellings = {loose_name(label) for label in labels}
+        strangers = [label for label in type.labels if label not in labels]
+        if (
+            type.is_label != bool(labels)
+            or (type.kind is Kind.CATEGORY and len(strangers) == len(type.labels))
+            or any(loose_name(label) in spellings for label in strangers)
+        ):
+            given = _values(strangers) or f"values of type {type}"
+            raise ModelError(
+                f"the model knows `{name}` as {_values(table)}, but it is given {given}\n"
+                "help: give the values as they were spelled in training"
+            )

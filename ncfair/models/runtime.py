@@ -1,0 +1,79 @@
+"""What every kind of model offers, whichever library runs it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError
+from ncfair.ir.nodes import Feature
+from ncfair.models.structure import Floats, Structure
+
+Columns: TypeAlias = Sequence[NDArray[Any]]
+Output: TypeAlias = Literal["value", "probabilities", "logits"]
+
+
+class Runtime(ABC):
+    """Features come in the model's own order, under its own names where it has them."""
+
+    names: tuple[str, ...] | None = None
+    width: int | None = None
+    classes: tuple[Any, ...] | None = None
+    # None for a bare network, whose outputs have to be looked at.
+    output: Output | None = None
+    # Matrix products round by the shape of the batch, so short batches are padded to this.
+    block_rows = 1024
+
+    @abstractmethod
+    def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
+        """The model's own outputs, a row for each person."""
+
+    @abstractmethod
+    def translate(self, width: int) -> Structure:
+        """All of the outputs. Raises Untranslatable."""
+
+    def check(self, features: Sequence[Feature], by_name: bool) -> None:
+        """Refuse features that this model cannot be given."""
+        if self.names is None:
+            refuse_names(by_name)
+            refuse_labels(features)
+
+
+def refuse_names(by_name: bool) -> None:
+    if by_name:
+        raise ModelError(
+            "this model does not know its features' names, so names cannot be checked\n"
+            "help: list the features without names, in the order in which the model was trained"
+        )
+
+
+def refuse_labels(features: Sequence[Feature]) -> None:
+    for feature in features:
+        if feature.type.is_label:
+            raise ModelError(
+                f"the model takes a number for `{feature.name}`, but it is given a"
+                f" {feature.type.kind}\n"
+                "help: encode it as in training, with `onehot(…)` or `if … then 1 else 0`"
+            )
+
+
+def as_matrix(columns: Columns) -> NDArray[Any]:
+    """float64, or objects if there are labels among the columns."""
+    labels = any(column.dtype == object for column in columns)
+    matrix: Floats = np.empty((len(columns[0]), len(columns)), object if labels else np.float64)
+    for position, column in enumerate(columns):
+        matrix[:, position] = column
+    return matrix
+
+
+def as_table(columns: Columns, names: Sequence[str] | None) -> Any:
+    """A pandas frame if the features have names, else a matrix."""
+    if names is None:
+        return as_matrix(columns)
+    import pandas
+
+    return pandas.DataFrame(dict(zip(names, columns, strict=True)))
