@@ -29,7 +29,7 @@ def number(value: Real, *limits: Real, places: int = 3, padded: bool = False) ->
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     exact = _exact(value)
-    bounds = [Fraction(0), *(_exact(limit) for limit in limits if abs(limit) < math.inf)]
+    bounds = [Fraction(0), *(_exact(limit) for limit in limits if math.isfinite(limit))]
     if isinstance(value, float):
         exact = next((b for b in bounds if abs(exact - b) <= _NOISE * abs(b)), exact)
     return _rounded(exact, bounds, places, padded)
@@ -88,8 +88,8 @@ def _rounded(exact: Fraction, bounds: Sequence[Fraction], places: int, padded: b
     def sides(value: Fraction) -> list[tuple[bool, bool]]:
         return [(value < bound, value > bound) for bound in bounds]
 
-    # A limit such as 1/3 has no last digit to stop at.
-    if exact in bounds and 10**30 % exact.denominator:
+    # A limit that was computed, such as 1/3, has no last digit to stop at.
+    if exact in bounds and 10**9 % exact.denominator:
         bounds = [bound for bound in bounds if bound != exact]
     if exact and not Fraction(1, 10**6) <= abs(exact) < 10**15:
         digits = Decimal(exact.numerator) / exact.denominator

@@ -18,6 +18,7 @@ from ncfair.wording import counted, listed, number, printable, share, width
         (0.1 + 0.2, [0.3], "0.3"),
         (Fraction(1, 10) + Fraction(1, 10**15), [Fraction(1, 10)], "0.100000000000001"),
         (Fraction(1, 3), [Fraction(1, 3)], "0.333"),
+        (2 / 3, [2 / 3], "0.667"),
         (-0.00004, [], "-0.00004"),
         (-0.0, [], "0"),
         (0.0625, [], "0.063"),
