@@ -1,0 +1,64 @@
+"""The instructions of the block machine.
+
+A mask holds one bit for each row of a block, and its operand's lowest bit inverts it. A register
+holds a 64-bit number for each row: an int, a date, a label's code, or a float that means its
+shortest decimal. A computed real takes four registers (see `reals`). A slot describes an array.
+"""
+
+from enum import IntEnum, auto
+
+LANES = 64  # rows in one word of a mask
+MASK_WORDS = 16  # and so at most 1,024 rows in a block
+MASK_BYTES = 8 * MASK_WORDS
+REGISTER_BYTES = 8 * LANES  # for each word of a block
+REAL_REGISTERS = 4
+OPERANDS = 4
+
+NOBODY, EVERYBODY = 0, 1  # the mask that is always 0, and its inverse
+
+# The columns of the table of slots. Address 0 stands for an array that a batch does not have.
+ADDRESS, ITEM_BYTES, LENGTH = range(3)
+
+WHOLE = 2.0**53  # whole numbers below it are floats
+ROUNDING = 2.0**-52  # bounds the relative error of one rounding, twice over
+TINY = 2.0**-1000  # bounds what an underflow loses
+# Denominators of reals that are no small ratio. The numerator is the float whose shortest decimal
+# this is, or the number of the instruction or constant that made it.
+CELL, MADE = -1.0, 0.0
+
+
+class Do(IntEnum):
+    """The first operand is the target. `known` masks the rows where a doubt matters."""
+
+    BOTH = auto()  # mask, mask, mask
+    AT_MOST = auto()  # mask, int, constant
+    EXACTLY = auto()  # mask, int, constant
+    LESS = auto()  # mask, int, int
+    EQUAL = auto()
+    REAL_BETWEEN = auto()  # mask, real, where the lowest and highest float stand in the constants
+    REAL_LESS = auto()  # mask, real, real
+    REAL_EQUAL = auto()
+    FILL = auto()  # register, mask, constant
+    COPY = auto()  # register, mask, register, how many registers
+    LOAD = auto()  # register, slot
+    LOAD_MASK = auto()  # mask, slot, the word to use if the array is absent
+    RECODE = auto()  # register, the slot of a table, which may be absent
+    LOOK_UP = auto()  # int, int, a table's start in the constants, its length
+    STORE = auto()  # slot, register
+    STORE_MASK = auto()  # slot, mask: as bytes
+    STORE_BITS = auto()  # slot, mask
+    ADD = auto()  # int, int, int, known
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    YEARS = auto()  # int, date, date
+    FILL_REAL = auto()  # computed, mask, its start in the constants
+    FROM_CELL = auto()  # computed, real
+    FROM_INT = auto()  # computed, int
+    REAL_ADD = auto()  # computed, computed, computed
+    REAL_SUBTRACT = auto()
+    REAL_MULTIPLY = auto()
+    REAL_DIVIDE = auto()  # computed, computed, computed, known
+    REAL_ABS = auto()  # real, real, whether they are computed
+    FLOOR = auto()  # int, computed, known
+    DOUBT_ORDER = auto()  # computed, computed, known: do the floats order as the exact values do?
+    DOUBT_VALUE = auto()  # computed, known: is the float close enough to hand out?

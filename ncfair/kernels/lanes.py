@@ -1,0 +1,164 @@
+"""Numbers for 64 rows at once, as a numba type that LLVM maps to the widest vectors there are.
+
+Arithmetic works lane by lane, a scalar on either side is broadcast, and a comparison gives an int64
+with a bit for each lane. Memory is named by its address. To a type checker all of this is `Any`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from ncfair.kernels.instructions import LANES, MASK_WORDS
+
+_WORD = ir.IntType(64)
+_BITS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, count: int = LANES) -> None:
+        self.element, self.count = element, count
+        super().__init__(f"{count} x {element}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.element).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+INTS, REALS = Lanes(types.int64), Lanes(types.float64)
+
+
+def _first_lanes(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if kind == lanes:
+        return value
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, kind, lanes.element), _WORD(0)
+    )
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
+def _define(symbol: Any, of_ints: Any, of_reals: Any, *, compares: bool = False) -> None:
+    def result(left: Any, right: Any) -> Any:
+        lanes = _first_lanes(left, right)
+        return types.int64 if compares and lanes is not None else lanes
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _first_lanes(*signature.args)
+        pairs = zip(args, signature.args, strict=True)
+        left, right = (_spread(context, builder, value, kind, lanes) for value, kind in pairs)
+        if not compares:
+            return getattr(builder, of_reals if lanes == REALS else of_ints)(left, right)
+        compare = builder.fcmp_ordered if lanes == REALS else builder.icmp_signed
+        return builder.bitcast(compare(of_ints, left, right), _WORD)
+
+    type_callable(symbol)(lambda context: result)
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(symbol, *kinds)(lower)
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.truediv, None, "fdiv")
+_define(operator.and_, "and_", None)
+_define(operator.xor, "xor", None)
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+    _define(getattr(operator, _name), _sign, _sign, compares=True)
+
+
+def _primitive(result: Any, parameter: Any, emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """A function of one argument. `emit` gets the builder, the argument and the result's type."""
+
+    def typer(typing: Any, argument: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, args[0], context.get_value_type(result))
+
+        return result(parameter), lower
+
+    return intrinsic(typer)
+
+
+def _load(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1, typ=kind)
+
+
+def _narrow_loader(bits: int) -> Any:
+    narrow = ir.VectorType(ir.IntType(bits), LANES)
+    return _primitive(INTS, types.int64, lambda b, at, wide: b.sext(_load(b, at, narrow), wide))
+
+
+def _narrower(element: Any) -> Any:
+    return _primitive(Lanes(element), INTS, lambda b, value, narrow: b.trunc(value, narrow))
+
+
+def _real_function(name: str) -> Any:
+    def emit(builder: Any, value: Any, kind: Any) -> Any:
+        shape = ir.FunctionType(kind, [kind])
+        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f64")
+        return builder.call(function, [value])
+
+    return _primitive(REALS, REALS, emit)
+
+
+def _pack(builder: Any, address: Any, word: Any) -> Any:
+    flags = _load(builder, address, ir.VectorType(ir.IntType(8), LANES))
+    return builder.bitcast(builder.icmp_unsigned("!=", flags, flags.type(None)), word)
+
+
+word_at = _primitive(types.int64, types.int64, _load)
+real_at = _primitive(types.float64, types.int64, _load)
+mask_at = _primitive(Lanes(types.int64, MASK_WORDS), types.int64, _load)
+ints_at = _primitive(INTS, types.int64, _load)
+reals_at = _primitive(REALS, types.int64, _load)
+int8s_at, int16s_at, int32s_at = map(_narrow_loader, (8, 16, 32))
+to_int8s, to_int16s, to_int32s = map(_narrower, (types.int8, types.int16, types.int32))
+bools_at = _primitive(types.int64, types.int64, _pack)
+to_bools = _primitive(
+    Lanes(types.int8), types.int64, lambda b, word, flags: b.zext(b.bitcast(word, _BITS), flags)
+)
+to_reals = _primitive(REALS, INTS, lambda b, value, kind: b.sitofp(value, kind))
+to_ints = _primitive(INTS, REALS, lambda b, value, kind: b.fptosi(value, kind))  # must be in range
+size, floor = _real_function("fabs"), _real_function("floor")
+
+
+def _put(typing: Any, address: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[1], builder.inttoptr(args[0], args[1].type.as_pointer()), align=1)
+
+    return types.none(types.int64, value), lower
+
+
+def _where(typing: Any, word: Any, chosen: Any, other: Any) -> Any:
+    lanes = _first_lanes(chosen, other, REALS)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args[1:], signature.args[1:], strict=True)
+        branches = (_spread(context, builder, value, kind, lanes) for value, kind in pairs)
+        return builder.select(builder.bitcast(args[0], _BITS), *branches)
+
+    return lanes(types.int64, chosen, other), lower
+
+
+def _copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        ends = (builder.inttoptr(address, cgutils.voidptr_t) for address in args[:2])
+        cgutils.raw_memcpy(builder, *ends, args[2], 1)
+
+    return types.none(types.int64, types.int64, types.int64), lower
+
+
+put, where, copy_bytes = intrinsic(_put), intrinsic(_where), intrinsic(_copy_bytes)
