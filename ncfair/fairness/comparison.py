@@ -16,7 +16,7 @@ from ncfair.findings import Verdict
 
 _PAIRS_AT_ONCE = 1 << 16
 # Weights are summed as floats but mean decimals, so a tie can be off by this much.
-_WEIGHT_ROUNDING = Fraction(1, 10**15)
+WEIGHT_ROUNDING = Fraction(1, 10**15)
 
 
 class Pair(NamedTuple):
@@ -63,7 +63,7 @@ def compare(
     low = high = None
     if confidence is None:
         weighted = defined[worst.panel][0].effective is not None
-        fails = sign * (worst.value - limit) > weighted * _WEIGHT_ROUNDING
+        fails = sign * (worst.value - limit) > weighted * WEIGHT_ROUNDING
         passes = not fails
     else:
         alpha = float(1 - confidence) / pairs

@@ -1,0 +1,244 @@
+"""One audit: what to count in each batch of rows, and what the counts then say."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ncfair.data.collect import Pieces
+from ncfair.data.columns import Rows
+from ncfair.errors import DataError
+from ncfair.fairness import medians
+from ncfair.fairness.census import Census, Counts, Standing, View, count_rows, plan_tables
+from ncfair.fairness.collecting import ColumnExaminer
+from ncfair.fairness.counting import HEAVIEST
+from ncfair.fairness.examiner import Examiner
+from ncfair.fairness.flagging import Listing
+from ncfair.fairness.group_wording import some_of
+from ncfair.fairness.groups import GroupExaminer
+from ncfair.fairness.layout import Axis, Layout
+from ncfair.fairness.measures import measure_views, measures
+from ncfair.fairness.noncomparative import NoncomparativeExaminer
+from ncfair.fairness.overview import Overview
+from ncfair.findings import AuditSummary, Finding, Measure, RowCount
+from ncfair.ir.checks import Check, FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
+from ncfair.ir.module import Audit, Median, Module, Term
+from ncfair.ir.types import TEXT, spell
+from ncfair.wording import counted
+
+_EXAMINERS: Mapping[type[Check], Callable[[Layout, Any], Examiner]] = {
+    NoncomparativeCheck: NoncomparativeExaminer,
+    GroupCheck: GroupExaminer,
+    IndividualCheck: ColumnExaminer,
+    FlowCheck: ColumnExaminer,
+}
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    summary: AuditSummary
+    findings: tuple[Finding, ...]
+    measures: tuple[Measure, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What some batches contribute. Tallies add up in any order."""
+
+    counts: Any  # Counts, or while a median is not yet known the Pieces to count
+    gathered: tuple[Any, ...]
+    keys: Pieces
+    largest_distance: float | None
+    bad_weight: tuple[int, float] | None  # the first row with one, and that weight
+
+    def __add__(self, other: Tally) -> Tally:
+        distances = (tally.largest_distance for tally in (self, other))
+        return Tally(
+            self.counts + other.counts,
+            tuple(a + b for a, b in zip(self.gathered, other.gathered, strict=True)),
+            self.keys + other.keys,
+            max((distance for distance in distances if distance is not None), default=None),
+            min(filter(None, (self.bad_weight, other.bad_weight)), default=None),
+        )
+
+
+class AuditPlan:
+    """A counter for a scan of `module`, which is the given module with further nodes."""
+
+    def __init__(self, module: Module, audit: Audit) -> None:
+        self._layout = layout = Layout(module, audit)
+        self.module, self._audit = layout.module, audit
+        self._examiners = [_EXAMINERS[type(check)](layout, check) for check in audit.checks]
+        checks = [check for check in audit.checks if isinstance(check, GroupCheck)]
+        groupings = [*layout.protected, *(layout.grouping(c.by) for c in checks if c.by)]
+        if not audit.checks:
+            self._examiners.append(overview := Overview(layout))
+            groupings += overview.groupings
+        self._groupings = list({each.axes: each for each in groupings[::-1]}.values())[::-1]
+        self._group_terms = [term for grouping in self._groupings for term in grouping.terms]
+        self._group_terms += [term for check in checks for term in check.given]
+        self._median = audit.favorable if isinstance(audit.favorable, Median) else None
+        if self._median and self._median.per:
+            self._group_terms.append(self._median.per)
+
+        flagging = (each for each in self._examiners if isinstance(each, NoncomparativeExaminer))
+        self._strictest = min(flagging, key=lambda each: each.check.epsilon, default=None)
+        self._flagged = self._strictest and self._strictest.flagged
+        views: list[View] = [
+            (layout.system, layout.auditor, layout.qualified, layout.favored),
+            *((Axis("value", term.node),) for term in self._group_terms),
+            *measure_views(layout, self._groupings, self._flagged),
+            *(view for examiner in self._examiners for view in examiner.views),
+        ]
+        self._tables = plan_tables(layout, views)
+        self._measures_distance = any(each.needs_largest_distance for each in self._examiners)
+
+        standing = [term.node for term in (audit.where, audit.weight) if term]
+        self._counted_nodes = _distinct(
+            standing,
+            (axis.node for table in self._tables for axis in table),
+            [audit.distance] if self._measures_distance else [],
+        )
+        self.nodes = _distinct(
+            self._counted_nodes, [audit.key and audit.key.node], *(e.nodes for e in self._examiners)
+        )
+        self.flagged_nodes = _distinct(standing, self._strictest.nodes) if self._strictest else ()
+
+    def count(self, rows: Rows) -> Tally:
+        layout, key = self._layout, self._audit.key
+        counts: Counts | Pieces
+        if self._median:
+            counts = medians.hold(rows, self._counted_nodes)
+        else:
+            counts = count_rows(layout, self._tables, rows)
+        return Tally(
+            counts,
+            tuple(examiner.gather(rows) for examiner in self._examiners),
+            Pieces.of(rows, [key.node], layout.chosen(rows)) if key else Pieces(),
+            self._largest_distance(rows),
+            self._bad_weight(rows),
+        )
+
+    def flagged(self, rows: Rows) -> Listing:
+        """These rows' flagged people, at the audit's smallest `epsilon`. Reads `flagged_nodes`."""
+        return self._strictest.flagging.everyone(rows) if self._strictest else []
+
+    def conclude(self, tally: Tally) -> AuditResult:
+        layout, counts = self._layout, tally.counts
+        if tally.bad_weight:
+            raise self._weight_error(*tally.bad_weight)
+        if self._median:
+            counts = count_rows(
+                layout, self._tables, *medians.release(layout, self._median, counts)
+            )
+        census = Census(layout, counts, tally.largest_distance)
+        return AuditResult(
+            self._summary(census),
+            tuple(
+                finding
+                for examiner, gathered in zip(self._examiners, tally.gathered, strict=True)
+                for finding in examiner.findings(census, gathered)
+            ),
+            tuple(each for by in self._groupings for each in measures(census, by, self._flagged)),
+            (*self._case_warnings(census), *self._key_warnings(tally.keys)),
+        )
+
+    def _largest_distance(self, rows: Rows) -> float | None:
+        if not self._measures_distance or self._audit.distance is None:
+            return None
+        judged = self._layout.judged(rows)
+        if not judged.any():
+            return None
+        # Distances are never negative, and this is several times faster than a masked maximum.
+        distances = rows.columns[self._audit.distance].values
+        masked = (
+            distances * judged if distances.dtype.kind == "i" else np.where(judged, distances, 0)
+        )
+        largest: float = np.nan_to_num(masked.max()).item()
+        return largest
+
+    def _bad_weight(self, rows: Rows) -> tuple[int, float] | None:
+        if not self._audit.weight:
+            return None
+        weights = rows.columns[self._audit.weight.node].values
+        bad = ~((weights >= 0) & (weights <= HEAVIEST)) & self._layout.chosen(rows, weighed=True)
+        first = int(bad.argmax()) if bad.any() else None
+        return None if first is None else (rows.start + first + 1, weights[first].item())
+
+    def _weight_error(self, row: int, weight: float) -> DataError:
+        assert self._audit.weight is not None
+        name = self._audit.weight.text
+        expected = "0 or more" if weight < 0 else f"at most {HEAVIEST:g}"
+        return DataError(
+            f"row {row}: the weight `{name}` of audit `{self._audit.name}` is {weight}, "
+            f"but a weight must be {expected}\n"
+            "help: correct the row, or leave such rows out with `keep` or `where`"
+        )
+
+    def _summary(self, census: Census) -> AuditSummary:
+        audit, layout = self._audit, self._layout
+        terms = {
+            "system": audit.system,
+            "auditor": audit.auditor,
+            "favorable": audit.favorable,
+            "qualified": audit.qualified,
+            "where": audit.where,
+            "weight": audit.weight,
+            "key": audit.key,
+        }
+        settings = {name: term.span.phrase for name, term in terms.items() if term}
+        if audit.allow_missing:
+            settings["allow_missing"] = spell(audit.allow_missing, TEXT)
+        standings = {key[0]: sums.rows for key, sums in census.everyone().items()}
+        inside = (Standing.USED, Standing.NO_WEIGHT, Standing.NO_WHERE)
+        axes = {"system": layout.system, "auditor": layout.auditor, "qualified": layout.qualified}
+        axes |= {term.text: Axis("value", term.node) for term in self._group_terms}
+        lacking = {name: standings.get(Standing(name), 0) for name in ("where", "weight")}
+        for name, axis in axes.items():
+            if axis:
+                cells = census.everyone(axis)
+                lacking[name] = sum(
+                    cells[each, None].rows for each in inside if (each, None) in cells
+                )
+        return AuditSummary(
+            name=audit.name,
+            settings=settings,
+            rows=sum(standings.get(each, 0) for each in inside),
+            outside_where=standings.get(Standing.OUTSIDE, 0),
+            lacking=tuple(RowCount(f"no value for {name}", n) for name, n in lacking.items() if n),
+        )
+
+    def _case_warnings(self, census: Census) -> Iterator[str]:
+        for term in {term.node: term for term in self._group_terms if term.type == TEXT}.values():
+            spellings: dict[str, list[str]] = {}
+            for (label,) in sorted(census.used(Axis("value", term.node)).keys() - {(None,)}):
+                folded = unicodedata.normalize("NFKC", label).casefold()
+                spellings.setdefault(folded, []).append(spell(label, TEXT))
+            if alike := [" / ".join(each) for each in spellings.values() if len(each) > 1]:
+                yield (
+                    f"`{term.text}` has values that differ only in case, and each counts as a "
+                    f"group of its own: {some_of(alike)}. Declare its values, as in "
+                    '`{"Female", "Male"}`, to read them as one.'
+                )
+
+    def _key_warnings(self, pieces: Pieces) -> Iterator[str]:
+        key: Term | None = self._audit.key
+        if key is None:
+            return
+        column = pieces.join().columns[key.node]
+        keys = np.sort(column.values if column.known is None else column.values[column.known])
+        if repeats := int(np.count_nonzero(keys[1:] == keys[:-1])):
+            yield (
+                f"In audit `{self._audit.name}`, {counted(repeats, 'row')} "
+                f"{'repeats' if repeats == 1 else 'repeat'} the `{key.text}` of another. "
+                "Each row counts as a person, and intervals take the rows to be independent."
+            )
+
+
+def _distinct(*groups: Iterable[int | None]) -> tuple[int, ...]:
+    return tuple(sorted({node for group in groups for node in group if node is not None}))
