@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ncfair.errors import Error
@@ -40,6 +40,7 @@ def _model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
     outcome = context.constant(by_name.pop("outcome")) if "outcome" in by_name else None
     if positional and by_name:
         raise Mistake("a model's features go all by name or all by position", positional[0].tree)
+    _refuse_swapped(by_name)
     if not positional and not by_name:
         by_name = _same_names(context, tree, loaded)
     labelled = [*by_name.items(), *((x.tree.span.phrase, x) for x in positional)]
@@ -50,6 +51,17 @@ def _model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
         context.graph.models.append(loaded.bind(features, by_name=not positional, outcome=outcome))
         context.bound_models[key] = len(context.graph.models) - 1
     return Scalar(context.graph.add(Op.MODEL, REAL, nodes, context.bound_models[key]), REAL)
+
+
+def _refuse_swapped(by_name: Mapping[str, Operand]) -> None:
+    given = {loose_name(name): loose_name(x.tree.text) for name, x in by_name.items()}
+    for name, operand in by_name.items():
+        feature = loose_name(name)
+        if given[feature] != feature and given.get(given[feature]) == feature:
+            message = (
+                f"the features `{name}` and `{operand.tree.text}` are given each other's values"
+            )
+            raise Mistake(message, operand.tree, f"write `{name} = {name}`")
 
 
 def _load(context: Context, tree: Tree, path: str | None) -> LoadedModel:

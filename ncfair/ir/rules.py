@@ -63,7 +63,7 @@ def rule(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
         clauses=tuple(clauses),
         node=node,
         decider=decider,
-        in_range=_in_range(graph, node, declared),
+        in_range=in_range_of(graph, node, declared),
         span=tree.span,
         aliased=bool(definition.scope.prefix),
     )
@@ -129,7 +129,7 @@ def _value(context: Context, operand: Operand, declared: Type, owner: str) -> in
     return scalar.node
 
 
-def _in_range(graph: Graph, node: int, declared: Type) -> int:
+def in_range_of(graph: Graph, node: int, declared: Type) -> int:
     if declared.kind is Kind.CATEGORY:
         return graph.member(node, declared.labels)
     tests = []

@@ -37,5 +37,6 @@ def decode_source(name: str, content: bytes, used_at: Span | None = None) -> Sou
         line = content.count(b"\n", 0, error.start) + 1
         message = f"{name}:{line}: this is not UTF-8 text"
         raise RuleError([Diagnostic(message, used_at, "save the rule file as UTF-8")]) from None
+    newline = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return Source(name, text, hashlib.sha256(content).hexdigest())
+    return Source(name, text, hashlib.sha256(content).hexdigest(), newline)

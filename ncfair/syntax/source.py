@@ -16,6 +16,7 @@ class Source:
     path: str
     text: str
     sha256: str = ""
+    newline: str = "\n"  # as saved; `text` always has line feeds
 
     @cached_property
     def line_starts(self) -> list[int]:
