@@ -1,0 +1,55 @@
+"""What a scan can be asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from ncfair.data.collect import Pieces
+from ncfair.data.columns import Rows
+
+
+class Counter(Protocol):
+    """It can be pickled. `count` is called at least once, perhaps on no rows, from any thread."""
+
+    @property
+    def nodes(self) -> tuple[int, ...]: ...
+
+    def count(self, rows: Rows) -> Any:
+        """A tally. Tallies add with `+`, in any order."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    by_node: Mapping[int, int]
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts({node: rows + other.by_node[node] for node, rows in self.by_node.items()})
+
+
+class ConditionCounter:
+    """The kept rows for which each condition is true."""
+
+    def __init__(self, nodes: Iterable[int]) -> None:
+        self.nodes = tuple(nodes)
+
+    def count(self, rows: Rows) -> Counts:
+        counts = {}
+        for node in self.nodes:
+            column = rows.columns[node]
+            true = column.values if column.known is None else column.values & column.known
+            counts[node] = int(np.count_nonzero(true if rows.kept is None else true & rows.kept))
+        return Counts(counts)
+
+
+class ColumnCollector:
+    """The nodes' values on the kept rows. Its memory grows with the table."""
+
+    def __init__(self, nodes: Iterable[int]) -> None:
+        self.nodes = tuple(nodes)
+
+    def count(self, rows: Rows) -> Pieces:
+        return Pieces.of(rows, self.nodes, rows.kept)
