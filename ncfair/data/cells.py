@@ -1,0 +1,214 @@
+"""What one cell means. This is the definition; `convert` does the same a column at a time."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TypeAlias
+
+from ncfair.data.dates import read_date
+from ncfair.data.faults import Ambiguous, Unreadable, data_error, quote
+from ncfair.data.numbers import Notation, is_whole, read_number, readings
+from ncfair.ir.module import Input
+from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, to_days
+
+Reading: TypeAlias = bool | int | float | str | None
+"""A Value, but for a real, which is a float as in a Column."""
+
+EXACT_FLOATS = 2**53
+NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"})
+_BOOLS = {
+    **dict.fromkeys(("true", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "0"), False),
+}
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]00?$")
+_LOST_DIGITS = "a number this large may have lost digits; save the column as whole numbers"
+
+
+def read_cell(text: str, input: Input, decimal: str | None = None) -> Value:
+    """One value of `input`, checked against its type. None: missing, whether or not it may be."""
+    notation = Notation() if decimal is None else Notation(decimal, settled=True)
+    reader = CellReader(input, lambda: notation)
+    try:
+        reading = reader.read(text)
+        value = exact(reading) if isinstance(reading, float) else reading
+        if value is not None and not input.type.admits(value):
+            raise Unreadable(reader.suggestion(text))
+    except Ambiguous as doubt:
+        raise data_error(f"{input.name}: {doubt.cause}", doubt.help) from None
+    except Unreadable as fault:
+        raise data_error(
+            f"{input.name} is {quote(text)}, but must be {input.type}", fault.help
+        ) from None
+    return value
+
+
+def tidy(text: str) -> str:
+    """Trimmed, and in the composed Unicode form."""
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text).strip().strip(_INVISIBLE).strip()
+
+
+def fold(text: str) -> str:
+    return tidy(" ".join(text.split()).casefold())
+
+
+def written(cell: object) -> str:
+    """A cell of a frame, a workbook or a JSON object, as a CSV file would have it."""
+    match cell:
+        case str():
+            return cell
+        case None:
+            return ""
+        case bool():
+            return "true" if cell else "false"
+        case Integral():
+            return str(Decimal(int(cell)))
+        case Real():
+            # `str` gives a NumPy float32 its own shortest decimal.
+            return "" if cell != cell else str(cell).removesuffix(".0")
+        case datetime():
+            return cell.date().isoformat() if cell.timetz() == time() else cell.isoformat(" ")
+        case list() | dict():
+            return json.dumps(cell, ensure_ascii=False, default=str)
+        case bytes():
+            return cell.decode(errors="backslashreplace")
+    return str(cell)
+
+
+class CellReader:
+    """Reads cells as one input's kind. Bounds, undeclared labels and `optional` are not its job."""
+
+    def __init__(self, input: Input, notation: Callable[[], Notation]) -> None:
+        self.input = input
+        self.kind = input.type.kind
+        self._find_notation = notation
+        self._declared = frozenset(input.type.labels)
+        self._missing = {fold(spelling) for spelling in input.missing}
+        self._alike: dict[str, list[str]] = {}
+        for label in input.type.labels:
+            self._alike.setdefault(fold(label), []).append(label)
+
+    @cached_property
+    def notation(self) -> Notation:
+        return self._find_notation()
+
+    @cached_property
+    def missing_values(self) -> list[int | float]:
+        """`missing {"-1"}` also means -1.0, and the number in a typed column."""
+        values: list[int | float] = []
+        for spelling in self.input.missing:
+            with suppress(Unreadable, Ambiguous):
+                if self.kind is Kind.DATE:
+                    values.append(to_days(read_date(spelling, self.input.date_format)))
+                elif self.input.type.is_number and (found := readings(spelling.strip())):
+                    values.append(self._number(next(iter(found.values()))))
+        return values
+
+    def read(self, cell: object) -> Reading:
+        """Raises Unreadable or Ambiguous."""
+        if not isinstance(cell, str) and not _is_single_value(cell):
+            raise Unreadable("the cell holds a list, an object or bytes that are not UTF-8")
+        if self.input.type.is_label:
+            return self._label(written(cell))
+        text = tidy(written(cell))
+        folded = fold(text)
+        if not text or folded in NO_ANSWER or folded in self._missing:
+            return None
+        if self.kind is Kind.BOOL:
+            return self._bool(folded)
+        value: int | float
+        if self.kind is Kind.DATE:
+            day = cell if isinstance(cell, date) else read_date(text, self.input.date_format)
+            value = to_days(day)
+        elif isinstance(cell, str | bytes):
+            value = self._spelled_number(text)
+        else:
+            value = self._typed_number(cell, text)
+        return None if value in self.missing_values else value
+
+    def suggestion(self, text: str) -> str | None:
+        """A help for a label that the category does not have."""
+        if self.kind is not Kind.CATEGORY:
+            return None
+        near = get_close_matches(fold(text), self._alike, 1)
+        if near:
+            return f"did you mean {' or '.join(map(quote, self._alike[near[0]]))}?"
+        return f"add it to the type, or if it means no answer: `missing {{{quote(text)}}}`"
+
+    def _label(self, cell: str) -> str | None:
+        text = tidy(cell)
+        if not text or (self.kind is Kind.TEXT and not self._missing):
+            return text or None
+        if cell in self.input.missing:
+            return None
+        for spelling in (cell, text):
+            if spelling in self._declared:
+                return spelling
+        folded = fold(text)
+        for spelling in (folded, _ZERO_DECIMALS.sub("", folded)):
+            if spelling in self._missing:
+                return None
+            if alike := self._alike.get(spelling):
+                same = [label for label in alike if tidy(label) == text] or alike
+                return same[0] if len(same) == 1 else text
+        return None if self.kind is Kind.CATEGORY and folded in NO_ANSWER else text
+
+    def _bool(self, folded: str) -> bool | None:
+        folded = _ZERO_DECIMALS.sub("", folded)
+        if folded in self._missing:
+            return None
+        if folded not in _BOOLS:
+            raise Unreadable(
+                "a bool is true/false, yes/no, y/n or 1/0; declare other codes as a category"
+            )
+        return _BOOLS[folded]
+
+    def _spelled_number(self, text: str) -> int | float:
+        has_mark = "." in text or "," in text
+        number = read_number(text, self.notation if has_mark else Notation())
+        # From twelve digits on, a spreadsheet saves 123456789012 as 1.23457E+11.
+        is_rounded = number.adjusted() >= 11 and int(number.as_tuple().exponent) > 0
+        if self.kind is Kind.INT and is_rounded:
+            raise Unreadable(_LOST_DIGITS)
+        return self._number(number)
+
+    def _typed_number(self, cell: object, text: str) -> int | float:
+        if isinstance(cell, bool):
+            return self._number(Decimal(cell))
+        number = read_number(text, Notation(".", settled=True))
+        if self.kind is Kind.INT and isinstance(cell, float) and abs(cell) >= EXACT_FLOATS:
+            raise Unreadable(_LOST_DIGITS)
+        return self._number(number)
+
+    def _number(self, number: Decimal) -> int | float:
+        if self.kind is Kind.INT:
+            if not INT_MIN <= number <= INT_MAX:
+                raise Unreadable("an int has 64 bits; an identifier can be declared as text")
+            if not is_whole(number):
+                raise Unreadable("declare the input as real if it can have a fraction")
+            return int(number)
+        value = float(number)
+        if math.isinf(value):
+            raise Unreadable("a real is at most 1.8e308")
+        is_integer = number.as_tuple().exponent == 0
+        if is_integer and number not in (Decimal(value), Decimal(repr(value))):
+            raise Unreadable("a real would lose its last digits; declare the input as int or text")
+        return value
+
+
+def _is_single_value(cell: object) -> bool:
+    if isinstance(cell, bytes):
+        return written(cell).encode() == cell
+    return not hasattr(cell, "__len__")

@@ -1,0 +1,218 @@
+"""CSV and its relatives: cut into blocks of whole rows, which Arrow parses side by side."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ncfair.data.arrays import bytes_of, in_one_piece, offsets_of
+from ncfair.data.faults import data_error, first_line
+from ncfair.data.headers import HEADER_ROWS, absent_columns, find_columns, header_among
+from ncfair.data.records import Dialect, Record
+from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.streams import LONGEST_ROW, TextStream
+from ncfair.errors import DataError
+
+_SEPARATORS = ",;\t|"
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class _Block(NamedTuple):
+    text: bytes
+    lines_before: int
+    is_regular: bool
+
+
+class _Header(NamedTuple):
+    dialect: Dialect
+    names: list[str]
+    end: int
+    columns_found: int
+    rows_alike: int  # among the first, those that are as wide as the header
+
+
+class DelimitedSource(Source):
+    def __init__(self, text: TextStream, request: Request) -> None:
+        super().__init__(request)
+        self._text = text
+        header = self._find_header()
+        self._dialect, self.names = header.dialect, header.names
+        self.positions = find_columns(self.names, request.inputs)
+        self._body = text.head[header.end :]
+        self._body_line = text.lines_before(self._body)
+        self.usual_mark = {",": ".", ";": ","}.get(self._dialect.separator)
+        self.trusts_mark = self._dialect.separator == ","
+        self._width = self._find_width()
+        self.names = self.names[: self._width]
+
+    def parts(self) -> Iterator[Part]:
+        pending = self._body
+        while True:
+            lines_before = self._text.lines_before(pending)
+            more = self._text.read()
+            is_last = not more
+            pending += b"\n" if is_last else more
+            cut = self._dialect.cut(pending)
+            if cut.end > 1 or pending[: cut.end].strip():
+                block = _Block(pending[: cut.end], lines_before, cut.is_regular)
+                yield Part(partial(self._read, block), None, self._text.share_done)
+            if cut.is_stuck or len(pending) - cut.end > (0 if is_last else LONGEST_ROW):
+                line = lines_before + pending.count(self._text.newline, 0, cut.end) + 1
+                raise self._endless_row(line, pending[cut.end :])
+            if is_last:
+                return
+            pending = pending[cut.end :]
+
+    def sample(self) -> Chunk:
+        body = self._body + b"\n" * self._text.is_all_in_head
+        cut = self._dialect.cut(body)
+        [chunk] = self._read(_Block(body[: cut.end], self._body_line, cut.is_regular))
+        return chunk.cut(0, SAMPLE_ROWS)
+
+    def _find_header(self) -> _Header:
+        head, inputs = self._text.head, self.request.inputs
+        if not head.strip():
+            raise data_error(f"{self._text.name} is empty")
+        starts = [0, *(end.end() for end in islice(_LINE_END.finditer(head), HEADER_ROWS - 1))]
+        separators = self.request.options.separator or _SEPARATORS
+        dialects = [Dialect(mark) for mark in separators if mark.encode() in head]
+        dialects = dialects or [Dialect(separators[0])]
+        # Nearly always it is the first row, and the others need not be taken apart.
+        for tried in (starts[:1], starts) if inputs else (starts,):
+            headers = [self._best_header(dialect, tried) for dialect in dialects]
+            complete = [each for each in headers if inputs and each.columns_found == len(inputs)]
+            if complete:
+                return min(complete, key=lambda each: (each.end, -each.rows_alike))
+        best = max(headers, key=_plausibility)
+        if inputs:
+            advice = None
+            if len(best.names) == 1 or not best.columns_found:
+                advice = "a row must name the columns; `--separator` says what divides them"
+            raise absent_columns(best.names, inputs, self._text.name, advice)
+        return best
+
+    def _best_header(self, dialect: Dialect, starts: list[int]) -> _Header:
+        head = self._text.head
+        records = [dialect.record(head, start) or Record(start, start, []) for start in starts]
+        rows = [[cell.decode(errors="replace") for cell in record.cells] for record in records]
+        number, found = header_among(rows, self.request.inputs)
+        names, end = rows[number], records[number].end
+        below = islice(dialect.records(head, end), 10)
+        alike = sum(_fits(record.cells, names) for record in below)
+        return _Header(dialect, names, end, found, alike)
+
+    def _find_width(self) -> int:
+        """Rows may all end in more or fewer separators than the header does.
+
+        If only some do, a separator within a value may have pushed an empty last cell out.
+        """
+        records = islice(self._dialect.records(self._body), 20)
+        widths = Counter(len(each.cells) for each in records if _fits(each.cells, self.names))
+        return max([len(self.names), *widths], key=lambda width: widths[width])
+
+    def _read(self, block: _Block) -> list[Chunk]:
+        text = block.text if block.is_regular else self._dialect.regular(block.text)
+        try:
+            table = self._parse(text)
+        except pa.ArrowInvalid:
+            table = None
+        if table is None or _may_have_empty_rows(table):
+            shorter = self._dialect.without_empty_rows(text)
+            if table is None or len(shorter) < len(text):
+                try:
+                    table = self._parse(shorter)
+                except pa.ArrowInvalid as error:
+                    raise self._ragged(block, first_line(error)) from error
+        columns = {
+            int(name): in_one_piece(column)
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        for position in range(len(self.names), self._width):
+            if bytes_of(columns.pop(position)).tobytes().strip():
+                raise self._ragged(block, "a row has more cells than the header")
+        return [Chunk(table.num_rows, columns, partial(self._locate, block))]
+
+    def _parse(self, text: bytes) -> pa.Table:
+        wanted = [str(at) for at in (*self.wanted, *range(len(self.names), self._width))] or ["0"]
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(text or b"\n"),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(text) + 1,
+                column_names=[str(position) for position in range(self._width)],
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+
+    def _line_of(self, block: _Block, record: Record) -> int:
+        return block.lines_before + block.text.count(self._text.newline, 0, record.start) + 1
+
+    def _locate(self, block: _Block, position: int) -> str:
+        record = next(islice(self._dialect.records(block.text), position, None))
+        return f"line {self._line_of(block, record)}"
+
+    def _ragged(self, block: _Block, otherwise: str) -> DataError:
+        for record in self._dialect.records(block.text):
+            count = len(record.cells)
+            if count == self._width and _fits(record.cells, self.names):
+                continue
+            expected = f"the header has {len(self.names)}"
+            if count != self._width != len(self.names):
+                expected = f"the other rows have {self._width}"
+            help = "complete the row, or remove it if it is a note or a total"
+            if count > len(self.names):
+                help = f"a value that holds {self._dialect.separator!r} must be in double quotes"
+            return data_error(
+                f"{self._text.name}, line {self._line_of(block, record)}: "
+                f"this row has {count} cell{'s' * (count != 1)}, but {expected}",
+                help,
+            )
+        return data_error(f"{self._text.name}: {otherwise}")
+
+    def _endless_row(self, line: int, row: bytes) -> DataError:
+        place = f"{self._text.name}, line {line}"
+        if b'"' not in row:
+            return data_error(f"{place}: this row is longer than {LONGEST_ROW >> 20} MB")
+        return data_error(
+            f"{place}: a quote opens in this row and never closes at the end of a cell",
+            'close it; within a quoted cell, a quote is written twice: "5\'10"""',
+        )
+
+
+def _plausibility(header: _Header) -> tuple[int, ...]:
+    is_divided = len(header.names) > 1 and header.rows_alike > 0
+    return header.columns_found, is_divided, -header.end * is_divided, len(header.names)
+
+
+def _fits(cells: list[bytes], names: list[str]) -> bool:
+    """Whether they differ in number only by empty ones at the end."""
+    return not b"".join(cells[len(names) :]).strip() and not "".join(names[len(cells) :]).strip()
+
+
+def _may_have_empty_rows(table: pa.Table) -> bool:
+    suspects = np.ones(table.num_rows, bool)
+    for column in table.columns:
+        cells = in_one_piece(column)
+        offsets, content = offsets_of(cells), bytes_of(cells)
+        is_blank = offsets[1:] == offsets[:-1]
+        if content.min(initial=255) <= ord(" "):
+            is_blank |= content.take(offsets[:-1] - offsets[0], mode="clip") <= ord(" ")
+        suspects &= is_blank
+        if not suspects.any():
+            return False
+    return True

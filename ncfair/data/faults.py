@@ -1,0 +1,44 @@
+"""What can be wrong with one cell. Whoever knows the cell's place makes a DataError of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from ncfair.errors import DataError
+
+
+class Unreadable(Exception):
+    """The cell is not of the input's kind. `--on-invalid skip` may drop its row."""
+
+    def __init__(self, help: str | None = None) -> None:
+        self.help = help
+
+
+class Ambiguous(Exception):
+    """The cell has two meanings. Dropping its row would only hide that others may have too."""
+
+    def __init__(self, cause: str, help: str) -> None:
+        self.cause = cause
+        self.help = help
+
+
+def data_error(cause: str, help: str | None = None) -> DataError:
+    return DataError(cause if help is None else f"{cause}\nhelp: {help}")
+
+
+def quote(text: str) -> str:
+    """A user's text inside a message: short, and with nothing that a terminal would act on."""
+    shown = text if len(text) <= 60 else f"{text[:60]}…"
+    return json.dumps(shown, ensure_ascii=not shown.isprintable())
+
+
+def listed(texts: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(map(quote, texts[:most])) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """A library's account of damage, which may quote the damaged bytes."""
+    line = str(error).strip().partition("\n")[0][:200]
+    return "".join(filter(str.isprintable, line)) or type(error).__name__

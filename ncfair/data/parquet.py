@@ -1,0 +1,233 @@
+"""Parquet: one file, or a folder of them whose subfolders may be named `column=value`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ncfair.data.arrays import from_codes, from_strings
+from ncfair.data.faults import data_error, first_line
+from ncfair.data.headers import match_columns
+from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.streams import unreadable_file
+
+_BATCH_ROWS = 1 << 17
+_PART_ROWS = 1 << 21  # a larger row group is decoded by one thread, to bound what a part yields
+_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml")
+
+
+class _File:
+    def __init__(self, content: Path | bytes, name: str, partition: dict[str, str | None]) -> None:
+        self.content, self.name, self.partition = content, name, partition
+        with self.opened(None) as file:
+            self.stored = file.schema_arrow.names
+            self.rows = file.metadata.num_rows
+        self.names = [*self.stored, *(key for key in partition if key not in self.stored)]
+
+    @contextmanager
+    def opened(self, metadata: Any, dictionaries: Sequence[int] = ()) -> Iterator[pq.ParquetFile]:
+        content = self.content
+        try:
+            with (
+                pa.BufferReader(content) if isinstance(content, bytes) else open(content, "rb")
+            ) as file:
+                yield pq.ParquetFile(
+                    file,
+                    metadata=metadata,
+                    read_dictionary=dictionaries,
+                    pre_buffer=False,
+                    buffer_size=1 << 20,
+                    coerce_int96_timestamp_unit="us",
+                    page_checksum_verification=True,
+                )
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise unreadable_file(self.name, error) from error
+            raise data_error(
+                f"{self.name} is cut short, damaged or not Parquet: {first_line(error)}",
+                "copy or export it again",
+            ) from error
+
+
+class ParquetSource(Source):
+    def __init__(self, content: Path | bytes, name: str, request: Request) -> None:
+        super().__init__(request)
+        self._folder = content if isinstance(content, Path) and content.is_dir() else None
+        if self._folder is None:
+            self._files = [_File(content, name, {})]
+        else:
+            self._files = [
+                _File(path, str(path), _partition(path.relative_to(self._folder)))
+                for path in _files_in(self._folder)
+            ]
+        self.names = self._files[0].names
+        self.positions = match_columns(self.names, request.inputs, name)
+        self.size = sum(file.rows for file in self._files)
+
+    def parts(self) -> Iterator[Part]:
+        done, total = 0, max(self.size or 0, 1)
+        step = self.request.batch_rows or _BATCH_ROWS
+        for file in self._files:
+            reader = _Reader(file, self._places_in(file), self.request, self._folder is not None)
+            first = 0
+            for group, rows in enumerate(reader.group_sizes):
+                read = partial(reader.chunks, group, first, step)
+                first += rows
+                if rows <= (_BATCH_ROWS if self.request.whole else _PART_ROWS):
+                    done += rows
+                    yield Part(read, rows, done / total)
+                    continue
+                for chunk in read():
+                    done += chunk.size
+                    yield Part(partial(list, [chunk]), chunk.size, done / total)
+
+    def sample(self) -> Chunk:
+        for file in self._files:
+            reader = _Reader(file, self._places_in(file), self.request, in_folder=False)
+            for group in range(len(reader.group_sizes)):
+                for chunk in reader.chunks(group, 0, SAMPLE_ROWS):
+                    return chunk
+        return self.no_rows()
+
+    def no_rows(self) -> Chunk:
+        with self._files[0].opened(None) as file:
+            types = [*file.schema_arrow.types, *[pa.string()] * len(self._files[0].partition)]
+        return Chunk(0, {position: pa.nulls(0, types[position]) for position in self.wanted})
+
+    def start_hashing(self, stop: threading.Event) -> Future[str]:
+        result: Future[str] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(self._sha256(stop))
+            except OSError as error:
+                result.set_exception(unreadable_file(str(error.filename), error))
+
+        threading.Thread(target=work, daemon=True).start()
+        return result
+
+    def _sha256(self, stop: threading.Event) -> str:
+        """A folder's is that of the lines that `sha256sum` prints for its files, in their order."""
+        listing = hashlib.sha256()
+        for file in self._files:
+            assert isinstance(file.content, Path)
+            digest = hashlib.sha256()
+            with open(file.content, "rb") as stream:
+                while not stop.is_set() and (block := stream.read(1 << 22)):
+                    digest.update(block)
+            if self._folder is None:
+                return digest.hexdigest()
+            name = os.fsencode(file.content.relative_to(self._folder).as_posix())
+            listing.update(b"%s  %s\n" % (digest.hexdigest().encode(), name))
+        return listing.hexdigest()
+
+    def _places_in(self, file: _File) -> dict[int, int]:
+        """Where this file has the wanted columns of the first."""
+        if file.names == self.names:
+            return {position: position for position in self.wanted}
+        found = match_columns(file.names, self.request.inputs, file.name)
+        if self.request.whole and sorted(file.names) == sorted(set(self.names)):
+            return {position: file.names.index(name) for position, name in enumerate(self.names)}
+        if self.request.whole or any(len(found[i]) != len(self.positions[i]) for i in found):
+            raise data_error(f"{file.name} does not have the same columns as {self._files[0].name}")
+        return {
+            position: place
+            for index, places in found.items()
+            for position, place in zip(self.positions[index], places, strict=True)
+        }
+
+
+class _Reader:
+    """Some columns of one file. Each row group gets its own handle, so threads share nothing."""
+
+    def __init__(
+        self, file: _File, places: dict[int, int], request: Request, in_folder: bool
+    ) -> None:
+        self._file, self._places, self._in_folder = file, places, in_folder
+        names = {file.names[place] for place in places.values()}
+        self._fields = [place for place, name in enumerate(file.stored) if name in names]
+        with file.opened(None) as opened:
+            self._metadata = metadata = opened.metadata
+            paths = opened.reader.column_paths
+            self.group_sizes = [
+                metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)
+            ]
+        # By number, as Arrow takes a name with a dot in it for a path.
+        self._leaves = [leaf for leaf, path in enumerate(paths) if path[0] in names]
+        self._dictionaries = [
+            leaf for leaf in self._leaves if len(paths[leaf]) == 1 and not request.whole
+        ]
+
+    def chunks(self, group: int, first: int, step: int) -> Iterator[Chunk]:
+        stop = first + self.group_sizes[group]
+        if first == stop:
+            return
+        with self._file.opened(self._metadata, self._dictionaries) as opened:
+            batches = opened.reader.iter_batches(step, [group], self._leaves, use_threads=False)
+            for batch in batches:
+                yield self._chunk(batch, first)
+                first += batch.num_rows
+            if first != stop:
+                raise pa.ArrowInvalid("a row group has fewer rows than it says")
+
+    def _chunk(self, batch: pa.RecordBatch, first: int) -> Chunk:
+        stored = dict(zip(self._fields, batch.columns, strict=True))
+        columns = {
+            position: stored[place] if place in stored else self._constant(place, batch.num_rows)
+            for position, place in self._places.items()
+        }
+
+        def locate(position: int) -> str:
+            return f"row {first + position + 1} of {self._file.name}"
+
+        return Chunk(batch.num_rows, columns, locate if self._in_folder else None)
+
+    def _constant(self, place: int, size: int) -> pa.Array:
+        value = self._file.partition[self._file.names[place]]
+        known = np.zeros(size, bool) if value is None else None
+        return from_codes(np.zeros(size, np.int32), known, from_strings([value or ""]))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
+        raise data_error(
+            f"{folder} is a Delta Lake or Iceberg table, whose files may hold deleted rows",
+            "export its current version as plain Parquet",
+        )
+
+    def refuse(error: OSError) -> None:
+        raise unreadable_file(error.filename, error)
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
+        files += [Path(parent, n) for n in names if n[0] not in "._" and not n.endswith(_NOTES)]
+    if not files:
+        raise data_error(f"{folder} is a folder with no Parquet files in it")
+    return sorted(files, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    """part.2 comes before part.10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()), path.as_posix()
+
+
+def _partition(path: Path) -> dict[str, str | None]:
+    pairs = [folder.partition("=") for folder in path.parent.parts if "=" in folder]
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, _, value in pairs
+    }

@@ -1,0 +1,103 @@
+"""Where the rows of delimited text begin and end. Arrow lets a stray quote swallow them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+_QUOTE = ord('"')
+
+
+class Cut(NamedTuple):
+    end: int  # of the last complete row
+    is_regular: bool  # quotes stand only around whole cells, or doubled within them
+    is_stuck: bool = False  # the next row's quotes are wrong, whatever may follow
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    cells: list[bytes]
+
+
+class Dialect:
+    def __init__(self, separator: str) -> None:
+        self.separator = separator
+        self._mark = separator.encode()
+        mark = re.escape(self._mark)
+        pad = b"" if separator == " " else b" *+"
+        inside = rb'[^"]*+(?:""[^"]*+)*+'
+        plain = rb"[^%s\r\n]*+" % mark
+        quoted = rb'%s"(%s)"%s(?=[%s\r\n]|\Z)' % (pad, inside, pad, mark)
+        # Quotes that are part of the text: 5'10" and "Big" Joe.
+        bare = rb'(?:(?!%s")|(?=%s"[^"%s\r\n]*+"[^"]))%s' % (pad, pad, mark, plain)
+        cell = rb"(?>%s|%s)" % (quoted.replace(b'"(', b'"(?:', 1), bare)
+        self._cell = re.compile(rb"(?:%s|(%s))(?:(%s)|\r\n?|\n|\Z)" % (quoted, bare, mark))
+        self._rows = re.compile(rb"(?:%s(?:%s%s)*+[\r\n])*+" % (cell, mark, cell))
+        self._unfinished = re.compile(
+            rb'(?:%s%s)*+(?:%s|%s"%s)\Z' % (cell, mark, cell, pad, inside)
+        )
+        self._borders = np.zeros(256, bool)
+        self._borders[list(self._mark + b'"\r\n')] = True
+
+    def cut(self, text: bytes) -> Cut:
+        """`text` starts with a row."""
+        end = max(text.rfind(b"\n"), text.rfind(b"\r", -4096)) + 1 or text.rfind(b"\r") + 1
+        if text.find(b'"', 0, end) < 0:
+            return Cut(end, is_regular=True)
+        content = np.frombuffer(text, np.uint8, end)
+        quotes = np.flatnonzero(content == _QUOTE)
+        # The byte before the first is the last, which ends a line and so is a border too.
+        before, after = content.take(quotes[::2] - 1), content.take(quotes[1::2] + 1)
+        if not (self._borders.take(before).all() and self._borders.take(after).all()):
+            rows = self._rows.match(text)
+            end = rows.end() if rows else 0
+            return Cut(end, is_regular=False, is_stuck=not self._unfinished.match(text, end))
+        if len(quotes) % 2:
+            breaks = np.flatnonzero((content == ord("\n")) | (content == ord("\r")))
+            outside = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
+            end = int(outside[-1]) + 1 if len(outside) else 0
+        return Cut(end, is_regular=True)
+
+    def record(self, text: bytes, start: int) -> Record | None:
+        """None where its quotes are wrong."""
+        cells, position = [], start
+        while match := self._cell.match(text, position):
+            cells.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))
+            position = match.end()
+            if match[3] is None:
+                return Record(start, position, cells)
+        return None
+
+    def records(self, text: bytes, start: int = 0) -> Iterator[Record]:
+        """Those that are not empty, as far as the quotes are right."""
+        while start < len(text) and (record := self.record(text, start)):
+            # In a table of one column, "" is how a row with no value is written.
+            if any(map(bytes.strip, record.cells)) or text[start : record.end].strip() == b'""':
+                yield record
+            start = record.end
+
+    def regular(self, text: bytes) -> bytes:
+        """The same rows as Arrow reads them rightly, and without the empty ones."""
+        return b"".join(
+            b'"%s"\n' % (b'"%s"' % self._mark).join(c.replace(b'"', b'""') for c in record.cells)
+            for record in self.records(text)
+        )
+
+    def without_empty_rows(self, text: bytes) -> bytes:
+        """Of text whose quotes are regular."""
+        content = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero((content == ord("\n")) | (content == ord("\r")))
+        ends = ends[np.searchsorted(np.flatnonzero(content == _QUOTE), ends) % 2 == 0]
+        starts = np.concatenate([[0], ends[:-1] + 1])
+        is_filled = (content > ord(" ")) & (content != self._mark[0]) & (content != _QUOTE)
+        suspects = ~np.logical_or.reduceat(is_filled, starts) & (ends > starts)
+        pieces, position = [], 0
+        for start, end in zip(starts[suspects].tolist(), ends[suspects].tolist(), strict=True):
+            if not any(self.records(text[start:end])):
+                pieces.append(text[position:start])
+                position = end
+        return b"".join([*pieces, text[position:]])

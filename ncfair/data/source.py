@@ -1,0 +1,91 @@
+"""What every kind of file and frame offers: its cells as stored, in independent parts."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from ncfair.data.options import ReadOptions
+from ncfair.ir.module import Input
+
+Cells: TypeAlias = Any
+"""One column of a chunk: an Arrow array, a NumPy array of bools, or a list of Python values."""
+
+SAMPLE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: Mapping[int, Input]
+    options: ReadOptions
+    whole: bool  # every column is wanted, not only those of the inputs
+    batch_rows: int | None = None  # None: what suits the source
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. `columns` are by position among the source's names."""
+
+    size: int
+    columns: Mapping[int, Cells]
+    # A position in the chunk to where a person would look for it, such as "line 8".
+    locate: Callable[[int], str] | None = None
+
+    def cut(self, start: int, stop: int) -> Chunk:
+        locate = self.locate
+        return Chunk(
+            min(stop, self.size) - start,
+            {position: cells[start:stop] for position, cells in self.columns.items()},
+            None if locate is None else lambda position: locate(start + position),
+        )
+
+
+class Part(NamedTuple):
+    """Rows that any thread can decode. A part of unknown size is a single chunk."""
+
+    read: Callable[[], Iterable[Chunk]]
+    size: int | None
+    share_done: float | None
+
+
+class Source(ABC):
+    names: Sequence[str]
+    positions: Mapping[int, Sequence[int]]  # by input; several where a column is repeated
+    size: int | None = None
+    # The decimal mark to expect of numbers stored as text, and whether the other is unheard of.
+    usual_mark: str | None = "."
+    trusts_mark: bool = True
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @property
+    def wanted(self) -> list[int]:
+        if self.request.whole:
+            return list(range(len(self.names)))
+        return sorted({position for found in self.positions.values() for position in found})
+
+    @abstractmethod
+    def parts(self) -> Iterator[Part]:
+        """In table order. Called once."""
+
+    @abstractmethod
+    def sample(self) -> Chunk:
+        """The first rows, up to SAMPLE_ROWS: the same ones whatever the size of batches."""
+
+    def no_rows(self) -> Chunk:
+        return self.sample().cut(0, 0)
+
+    def sliced(self, size: int, cut: Callable[[int, int], Chunk], rows: int) -> Iterator[Part]:
+        """The parts of a table in memory, of which `cut(start, stop)` gives some rows."""
+        step = self.request.batch_rows or rows
+
+        def read(start: int, stop: int) -> list[Chunk]:
+            return [cut(start, stop)]
+
+        for start in range(0, size, step):
+            stop = min(start + step, size)
+            yield Part(partial(read, start, stop), stop - start, stop / size)

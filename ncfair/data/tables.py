@@ -1,0 +1,266 @@
+"""Any table, as batches of typed columns that several threads decode and work on."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.data.columns import Batch, Column
+from ncfair.data.convert import Converted, Converter, marked_cells
+from ncfair.data.faults import Ambiguous, data_error, quote
+from ncfair.data.files import file_source, name_of
+from ncfair.data.numbers import Notation, marks_shown, settle
+from ncfair.data.options import ReadOptions
+from ncfair.data.source import Cells, Chunk, Part, Request, Source
+from ncfair.errors import DataError
+from ncfair.ir.module import Input
+from ncfair.ir.types import Kind, Type
+from ncfair.progress import report_progress
+
+T = TypeVar("T")
+
+
+class Original(NamedTuple):
+    """A batch's columns as they are stored, and by position those that were read as inputs."""
+
+    names: Sequence[str]
+    cells: Sequence[Cells]
+    read: Mapping[int, tuple[Type, Column]]
+
+
+def open_table(
+    data: Any,
+    inputs: Mapping[int, Input],
+    options: ReadOptions | None = None,
+    *,
+    whole: bool = False,
+    start: int = 0,
+    batch_rows: int | None = None,
+) -> Table:
+    """`data` is a path, `-`, a frame or a dict of arrays. `start` rows come before its first.
+
+    With `whole`, batches also carry every column as it is stored.
+    """
+    request = Request(inputs, options or ReadOptions(), whole, batch_rows)
+    if not isinstance(data, str | os.PathLike):
+        from ncfair.data.frames import frame_source
+
+        return Table(frame_source(data, request), start)
+    path = os.fsdecode(data)
+    with ExitStack() as resources:
+        source, sha256 = file_source(path, request, resources)
+        return Table(source, start, path, sha256, resources.pop_all())
+
+
+class Table:
+    def __init__(
+        self,
+        source: Source,
+        start: int,
+        path: str | None = None,
+        sha256: Callable[[], str] | None = None,
+        resources: ExitStack | None = None,
+    ) -> None:
+        self.path = path
+        self.size = source.size
+        self.names = source.names
+        self._source, self._start, self._sha256 = source, start, sha256
+        self._inputs = source.request.inputs
+        self._resources = resources or ExitStack()
+        self._converters = {
+            index: self.converter(input, source.positions[index][0])
+            for index, input in self._inputs.items()
+        }
+        self._marks: dict[tuple[int, Kind], set[str]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._resources.close()
+
+    def sha256(self) -> str | None:
+        """Once `map` has ended, and before the table is closed."""
+        return None if self._sha256 is None else self._sha256()
+
+    def converter(self, input: Input, position: int) -> Converter:
+        return Converter(input, partial(self._notation, position, input.type.kind))
+
+    def map(self, work: Callable[[Batch], T], task: str = "Reading") -> Iterator[T]:
+        """The results of `work` in table order, on at least one batch. Call it once.
+
+        A batch is worked on by the thread that decoded it, while it is still in that core's cache.
+        """
+        results = self._results(work, task)
+        self._resources.callback(results.close)
+        return results
+
+    def _results(self, work: Callable[[Batch], T], task: str) -> Generator[T, None, None]:
+        is_empty = True
+        for share_done, results in self._finished_parts(work):
+            report_progress(task, share_done)
+            is_empty = is_empty and not results
+            yield from results
+        if is_empty:
+            yield work(self._batch(self._source.no_rows(), self._start))
+
+    def _finished_parts(self, work: Callable[[Batch], T]) -> Iterator[tuple[float | None, list[T]]]:
+        parts = _with_failure_as_part(self._source.parts())
+        first = list(islice(parts, 2))
+        start: Future[int] = Future()
+        start.set_result(self._start)
+        if len(first) < 2:
+            yield from ((p.share_done, self._run(p, work, start, Future())) for p in first)
+            return
+        threads = _cores()
+        pending: deque[tuple[float | None, Future[list[T]]]] = deque()
+        pool = ThreadPoolExecutor(threads, "ncfair-table")
+        try:
+            for part in chain(first, parts):
+                end: Future[int] = Future()
+                pending.append((part.share_done, pool.submit(self._run, part, work, start, end)))
+                start = end
+                while pending and (len(pending) > 2 * threads or pending[0][1].done()):
+                    share_done, results = pending.popleft()
+                    yield share_done, results.result()
+            for share_done, results in pending:
+                yield share_done, results.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _run(
+        self, part: Part, work: Callable[[Batch], T], start: Future[int], end: Future[int]
+    ) -> list[T]:
+        """Parts begin in order, and each tells the next where it starts as soon as it knows."""
+        try:
+            chunks = part.read() if part.size is not None else list(part.read())
+            size = sum(chunk.size for chunk in chunks) if part.size is None else part.size
+            position = start.result()
+        except BaseException as error:
+            end.set_exception(error)
+            raise
+        end.set_result(position + size)
+        results = []
+        for chunk in chunks:
+            step = self._source.request.batch_rows or chunk.size or 1
+            for first in range(0, chunk.size, step):
+                piece = chunk if step >= chunk.size else chunk.cut(first, first + step)
+                results.append(work(self._batch(piece, position + first)))
+            position += chunk.size
+        return results
+
+    def _batch(self, chunk: Chunk, start: int) -> Batch:
+        positions = self._source.positions
+        place = partial(self._place, chunk, start)
+        converted = {index: self._convert(chunk, index, place) for index in self._inputs}
+        columns = {index: each.column for index, each in converted.items()}
+
+        def describe(index: int, position: int) -> tuple[str, str | None]:
+            cells = chunk.columns[positions[index][0]]
+            text, fault = self._converters[index].explain(cells, position)
+            return text, None if fault is None else fault.help
+
+        original = None
+        if self._source.request.whole:
+            read = {positions[i][0]: (self._inputs[i].type, columns[i]) for i in columns}
+            original = Original(self.names, [chunk.columns[at] for at in self._source.wanted], read)
+        unreadable = {i: c.unreadable for i, c in converted.items() if c.unreadable is not None}
+        return Batch(chunk.size, columns, unreadable, describe, start, place, original)
+
+    def _convert(self, chunk: Chunk, index: int, place: Callable[[int], str]) -> Converted:
+        converter = self._converters[index]
+        first, *repeats = self._source.positions[index]
+        cells, name = chunk.columns[first], quote(self.names[first])
+        converted = converter.convert(cells)
+        if converted.ambiguous is not None:
+            position = int(converted.ambiguous.argmax())
+            doubt = converter.explain(cells, position)[1]
+            assert isinstance(doubt, Ambiguous)
+            raise data_error(f"{place(position)}, column {name}: {doubt.cause}", doubt.help)
+        for repeat in repeats:
+            others = chunk.columns[repeat]
+            if (differs := differences(converted, converter.convert(others))).any():
+                position = int(differs.argmax())
+                one, other = (quote(converter.explain(c, position)[0]) for c in (cells, others))
+                raise data_error(
+                    f"{place(position)}: {name} could be column {first + 1} or column "
+                    f"{repeat + 1}, and they differ: {one} and {other}",
+                    "rename or remove one of the two",
+                )
+        return converted
+
+    def _place(self, chunk: Chunk, start: int, position: int) -> str:
+        table = "" if self.path is None else f"{name_of(self.path)}, "
+        detail = "" if chunk.locate is None else f" ({chunk.locate(position)})"
+        return f"{table}row {start + position + 1}{detail}"
+
+    @cached_property
+    def _sample(self) -> Chunk:
+        return self._source.sample()
+
+    def _notation(self, position: int, kind: Kind) -> Notation:
+        source = self._source
+        if source.request.options.decimal is not None:
+            return Notation(source.request.options.decimal, settled=True)
+        own = self._marks_shown(position, kind)
+        elsewhere = {
+            mark
+            for index, input in self._inputs.items()
+            if input.type.is_number and not own
+            for mark in self._marks_shown(source.positions[index][0], input.type.kind)
+        }
+        return settle(own, elsewhere, source.usual_mark, trusted=source.trusts_mark)
+
+    def _marks_shown(self, position: int, kind: Kind) -> set[str]:
+        if (position, kind) not in self._marks:
+            cells = marked_cells(self._sample.columns[position])
+            usual = self._source.usual_mark
+            self._marks[position, kind] = marks_shown(cells, whole=kind is Kind.INT, usual=usual)
+        return self._marks[position, kind]
+
+
+def differences(first: Converted, second: Converted) -> NDArray[np.bool_]:
+    """The rows in which two readings of a column disagree."""
+    size = len(first.column.values)
+    codes: dict[str, int] = {}
+
+    def spelled_out(converted: Converted) -> tuple[NDArray[Any], NDArray[Any]]:
+        values, known, labels = (
+            converted.column.values,
+            converted.column.known,
+            converted.column.labels,
+        )
+        if labels:
+            shared = [codes.setdefault(label, len(codes)) for label in labels]
+            values = np.array(shared).take(values, mode="clip")
+        state = np.ones(size, np.int8) if known is None else known.astype(np.int8)
+        return values, state if converted.unreadable is None else state - converted.unreadable
+
+    (values, state), (other_values, other_state) = spelled_out(first), spelled_out(second)
+    return np.asarray((state != other_state) | ((state == 1) & (values != other_values)))
+
+
+def _with_failure_as_part(parts: Iterator[Part]) -> Iterator[Part]:
+    """So that a fault further on does not overtake one in rows that are still being worked on."""
+
+    def fail(error: DataError) -> list[Chunk]:
+        raise error
+
+    try:
+        yield from parts
+    except DataError as error:
+        yield Part(partial(fail, error), None, None)
+
+
+def _cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(count or 1, 16)
