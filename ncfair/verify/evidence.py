@@ -1,0 +1,94 @@
+"""The people who show that a region is real, replayed on the whole rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from ncfair.findings import Person, Status
+from ncfair.ir.interpreter import Interpreter
+from ncfair.ir.nodes import Op
+from ncfair.ir.operations import IntOverflow
+from ncfair.ir.types import Value, to_cell
+from ncfair.verify.regions import Regions
+from ncfair.verify.smt import OUT_OF_BUDGET
+from ncfair.verify.solver import Found, Solver, Unknown
+
+_MOST_REPLAYED_NODES = 20_000
+_MOST_MISSES = 3
+
+Breaks: TypeAlias = Callable[[Mapping[int, Value]], bool]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """With no example and no doubt, it is proved that there is nobody."""
+
+    examples: tuple[Found, ...] = ()
+    doubt: str | None = None  # a clause that can follow "because"
+
+    @property
+    def status(self) -> Status:
+        return "fail" if self.examples else "inconclusive" if self.doubt else "pass"
+
+    def unsettled(self, what: str) -> str:
+        advice = " A larger `--budget` may settle it." * (self.doubt == OUT_OF_BUDGET)
+        return f"It was not settled whether {what}, because {self.doubt}.{advice}"
+
+
+class Witnesses:
+    """Finds people, and shows the values that they get."""
+
+    def __init__(self, solver: Solver, shown: Mapping[str, int]) -> None:
+        self._solver, self._shown = solver, shown
+        graph = solver.graph
+        self._needed = graph.needed(shown.values())
+        self._inputs = [node for node in self._needed if graph.nodes[node].op is Op.INPUT]
+        self.reads: list[int] = [graph[node].value for node in self._inputs]
+
+    @cached_property
+    def _replay(self) -> Interpreter:
+        return Interpreter(self._solver.graph, self._shown.values())
+
+    def settle(self, regions: Regions, breaks: Breaks, question: Callable[[], int]) -> Evidence:
+        """An example from each region. Failing that, the solver gets the whole question."""
+        if regions.is_nobody:
+            return Evidence()
+        if examples := self.examples(regions.nodes, breaks):
+            return Evidence(examples)
+        answer = self._solver.find(question(), show=list(self._shown.values()))
+        if isinstance(answer, Found):
+            return Evidence((answer,))
+        return Evidence(doubt=answer.reason if isinstance(answer, Unknown) else None)
+
+    def examples(self, conditions: Sequence[int], breaks: Breaks) -> tuple[Found, ...]:
+        """Someone for each condition, or for the first few if the rule is long."""
+        found: list[Found] = []
+        for tried, condition in enumerate(conditions):
+            is_enough = len(found) * len(self._needed) > _MOST_REPLAYED_NODES
+            if is_enough or tried - len(found) == _MOST_MISSES:
+                break
+            answer = self._solver.find(condition, show=self._inputs)
+            if answer == Unknown(OUT_OF_BUDGET):
+                break
+            if isinstance(answer, Found):
+                try:
+                    values = self._replay(answer.person)
+                except IntOverflow:
+                    continue
+                if breaks(values):
+                    found.append(Found(answer.person, values))
+        return tuple(found)
+
+    def people(self, examples: Sequence[Found]) -> tuple[tuple[Person, ...], ...]:
+        """As a finding holds them: the inputs by name, then the values."""
+        graph = self._solver.graph
+        people = []
+        for found in examples:
+            person = self._solver.cells(found)
+            for name, node in self._shown.items():
+                person[name] = to_cell(found.values[node], graph.type(node))
+            people.append((person,))
+        return tuple(people)
