@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 
 from ncfair.errors import DataError
+from ncfair.wording import printable
 
 
 class Unreadable(Exception):
@@ -30,7 +31,7 @@ def data_error(cause: str, help: str | None = None) -> DataError:
 def quote(text: str) -> str:
     """A user's text inside a message: short, and with nothing that a terminal would act on."""
     shown = text if len(text) <= 60 else f"{text[:60]}…"
-    return json.dumps(shown, ensure_ascii=not shown.isprintable())
+    return printable(json.dumps(shown, ensure_ascii=False))
 
 
 def listed(texts: Sequence[str], most: int = 12) -> str:
@@ -41,4 +42,4 @@ def listed(texts: Sequence[str], most: int = 12) -> str:
 def first_line(error: BaseException) -> str:
     """A library's account of damage, which may quote the damaged bytes."""
     line = str(error).strip().partition("\n")[0][:200]
-    return "".join(filter(str.isprintable, line)) or type(error).__name__
+    return printable(line) or type(error).__name__

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TypeAlias
 
 from ncfair.data.faults import data_error
 from ncfair.data.source import Request, Source
 from ncfair.data.streams import ByteStream, TextStream, unreadable_file
 from ncfair.errors import DataError, UsageError
 
+_Opened: TypeAlias = tuple[Source, Callable[[], str] | None]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKINGS = {b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "Zstandard"}
 
@@ -23,9 +25,7 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def file_source(
-    path: str, request: Request, resources: ExitStack
-) -> tuple[Source, Callable[[], str]]:
+def file_source(path: str, request: Request, resources: ExitStack) -> _Opened:
     """The source, and a function that gives its SHA-256 once it has been read."""
     name = name_of(path)
     try:
@@ -70,10 +70,12 @@ def file_source(
     return source, stream.sha256
 
 
-def _parquet(path: str, request: Request, resources: ExitStack) -> tuple[Source, Callable[[], str]]:
+def _parquet(path: str, request: Request, resources: ExitStack) -> _Opened:
     from ncfair.data.parquet import ParquetSource
 
     source = ParquetSource(Path(path), path, request)
+    if request.share is not None:
+        return source, None
     stop = threading.Event()
     resources.callback(stop.set)
     return source, source.start_hashing(stop).result

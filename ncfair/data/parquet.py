@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -34,7 +35,8 @@ class _File:
         self.content, self.name, self.partition = content, name, partition
         with self.opened(None) as file:
             self.stored = file.schema_arrow.names
-            self.rows = file.metadata.num_rows
+            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+            self.group_sizes: list[int] = [group.num_rows for group in groups]
         self.names = [*self.stored, *(key for key in partition if key not in self.stored)]
 
     @contextmanager
@@ -75,29 +77,51 @@ class ParquetSource(Source):
             ]
         self.names = self._files[0].names
         self.positions = match_columns(self.names, request.inputs, name)
-        self.size = sum(file.rows for file in self._files)
+        self._rows = request.share or range(sum(sum(file.group_sizes) for file in self._files))
+        self.size = len(self._rows)
+
+    def shares(self, rows: int) -> list[range]:
+        if isinstance(self._files[0].content, bytes):
+            return []
+        shares, start, stop = [], 0, 0
+        for size in (size for file in self._files for size in file.group_sizes):
+            stop += size
+            if stop > start and (stop - start >= rows or stop == self.size):
+                shares.append(range(start, stop))
+                start = stop
+        return shares
 
     def parts(self) -> Iterator[Part]:
-        done, total = 0, max(self.size or 0, 1)
+        done, before = 0, 0
         step = self.request.batch_rows or _BATCH_ROWS
         for file in self._files:
+            starts = list(accumulate(file.group_sizes, initial=0))
+            groups = [
+                group
+                for group, rows in enumerate(file.group_sizes)
+                if rows and before + starts[group] in self._rows
+            ]
+            before += starts[-1]
+            if not groups:
+                continue
             reader = _Reader(file, self._places_in(file), self.request, self._folder is not None)
-            first = 0
-            for group, rows in enumerate(reader.group_sizes):
-                read = partial(reader.chunks, group, first, step)
-                first += rows
+            for group in groups:
+                rows, read = (
+                    file.group_sizes[group],
+                    partial(reader.chunks, group, starts[group], step),
+                )
                 if rows <= (_BATCH_ROWS if self.request.whole else _PART_ROWS):
                     done += rows
-                    yield Part(read, rows, done / total)
+                    yield Part(read, rows, done / len(self._rows))
                     continue
                 for chunk in read():
                     done += chunk.size
-                    yield Part(partial(list, [chunk]), chunk.size, done / total)
+                    yield Part(partial(list, [chunk]), chunk.size, done / len(self._rows))
 
     def sample(self) -> Chunk:
         for file in self._files:
             reader = _Reader(file, self._places_in(file), self.request, in_folder=False)
-            for group in range(len(reader.group_sizes)):
+            for group in range(len(file.group_sizes)):
                 for chunk in reader.chunks(group, 0, SAMPLE_ROWS):
                     return chunk
         return self.no_rows()
@@ -160,11 +184,8 @@ class _Reader:
         names = {file.names[place] for place in places.values()}
         self._fields = [place for place, name in enumerate(file.stored) if name in names]
         with file.opened(None) as opened:
-            self._metadata = metadata = opened.metadata
+            self._metadata = opened.metadata
             paths = opened.reader.column_paths
-            self.group_sizes = [
-                metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)
-            ]
         # By number, as Arrow takes a name with a dot in it for a path.
         self._leaves = [leaf for leaf, path in enumerate(paths) if path[0] in names]
         self._dictionaries = [
@@ -172,7 +193,7 @@ class _Reader:
         ]
 
     def chunks(self, group: int, first: int, step: int) -> Iterator[Chunk]:
-        stop = first + self.group_sizes[group]
+        stop = first + self._file.group_sizes[group]
         if first == stop:
             return
         with self._file.opened(self._metadata, self._dictionaries) as opened:

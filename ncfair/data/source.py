@@ -23,6 +23,7 @@ class Request:
     options: ReadOptions
     whole: bool  # every column is wanted, not only those of the inputs
     batch_rows: int | None = None  # None: what suits the source
+    share: range | None = None  # only these rows, one of the source's `shares`
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,10 @@ class Source(ABC):
     @abstractmethod
     def sample(self) -> Chunk:
         """The first rows, up to SAMPLE_ROWS: the same ones whatever the size of batches."""
+
+    def shares(self, rows: int) -> list[range]:
+        """Runs of about so many rows that another process can read by themselves, if any."""
+        return []
 
     def no_rows(self) -> Chunk:
         return self.sample().cut(0, 0)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ncfair.data.columns import Batch, Column
 from ncfair.data.convert import Converted, Converter, marked_cells
+from ncfair.data.cores import core_count
 from ncfair.data.faults import Ambiguous, data_error, quote
 from ncfair.data.files import file_source, name_of
 from ncfair.data.numbers import Notation, marks_shown, settle
@@ -27,6 +28,7 @@ from ncfair.ir.types import Kind, Type
 from ncfair.progress import report_progress
 
 T = TypeVar("T")
+_MOST_THREADS = 16  # each holds a few parts in memory
 
 
 class Original(NamedTuple):
@@ -45,12 +47,15 @@ def open_table(
     whole: bool = False,
     start: int = 0,
     batch_rows: int | None = None,
+    share: range | None = None,
 ) -> Table:
     """`data` is a path, `-`, a frame or a dict of arrays. `start` rows come before its first.
 
-    With `whole`, batches also carry every column as it is stored.
+    With `whole`, batches also carry every column as it is stored. With a `share`, one of
+    `Table.shares`, only those rows are read, and the file is not hashed.
     """
-    request = Request(inputs, options or ReadOptions(), whole, batch_rows)
+    request = Request(inputs, options or ReadOptions(), whole, batch_rows, share)
+    start += share.start if share else 0
     if not isinstance(data, str | os.PathLike):
         from ncfair.data.frames import frame_source
 
@@ -92,6 +97,10 @@ class Table:
         """Once `map` has ended, and before the table is closed."""
         return None if self._sha256 is None else self._sha256()
 
+    def shares(self, rows: int = 1 << 22) -> list[range]:
+        """Runs of rows that other processes can open. Only Parquet on disk has any."""
+        return self._source.shares(rows)
+
     def converter(self, input: Input, position: int) -> Converter:
         return Converter(input, partial(self._notation, position, input.type.kind))
 
@@ -110,6 +119,7 @@ class Table:
             report_progress(task, share_done)
             is_empty = is_empty and not results
             yield from results
+        report_progress(task, 1)
         if is_empty:
             yield work(self._batch(self._source.no_rows(), self._start))
 
@@ -121,13 +131,16 @@ class Table:
         if len(first) < 2:
             yield from ((p.share_done, self._run(p, work, start, Future())) for p in first)
             return
-        threads = _cores()
+        threads = min(core_count(), _MOST_THREADS)
         pending: deque[tuple[float | None, Future[list[T]]]] = deque()
         pool = ThreadPoolExecutor(threads, "ncfair-table")
         try:
             for part in chain(first, parts):
                 end: Future[int] = Future()
-                pending.append((part.share_done, pool.submit(self._run, part, work, start, end)))
+                running = pool.submit(self._run, part, work, start, end)
+                # The next part must not wait for one that has been cancelled.
+                running.add_done_callback(partial(_cancel, end))
+                pending.append((part.share_done, running))
                 start = end
                 while pending and (len(pending) > 2 * threads or pending[0][1].done()):
                     share_done, results = pending.popleft()
@@ -249,6 +262,10 @@ def differences(first: Converted, second: Converted) -> NDArray[np.bool_]:
     return np.asarray((state != other_state) | ((state == 1) & (values != other_values)))
 
 
+def _cancel(end: Future[int], _: object) -> None:
+    end.cancel()
+
+
 def _with_failure_as_part(parts: Iterator[Part]) -> Iterator[Part]:
     """So that a fault further on does not overtake one in rows that are still being worked on."""
 
@@ -259,8 +276,3 @@ def _with_failure_as_part(parts: Iterator[Part]) -> Iterator[Part]:
         yield from parts
     except DataError as error:
         yield Part(partial(fail, error), None, None)
-
-
-def _cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(count or 1, 16)
