@@ -26,11 +26,21 @@ from ncfair.findings import (
 SCHEMA = 1
 
 
+@dataclass(frozen=True)
+class Population:
+    """The rows that one of several rule files kept."""
+
+    file: str
+    data: DataSummary
+
+
 @dataclass(frozen=True, kw_only=True)
 class Document:
     version: str
     sources: tuple[SourceFile, ...] = ()
     data: DataSummary | None = None
+    # Only where several rule files keep different rows. `data` is then the first file's.
+    populations: tuple[Population, ...] = ()
     audits: tuple[AuditSummary, ...] = ()
     warnings: tuple[str, ...] = ()
     checks: tuple[Finding, ...]

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ncfair.findings import Finding
-from ncfair.report.document import Document
-from ncfair.report.gates import gate_findings
-from ncfair.report.outline import place, title
+from ncfair.report.document import Document, without_people
+from ncfair.report.outline import place, title, with_objection
 from ncfair.report.text import render_finding
 from ncfair.wording import printable
 
@@ -18,7 +17,7 @@ _OUTCOMES = {"fail": "failure", "inconclusive": "error", "skipped": "error"}
 
 
 def render_junit(document: Document) -> str:
-    findings = gate_findings(document)
+    findings = with_objection(without_people(document))
     root = Element("testsuites", name="ncfair", attrib=_totals(findings))
     for file in dict.fromkeys(finding.file for finding in findings):
         root.append(_suite(file, [finding for finding in findings if finding.file == file]))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ncfair.findings import AuditSummary, Finding, Status
+from ncfair.findings import AuditSummary, DataSummary, Finding, Status
 from ncfair.report.document import Document
 
 _COUNTED_AS: dict[Status, str] = {
@@ -28,18 +28,17 @@ class Section(NamedTuple):
 
 def sections(document: Document) -> list[Section]:
     rules = Section(None, [])
-    audits = [Section(audit, []) for audit in document.audits]
-    unclaimed = list(audits)
-    # Two files may each have an audit of one name. They come in the same order as their findings.
-    homes: dict[tuple[str, str], Section] = {}
+    audits = {audit.name: Section(audit, []) for audit in document.audits}
     for finding in document.checks:
-        key = (finding.file, finding.subject)
-        if key not in homes:
-            names = [section.audit and section.audit.name for section in unclaimed]
-            is_audit = finding.subject in names
-            homes[key] = unclaimed.pop(names.index(finding.subject)) if is_audit else rules
-        homes[key].findings.append(finding)
-    return [rules, *audits] if rules.findings else audits
+        audits.get(finding.subject, rules).findings.append(finding)
+    return [rules, *audits.values()] if rules.findings else list(audits.values())
+
+
+def ledgers(document: Document) -> list[tuple[str, DataSummary]]:
+    """The row accounting: once, or for each rule file by name where they differ."""
+    if document.populations:
+        return [(population.file, population.data) for population in document.populations]
+    return [("", document.data)] if document.data else []
 
 
 def runs(findings: Iterable[Finding]) -> list[list[Finding]]:
@@ -62,6 +61,21 @@ def unsettled(findings: Iterable[Finding]) -> list[Finding]:
     """What stands in the way of a pass, failures first."""
     order = ("fail", "inconclusive", "skipped")
     return sorted((f for f in findings if f.status in order), key=lambda f: order.index(f.status))
+
+
+def with_objection(document: Document) -> tuple[Finding, ...]:
+    """The findings, and one more if they are inconclusive only because none of them decides."""
+    if document.status == "pass" or unsettled(document.checks):
+        return document.checks
+    nothing_checked = Finding(
+        kind="nothing_checked",
+        subject="",
+        status="inconclusive",
+        message="Nothing was checked: there is no rule, claim or `require` that could pass.",
+        file=document.sources[0].path if document.sources else "",
+        line=1,
+    )
+    return (*document.checks, nothing_checked)
 
 
 def tally(findings: Sequence[Finding]) -> str:

@@ -9,10 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from ncfair.findings import Finding
-from ncfair.report.document import Document, dump_json
-from ncfair.report.gates import gate_findings
+from ncfair.report.document import Document, dump_json, without_people
 from ncfair.report.glossary import topic
-from ncfair.report.outline import title
+from ncfair.report.outline import title, with_objection
 from ncfair.report.text import render_finding
 from ncfair.wording import printable
 
@@ -25,7 +24,7 @@ _LEVELS = {"fail": "error", "inconclusive": "warning", "skipped": "warning", "in
 
 
 def render_sarif(document: Document) -> str:
-    findings = gate_findings(document)
+    findings = with_objection(without_people(document))
     kinds = list(dict.fromkeys(finding.kind for finding in findings))
     driver = {"name": "ncfair", "version": document.version, "rules": list(map(_rule, kinds))}
     notifications = [

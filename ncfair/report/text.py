@@ -9,7 +9,7 @@ from dataclasses import replace
 from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
 from ncfair.report.cells import NUMERIC, compared, spelled_rows
 from ncfair.report.document import Document, without_people
-from ncfair.report.outline import is_brief, place, runs, sections, tally, title, unsettled
+from ncfair.report.outline import is_brief, ledgers, place, runs, sections, tally, title, unsettled
 from ncfair.wording import counted, printable, width
 
 _WIDTH = 100
@@ -120,14 +120,14 @@ def _index(findings: Sequence[Finding], color: bool) -> list[str]:
 
 
 def _inputs(document: Document) -> Iterator[str]:
-    data = document.data
-    if document.sources or data:
+    if document.sources or document.data:
         yield ""
     if document.sources:
         yield from _wrapped(", ".join(source.path for source in document.sources), "Rules ")
-    if data:
-        name = f"{printable(data.path)}: " if data.path else ""
-        yield f"Data  {name}{counted(data.rows_read, 'row')} read, {data.rows_kept:,} kept"
+    for file, data in ledgers(document):
+        name = f"{data.path}: " if data.path else ""
+        kept = f"{data.rows_kept:,} kept" + (f" by {file}" if file else "")
+        yield printable(f"Data  {name}{counted(data.rows_read, 'row')} read, {kept}")
         yield from _indented(_row_counts(data.dropped, "dropped:"))
 
 
