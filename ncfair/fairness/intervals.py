@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 
 DEFAULT_CONFIDENCE = Fraction(19, 20)
-# With fewer people than this on either side, score limits are too narrow far out in the tails.
-_FEW = 10
+# Score limits are too narrow with fewer people on either side than this many times z². That is 10
+# at 95%, and more farther out in the tails.
+_FEW = 2.5
 
 
 class Share(NamedTuple):
@@ -38,14 +39,23 @@ class Share(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """Estimates with their confidence limits. Arrays broadcast against each other."""
+    """Estimates with their confidence limits."""
 
     value: Floats
     low: Floats
     high: Floats
 
-    def at(self, index: object) -> Limits:
-        return Limits(*(array[index] for array in self))  # type: ignore[call-overload]
+
+class RateLimits(NamedTuple):
+    """Limits of rates, to be set against each other. Arrays broadcast."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    few: NDArray[np.bool_]
+
+    def at(self, index: Any) -> RateLimits:
+        return RateLimits(self.value[index], self.low[index], self.high[index], self.few[index])
 
 
 def _samples(shares: Sequence[Share]) -> tuple[Floats, Floats]:
@@ -67,7 +77,7 @@ def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
     return _exact_limits(*_samples(shares), alpha)
 
 
-def score_limits(shares: Sequence[Share], alpha: float) -> Limits:
+def score_limits(shares: Sequence[Share], alpha: float) -> RateLimits:
     """What `difference` and `ratio` take: Wilson's limits, or exact ones where counts are small."""
     from scipy.special import ndtri
 
@@ -75,31 +85,35 @@ def score_limits(shares: Sequence[Share], alpha: float) -> Limits:
     z = -ndtri(alpha / 2)
     centre = (counts + z * z / 2) / (totals + z * z)
     radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
-    limits = Limits(counts / totals, centre - radius, centre + radius)
-    few = np.minimum(counts, totals - counts) < _FEW
-    _, limits.low[few], limits.high[few] = _exact_limits(counts[few], totals[few], alpha)
-    return limits
+    low, high = centre - radius, centre + radius
+    few = np.minimum(counts, totals - counts) < _FEW * z * z
+    _, low[few], high[few] = _exact_limits(counts[few], totals[few], alpha)
+    return RateLimits(counts / totals, low, high, few)
 
 
-def difference(a: Limits, b: Limits) -> Limits:
-    """Newcombe's interval for a - b."""
-    value = a.value - b.value
+def difference(a: RateLimits, b: RateLimits) -> Limits:
+    """Newcombe's interval for a - b or, where counts are small, all that the limits allow."""
+    value, few = a.value - b.value, a.few | b.few
     below = np.sqrt((a.value - a.low) ** 2 + (b.high - b.value) ** 2)
     above = np.sqrt((a.high - a.value) ** 2 + (b.value - b.low) ** 2)
-    return Limits(value, np.maximum(value - below, -1), np.minimum(value + above, 1))
+    return Limits(
+        value,
+        np.where(few, a.low - b.high, value - below),
+        np.where(few, a.high - b.low, value + above),
+    )
 
 
-def ratio(a: Limits, b: Limits) -> Limits:
-    """Newcombe's interval for a / b: every r for which his interval for a - r·b holds 0."""
+def ratio(a: RateLimits, b: RateLimits) -> Limits:
+    """The interval for a / b: every r for which that for a - r·b holds 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return Limits(a.value / b.value, _least_ratio(a, b), 1 / _least_ratio(b, a))
 
 
-def _least_ratio(a: Limits, b: Limits) -> Floats:
+def _least_ratio(a: RateLimits, b: RateLimits) -> Floats:
     # The smaller root of a quadratic, in the form that does not cancel.
     product, own = a.value * b.value, a.low * (2 * a.value - a.low)
-    root = np.sqrt(np.maximum(product**2 - own * b.high * (2 * b.value - b.high), 0))
-    return np.where(own > 0, own / (product + root), 0.0)
+    root = np.sqrt(product**2 - own * b.high * (2 * b.value - b.high))
+    return np.where(a.few | b.few, a.low / b.high, own / (product + root))
 
 
 def fisher_p_value(a: Share, b: Share) -> float:
