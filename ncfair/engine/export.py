@@ -17,7 +17,6 @@ from ncfair.engine.sightings import Lookout, Sightings
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT
-from ncfair.progress import report_progress
 from ncfair.wording import counted
 
 
@@ -72,7 +71,6 @@ def export(
         for piece, seen, size, invalid in table.map(work, "Evaluating"):
             writer.write(piece)
             sightings, rows_read, skipped = sightings + seen, rows_read + size, skipped + invalid
-    report_progress("Evaluating", 1)
     warnings = list(lookout.warnings(sightings, strict=False)) if rows_read else []
     warnings += [
         f"the table has a column `{old}`, so ours is `{new}`" for old, new in renamed.items()

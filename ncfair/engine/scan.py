@@ -19,7 +19,6 @@ from ncfair.engine.sieve import Sieve
 from ncfair.engine.sightings import Lookout, Sightings
 from ncfair.findings import DataSummary, RowCount
 from ncfair.ir.module import Module
-from ncfair.progress import report_progress
 
 INVALID = "invalid value"
 
@@ -120,7 +119,6 @@ def scan(
                 with connect(scheduler) as client:
                     total = add_up(scan_file(job, table, client))
             path, sha256 = table.path, table.sha256()
-    report_progress("Reading", 1)
     reasons = [*(keep.span.phrase for keep in module.keeps), INVALID]
     dropped = [RowCount(*each) for each in zip(reasons, total.dropped, strict=True)]
     summary = DataSummary(

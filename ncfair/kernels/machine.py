@@ -116,7 +116,7 @@ def _calendar(days: int) -> int:
     day_of_year = day_of_era - (365 * year + year // 4 - year // 100)
     month = (5 * day_of_year + 2) // 153
     day = day_of_year - (153 * month + 2) // 5 + 1
-    return (400 * era + year) * 10_000 + (month + 3 if month < 10 else month + 9991) * 100 + day
+    return (400 * era + year) * 10_000 + (month + 3 if month < 10 else month + 91) * 100 + day
 
 
 @kernel
