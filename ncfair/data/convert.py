@@ -217,6 +217,27 @@ class Converter:
         return Column(column.values, both(column.known, given))
 
 
+def differences(first: Converted, second: Converted) -> NDArray[np.bool_]:
+    """The rows in which two readings of a column disagree."""
+    size = len(first.column.values)
+    codes: dict[str, int] = {}
+
+    def spelled_out(converted: Converted) -> tuple[NDArray[Any], NDArray[Any]]:
+        values, known, labels = (
+            converted.column.values,
+            converted.column.known,
+            converted.column.labels,
+        )
+        if labels:
+            shared = [codes.setdefault(label, len(codes)) for label in labels]
+            values = np.array(shared).take(values, mode="clip")
+        state = np.ones(size, np.int8) if known is None else known.astype(np.int8)
+        return values, state if converted.unreadable is None else state - converted.unreadable
+
+    (values, state), (other_values, other_state) = spelled_out(first), spelled_out(second)
+    return np.asarray((state != other_state) | ((state == 1) & (values != other_values)))
+
+
 def objects_of(cells: Cells) -> list[Any]:
     """Python values that `CellReader` reads as the cells are meant."""
     if isinstance(cells, list):

@@ -11,11 +11,8 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ncfair.data.columns import Batch, Column
-from ncfair.data.convert import Converted, Converter, marked_cells
+from ncfair.data.convert import Converted, Converter, differences, marked_cells
 from ncfair.data.cores import core_count
 from ncfair.data.faults import Ambiguous, data_error, quote
 from ncfair.data.files import file_source, name_of
@@ -239,27 +236,6 @@ class Table:
             usual = self._source.usual_mark
             self._marks[position, kind] = marks_shown(cells, whole=kind is Kind.INT, usual=usual)
         return self._marks[position, kind]
-
-
-def differences(first: Converted, second: Converted) -> NDArray[np.bool_]:
-    """The rows in which two readings of a column disagree."""
-    size = len(first.column.values)
-    codes: dict[str, int] = {}
-
-    def spelled_out(converted: Converted) -> tuple[NDArray[Any], NDArray[Any]]:
-        values, known, labels = (
-            converted.column.values,
-            converted.column.known,
-            converted.column.labels,
-        )
-        if labels:
-            shared = [codes.setdefault(label, len(codes)) for label in labels]
-            values = np.array(shared).take(values, mode="clip")
-        state = np.ones(size, np.int8) if known is None else known.astype(np.int8)
-        return values, state if converted.unreadable is None else state - converted.unreadable
-
-    (values, state), (other_values, other_state) = spelled_out(first), spelled_out(second)
-    return np.asarray((state != other_state) | ((state == 1) & (values != other_values)))
 
 
 def _cancel(end: Future[int], _: object) -> None:

@@ -1,0 +1,179 @@
+"""What each column of a table could be declared as, found by reading it as every kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ncfair.data.cells import NO_ANSWER, fold
+from ncfair.data.columns import Batch, Column
+from ncfair.data.convert import Converted, Converter, differences
+from ncfair.data.faults import Ambiguous
+from ncfair.data.options import ReadOptions
+from ncfair.data.source import Cells
+from ncfair.data.tables import Table, open_table
+from ncfair.ir.module import Input
+from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
+from ncfair.syntax.source import Source, Span
+
+MOST_LABELS = 20
+_GLANCE = 32  # rows that nearly always rule a kind out
+_FORMATS = [f"{order}{gap}%Y" for gap in "/.-" for order in (f"%d{gap}%m", f"%m{gap}%d")]
+# From the narrowest to the widest.
+_WAYS = [(BOOL, None), (INT, None), (REAL, None), (DATE, None), *((DATE, f) for f in _FORMATS)]
+
+
+@dataclass(frozen=True)
+class ColumnSurvey:
+    name: str
+    type: Type | None  # None: no input can read it
+    optional: bool = False
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
+    doubt: Ambiguous | None = None  # why it is only text
+    differs_from_namesake: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    columns: list[ColumnSurvey]
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What some rows gave when read in one way."""
+
+    present: int = 0
+    ends: tuple[Any, ...] = ()
+    doubt: Ambiguous | None = None
+
+    def __add__(self, other: _Seen) -> _Seen:
+        ends = self.ends + other.ends
+        ends = (min(ends), max(ends)) if ends else ()
+        return _Seen(self.present + other.present, ends, self.doubt or other.doubt)
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    """One column of one batch."""
+
+    ways: dict[int, _Seen]  # those that could read every cell
+    text: Converted
+    labels: set[str]
+
+
+class _Surveyor:
+    def __init__(self, table: Table, position: int) -> None:
+        def converter(type: Type, format: str | None = None) -> Converter:
+            name = table.names[position]
+            nowhere = Span(Source("", ""), 0, 0)
+            input = Input(
+                name=name, column=name, type=type, date_format=format, node=0, span=nowhere
+            )
+            return table.converter(input, position)
+
+        self._name = table.names[position]
+        self._text = converter(TEXT)
+        self._converters = [converter(type, format) for type, format in _WAYS]
+        self._ways = dict.fromkeys(range(len(_WAYS)), _Seen())
+        self._labels: set[str] = set()
+        self._no_answers: set[str] = set()
+        self._present = 0
+        self._is_readable = True
+        self.differs_from_namesake = False
+
+    def look(self, cells: Cells) -> _Sighting:
+        """Thread-safe."""
+        text = self._text.convert(cells)
+        labels = {text.column.labels[code] for code in np.unique(_known(text.column)).tolist()}
+        # 00501 is a code, which an int would turn into another.
+        is_code = any(len(x) > 1 and x[0] == "0" and x.isdigit() for x in labels)
+        ways = {}
+        for way in self._ways:
+            converter = self._converters[way]
+            is_ruled_out = is_code and _WAYS[way][0].is_number
+            if (
+                not is_ruled_out
+                and _see(converter, cells[:_GLANCE])
+                and (seen := _see(converter, cells))
+            ):
+                ways[way] = seen
+        return _Sighting(ways, text, labels)
+
+    def add(self, sighting: _Sighting) -> None:
+        self._ways = {w: s + sighting.ways[w] for w, s in self._ways.items() if w in sighting.ways}
+        self._present += len(_known(sighting.text.column))
+        self._is_readable &= sighting.text.unreadable is None
+        self._no_answers |= {label for label in sighting.labels if label.casefold() in NO_ANSWER}
+        if len(self._labels) <= 10 * MOST_LABELS:
+            self._labels |= sighting.labels
+
+    def conclude(self, rows: int) -> ColumnSurvey:
+        column = ColumnSurvey(self._name, None, differs_from_namesake=self.differs_from_namesake)
+        if not self._is_readable:
+            return column
+        clear = [way for way, seen in self._ways.items() if seen.present and not seen.doubt]
+        # Two formats that both read every date mean that nothing tells the day from the month.
+        if clear and (_WAYS[clear[0]][1] is None or len(clear) == 1):
+            (type, format), seen = _WAYS[clear[0]], self._ways[clear[0]]
+            if type.is_number:
+                low, high = map(int if type.kind is Kind.INT else exact, seen.ends)
+                type = type._replace(low=low, high=high)
+            return replace(column, type=type, optional=seen.present < rows, date_format=format)
+        doubt = next((seen.doubt for seen in self._ways.values() if seen.doubt), None)
+        optional = self._present < max(rows, 1) or bool(self._no_answers)
+        labels = _one_spelling_each(self._labels - self._no_answers)
+        is_complete = len(self._labels) <= 10 * MOST_LABELS
+        if is_complete and not doubt and 0 < len(labels) <= min(MOST_LABELS, self._present - 1):
+            return replace(column, type=Type(Kind.CATEGORY, labels), optional=optional)
+        missing = _one_spelling_each(self._no_answers)
+        return replace(column, type=TEXT, optional=optional, missing=missing, doubt=doubt)
+
+
+def survey(data: Any, options: ReadOptions) -> Survey:
+    with open_table(data, {}, options, whole=True) as table:
+        surveyors = [_Surveyor(table, position) for position in range(len(table.names))]
+
+        def look(batch: Batch) -> tuple[int, list[_Sighting]]:
+            pairs = zip(surveyors, batch.original.cells, strict=True)
+            return batch.size, [surveyor.look(cells) for surveyor, cells in pairs]
+
+        rows = 0
+        for size, sightings in table.map(look):
+            rows += size
+            namesakes: dict[str, tuple[_Surveyor, _Sighting]] = {}
+            for name, surveyor, sighting in zip(table.names, surveyors, sightings, strict=True):
+                surveyor.add(sighting)
+                first, its = namesakes.setdefault(name, (surveyor, sighting))
+                if first is not surveyor and differences(its.text, sighting.text).any():
+                    first.differs_from_namesake = True
+    return Survey(rows, [surveyor.conclude(rows) for surveyor in surveyors])
+
+
+def _see(converter: Converter, cells: Cells) -> _Seen | None:
+    converted = converter.convert(cells)
+    doubt = None
+    if converted.unreadable is not None:
+        if converted.ambiguous is None or (converted.unreadable != converted.ambiguous).any():
+            return None
+        doubt = converter.explain(cells, int(converted.ambiguous.argmax()))[1]
+        assert isinstance(doubt, Ambiguous)
+    values = _known(converted.column)
+    ends = (values.min().item(), values.max().item()) if len(values) else ()
+    return _Seen(len(values), ends, doubt)
+
+
+def _known(column: Column) -> Any:
+    return column.values if column.known is None else column.values[column.known]
+
+
+def _one_spelling_each(labels: Iterable[str]) -> tuple[str, ...]:
+    """Of Male, MALE and male, the first."""
+    spellings: dict[str, str] = {}
+    for label in sorted(labels, key=lambda label: (fold(label), label.isupper(), label)):
+        spellings.setdefault(fold(label), label)
+    return tuple(spellings.values())
