@@ -80,6 +80,16 @@ def width(text: str) -> int:
     )
 
 
+def shortened(text: str, room: int) -> str:
+    """`text` within `room` columns, ending in an ellipsis if it had to be cut."""
+    if width(text) <= room:
+        return text
+    text = text[: room - 1]
+    while width(text) >= room:
+        text = text[:-1]
+    return f"{text}…"
+
+
 def _exact(value: Real) -> Fraction:
     return Fraction(str(value))
 

@@ -85,7 +85,7 @@ _TOPICS = {
         "outcomes within δ of each other. All pairs are covered, not a sample.",
     ),
     "transfer": Topic(
-        "From the auditor to the system",
+        "Bound from the auditor’s fairness",
         "How fair the auditor's rule is, and how closely the system follows it, together bound "
         "how unfair the system can be (Telukunta and Nadendla). These bounds decide no verdict.",
     ),
@@ -96,6 +96,18 @@ _TOPICS = {
         "above 1 + ε (Maity, Xue, Yurochkin and Sun). The result grows with the length of the "
         "search.",
     ),
+}
+
+
+SETTINGS = {
+    "system": "the outcome under audit",
+    "auditor": "the outcome deserved, by the auditor’s rule",
+    "favorable": "which outcomes are good for a person",
+    "qualified": "for whom a favorable outcome was the right one",
+    "where": "the rows that this audit covers",
+    "weight": "how much each row counts",
+    "key": "what identifies a person",
+    "allow_missing": "the share of a group that may lack a value",
 }
 
 

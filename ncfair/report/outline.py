@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from ncfair.findings import AuditSummary, DataSummary, Finding, Status
 from ncfair.report.document import Document
+from ncfair.wording import shortened
+
+_LONGEST_SUBJECT = 80
 
 _COUNTED_AS: dict[Status, str] = {
     "fail": "failed",
@@ -87,13 +90,31 @@ def tally(findings: Sequence[Finding]) -> str:
     return ", ".join(parts)
 
 
-def check_name(finding: Finding) -> str:
-    """As in "statistical_parity by race"."""
-    return f"{finding.kind} by {finding.by}" if finding.by else finding.kind
+def caveat(document: Document) -> str:
+    """A pass of the proofs alone must not be taken for a pass of anyone's decisions."""
+    if document.status != "pass" or passed_requirements(document):
+        return ""
+    return "No `require` was checked, so this is no verdict on actual decisions."
+
+
+def passed_requirements(document: Document) -> list[Finding]:
+    audits = {audit.name for audit in document.audits}
+    return [f for f in document.checks if f.status == "pass" and f.subject in audits]
+
+
+def is_sequel(finding: Finding, before: Finding) -> bool:
+    """Information that belongs with the finding before it."""
+    return finding.status == "info" and (place(finding), finding.by) == (place(before), before.by)
+
+
+def subject(finding: Finding) -> str:
+    """A claim's subject can be a condition of any length."""
+    return shortened(finding.subject, _LONGEST_SUBJECT)
 
 
 def title(finding: Finding) -> str:
-    return f"{finding.subject}: {check_name(finding)}" if finding.subject else check_name(finding)
+    name = f"{finding.kind} by {finding.by}" if finding.by else finding.kind
+    return f"{subject(finding)}: {name}" if finding.subject else name
 
 
 def place(finding: Finding) -> str:

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element, tostring
 
 from ncfair.findings import Heading, Picture, Table
 from ncfair.report.cells import spelled, spelled_rows
-from ncfair.report.svg import LINE, Axis, add, legend, percent, shortened, tick_label
-from ncfair.wording import counted, number, printable, width
+from ncfair.report.svg import LINE, Axis, add, legend, percent, tick_label
+from ncfair.wording import counted, number, printable, shortened, width
 
 _MOST_INTERVALS = 300
 _MOST_LEVELS = 30

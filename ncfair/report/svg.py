@@ -12,7 +12,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
 from ncfair.findings import Style
-from ncfair.wording import number, share, width
+from ncfair.wording import number, share
 
 LINE = 16
 
@@ -30,15 +30,6 @@ def add(parent: Element, tag: str, style: str = "", text: str = "", **values: ob
 
 def percent(part: float) -> str:
     return f"{round(100 * part, 2):g}%"
-
-
-def shortened(text: str, room: int) -> str:
-    if width(text) <= room:
-        return text
-    text = text[: room - 1]
-    while width(text) >= room:
-        text = text[:-1]
-    return f"{text}…"
 
 
 def legend(parent: Element, entries: Iterable[tuple[str, str]]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,17 @@ from dataclasses import replace
 from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
 from ncfair.report.cells import NUMERIC, compared, spelled_rows
 from ncfair.report.document import Document, without_people
-from ncfair.report.outline import is_brief, ledgers, place, runs, sections, tally, title, unsettled
+from ncfair.report.outline import (
+    caveat,
+    is_brief,
+    ledgers,
+    place,
+    runs,
+    sections,
+    tally,
+    title,
+    unsettled,
+)
 from ncfair.wording import counted, printable, width
 
 _WIDTH = 100
@@ -21,6 +32,8 @@ _MOST_EXAMPLES = 3
 _MOST_INDEXED = 20
 # Past this many lines a terminal has scrolled the verdict away.
 _SCREEN = 40
+
+_CODE = re.compile("`[^`]+`")
 
 _ANSI = {
     "fail": "1;31",
@@ -44,6 +57,7 @@ def render_text(document: Document, *, color: bool = False) -> str:
     is_long = len(body) > _SCREEN
     lines = [
         verdict,
+        *_indented(_wrapped(caveat(document))),
         *(_index(document.checks, color) if is_long else ()),
         *_inputs(document),
         *_warnings(document.warnings, color),
@@ -78,14 +92,20 @@ def _label(status: str, color: bool) -> str:
 
 
 def _wrapped(text: str, first: str = "") -> list[str]:
-    return textwrap.wrap(
-        printable(text),
+    # Short pieces of code stay whole. `printable` leaves no NUL to be taken for their spaces.
+    glued = _CODE.sub(
+        lambda code: code[0].replace(" ", "\0") if len(code[0]) < _WIDTH // 2 else code[0],
+        printable(text.replace("\n", " ")),
+    )
+    lines = textwrap.wrap(
+        glued,
         _WIDTH - len(_INDENT),
         initial_indent=first,
         subsequent_indent=" " * len(first),
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _indented(lines: Iterable[str], indent: str = _INDENT) -> list[str]:
@@ -141,7 +161,7 @@ def _warnings(warnings: Sequence[str], color: bool) -> Iterator[str]:
     if warnings:
         yield ""
     for warning in warnings:
-        text = "\n".join(_wrapped(warning.replace("\n", " "), "warning: "))
+        text = "\n".join(_wrapped(warning, "warning: "))
         yield _paint("warning:", "warning", color) + text.removeprefix("warning:")
 
 
@@ -171,7 +191,7 @@ def _findings(findings: Sequence[Finding], color: bool) -> Iterator[str]:
 def _details(finding: Finding, color: bool) -> Iterator[str]:
     yield from _wrapped(finding.message)
     for note in finding.notes:
-        yield from _wrapped(note)
+        yield from (_paint(line, "faint", color) for line in _wrapped(note))
     regions = finding.regions[:_MOST_REGIONS]
     counts = [counted(r.rows, "row") if r.rows is not None else "" for r in regions]
     room = max(map(len, counts), default=0)
@@ -211,8 +231,19 @@ def _table(table: Table, most: int | None, limit: float | None, color: bool) -> 
     caption = printable(table.title)
     if not rows:
         return [f"{caption}: {counted(left_out, 'row') + ' left out' if left_out else 'none'}"]
-    header = [printable(heading.title) for heading in table.columns]
+    titles = [printable(heading.title) for heading in table.columns]
     right = [heading.style in NUMERIC for heading in table.columns]
-    heading, *lines = _aligned([header, *rows], right)
-    body = [_paint(heading, "faint", color), *lines, *_more(left_out, "row")]
-    return [caption, *_indented(body, "  ")]
+    lines = _aligned([titles, *rows], right)
+    if max(map(width, lines)) > _WIDTH - len(_INDENT) - 2:
+        lines = _aligned([*_stacked(titles, rows), *rows], right)
+    header = [_paint(line, "faint", color) for line in lines[: -len(rows)]]
+    return [caption, *_indented([*header, *lines[-len(rows) :], *_more(left_out, "row")], "  ")]
+
+
+def _stacked(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """The titles on two lines, where that makes their columns narrower."""
+    halves = [
+        title.rpartition(" ")[::2] if width(title) > max(map(width, cells)) else ("", title)
+        for title, cells in zip(titles, zip(*rows, strict=True), strict=True)
+    ]
+    return [line for line in zip(*halves, strict=True) if any(line)]

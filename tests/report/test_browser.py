@@ -56,7 +56,7 @@ def test_the_page_reads_in_order_and_draws_every_picture(show):
     for picture in ("intervals", "heat_map", "curve", "gap_map", "histogram"):
         assert page.locator(f".picture.{picture} svg").first.bounding_box()["width"] > 200
     page.click("text=Individual fairness")
-    assert "a.rule:22" in page.inner_text(":target")
+    assert "a.rule:22" in page.inner_text("article:has(:target)")
 
 
 def test_a_group_named_script_stays_text(show):

@@ -22,6 +22,7 @@ def test_passing_checks_of_one_rule_take_one_line():
     report = report_of(finding(kind="total"), finding(kind="consistent"), finding(line=9))
     assert str(report).splitlines() == [
         "PASS  3 passed",
+        "      No `require` was checked, so this is no verdict on actual decisions.",
         "",
         "PASS  loans: total, consistent  (a.rule:3)",
         "PASS  loans: claim  (a.rule:9)",
