@@ -246,8 +246,9 @@ def _transfer(pairs: _Pairs, system: _Outcome, auditor: _Outcome, distances: Flo
             **finding.figures,
             "auditor_delta": _finite(own.gap),
             "epsilon": epsilon,
+            "system_delta": _finite(actual.gap),
             "lower_bound": _finite(low),
-            "bound": _finite(high),
+            "upper_bound": _finite(high),
         },
     )
 

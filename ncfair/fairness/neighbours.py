@@ -159,7 +159,7 @@ class Neighbourhood:
             return None
         sample -= sample.mean(axis=0)
         places, values = sample[:, :-1], sample[:, -1]
-        slopes: Floats = np.linalg.lstsq(places.T @ places, values @ places)[0]
+        slopes = np.asarray(np.linalg.lstsq(places.T @ places, values @ places)[0], np.float64)
         unexplained = np.square(values - places @ slopes).sum()
         moderate = np.abs(self._points).max() < 1e100
         return slopes if moderate and unexplained < _UNEXPLAINED * np.square(values).sum() else None

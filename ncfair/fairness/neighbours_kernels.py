@@ -134,7 +134,8 @@ def _steps_until(steps: Array, count: int, distance: float) -> int:
 def _record(steps: Array, count: int, start: float, gap: float) -> int:
     """Make room for a step after the last that starts sooner. Returns the new count."""
     place = _steps_until(steps, count, start)
-    place += steps[place, FROM] < start
+    if steps[place, FROM] < start:
+        place += 1
     outdone = place
     while outdone < count and steps[outdone, GAP] <= gap:
         outdone += 1

@@ -57,6 +57,7 @@ class Tree:
         while state[kernels.HEIGHT]:
             report_progress(_TASK, None)
             largest = kernels.stretch(*arguments, largest, stack, state)
+        report_progress(_TASK, 1)
         return float(self._rooted(largest))
 
     def steps(
@@ -80,6 +81,7 @@ class Tree:
             kernels.climb(*arguments, steps, stack, state)
             if state[kernels.STEPS] == len(steps):
                 return None
+        report_progress(_TASK, 1)
         return [
             (float(self._rooted(distance)), gap, self._order[int(lower)], self._order[int(higher)])
             for _, distance, gap, lower, higher in steps[1 : state[kernels.STEPS]].tolist()
@@ -108,4 +110,5 @@ def _turned(points: Floats, caps: Floats, trend: Floats) -> Floats:
     free = caps > 1
     turn = np.eye(len(caps))
     turn[np.ix_(free, free)] = np.linalg.qr(trend[:, None], mode="complete").Q
-    return (points - points[0]) @ turn
+    turned: Floats = (points - points[0]) @ turn
+    return turned

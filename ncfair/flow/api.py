@@ -1,0 +1,220 @@
+"""The gradient-flow test on arrays, for Python."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ncfair.errors import DataError, UsageError
+from ncfair.findings import Verdict
+from ncfair.flow import ratios, subspace
+from ncfair.flow.arguments import Columns, columns
+from ncfair.flow.landscape import Landscape, landscape
+from ncfair.flow.terrain import Loss, Settings, Targets
+from ncfair.models.loading import bind_matrix
+from ncfair.models.structure import Floats
+
+_THROUGH_MODEL = "`SensitiveSubspace.fit(x, protected, model=model)`"
+
+
+class SensitiveSubspace:
+    """The directions in which a person may change and still be the same for a fair model.
+
+    `directions` has one direction a row. They need be neither orthogonal nor of length 1.
+    """
+
+    def __init__(self, directions: ArrayLike) -> None:
+        try:
+            matrix = np.array(directions, dtype=np.float64, ndmin=2)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"`directions` must be a matrix of numbers: {error}") from error
+        if matrix.ndim != 2 or not np.isfinite(matrix).all() or not matrix.any():
+            raise UsageError(
+                "`directions` must be a matrix of finite numbers with one direction a row, "
+                "and not all zero"
+            )
+        matrix.flags.writeable = False
+        self._directions = matrix
+        self._names: tuple[str, ...] | None = None
+        self._encoded = False
+
+    @property
+    def directions(self) -> Floats:
+        return self._directions
+
+    @classmethod
+    def fit(cls, x: Any, protected: Any, *, model: object = None) -> SensitiveSubspace:
+        """Learn the directions that predict each column of `protected` from `x`.
+
+        With a `model`, they are learned among the columns that its scalers and encoders make of
+        `x`, and the flow then takes place there.
+        """
+        people, attributes = columns(x, "x"), columns(protected, "protected")
+        _require_same_size(people, attributes, "protected")
+        if model is not None:
+            land, _ = _open(model, people, encoded=True)
+            points, names = _points(land, people, slice(None)), land.names
+        elif any(feature.type.is_label for feature in people.features):
+            raise UsageError(f"`x` has columns of text\nhelp: encode them with {_THROUGH_MODEL}")
+        else:
+            points = np.column_stack(people.arrays).astype(np.float64, copy=False)
+            names = tuple(feature.name for feature in people.features)
+        codes = {
+            feature.name: np.unique(values, return_inverse=True)[1]
+            for feature, values in zip(attributes.features, attributes.arrays, strict=True)
+        }
+        directions = subspace.learn(points, codes)
+        if not len(directions):
+            raise DataError("no feature tells the protected groups apart: there is no direction")
+        fitted = cls(directions)
+        fitted._names, fitted._encoded = names if people.named else None, model is not None
+        return fitted
+
+    def __repr__(self) -> str:
+        return "<SensitiveSubspace of {} directions among {} features>".format(
+            *self._directions.shape
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FlowResult:
+    """What `gradient_flow` found. A figure that is undefined is None."""
+
+    status: Verdict
+    mean: float | None  # of the loss ratios that are finite
+    statistic: float | None  # T, the mean's lower confidence bound
+    upper_bound: float | None
+    error_ratio: float | None
+    error_statistic: float | None
+    error_upper_bound: float | None
+    not_finite: int  # loss ratios
+    horizon: float
+    ratios: Floats = field(repr=False)
+    perturbed: Floats = field(repr=False)  # where each person ended
+    movement: dict[str, float] = field(repr=False)  # the mean distance along each of its columns
+
+    @property
+    def rejected(self) -> bool:
+        """Whether fairness is rejected. Not rejected is not yet a pass: see `status`."""
+        return self.status == "fail"
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+
+def gradient_flow(
+    model: object,
+    x: Any,
+    y: Any,
+    *,
+    metric: SensitiveSubspace,
+    penalty: float = 50,
+    step_size: float = 0.01,
+    steps: int = 200,
+    epsilon: float = 0.25,
+    loss: Loss = "cross_entropy",
+    confidence: float = 0.95,
+) -> FlowResult:
+    """Test whether moving people within `metric` raises a classifier's loss by over `epsilon`.
+
+    `model` is a scikit-learn estimator, a PyTorch module, the path of an ONNX file, a `Network`
+    or a `LogisticMixture`. `x` has a row for each person, and `y` each person's true class.
+    """
+    settings = Settings(
+        penalty=penalty,
+        step_size=step_size,
+        steps=steps,
+        epsilon=epsilon,
+        loss=loss,
+        confidence=confidence,
+    )
+    if not isinstance(metric, SensitiveSubspace):
+        raise UsageError(
+            f"`metric` must be a SensitiveSubspace, not {type(metric).__name__}\n"
+            "help: use `SensitiveSubspace(directions)` or `SensitiveSubspace.fit(x, protected)`"
+        )
+    people, labels = columns(x, "x"), columns(y, "y")
+    if len(labels.arrays) != 1:
+        raise UsageError(f"`y` must be one column of classes, but it has {len(labels.arrays)}")
+    _require_same_size(people, labels, "y")
+    land, classes = _open(model, people, encoded=metric._encoded)
+    basis = _basis(metric, land, people)
+
+    def read(rows: slice) -> tuple[Floats, Targets]:
+        return _points(land, people, rows), _targets(land, classes, labels.arrays[0], rows)
+
+    flow = ratios.run(land, read, people.size, basis, settings)
+    for warning in flow.warnings:
+        warnings.warn(warning, stacklevel=2)
+    mean, statistic, upper_bound = flow.loss_ratio or (None, None, None)
+    error_ratio, error_statistic, error_upper_bound = flow.error_ratio or (None, None, None)
+    return FlowResult(
+        status=flow.verdict,
+        mean=mean,
+        statistic=statistic,
+        upper_bound=upper_bound,
+        error_ratio=error_ratio,
+        error_statistic=error_statistic,
+        error_upper_bound=error_upper_bound,
+        not_finite=flow.not_finite,
+        horizon=settings.horizon,
+        ratios=flow.ratios,
+        perturbed=flow.perturbed,
+        movement=dict(zip(land.names, flow.movement.tolist(), strict=True)),
+    )
+
+
+def _open(model: object, people: Columns, *, encoded: bool) -> tuple[Landscape, tuple[Any, ...]]:
+    """The landscape, and the classes in the order of the model's scores."""
+    bound = bind_matrix(model, people.features, people.named)
+    single = any(array.dtype == np.float32 for array in people.arrays)
+    return landscape(bound, encoded=encoded, single=single), bound.classes
+
+
+def _require_same_size(people: Columns, other: Columns, argument: str) -> None:
+    if other.size != people.size:
+        raise UsageError(f"`x` has {people.size:,} rows, but `{argument}` has {other.size:,}")
+
+
+def _basis(metric: SensitiveSubspace, land: Landscape, people: Columns) -> Floats:
+    directions, names = metric.directions, metric._names
+    if directions.shape[1] != len(land.columns):
+        raise UsageError(
+            f"the directions have {directions.shape[1]} entries each, but people move along "
+            f"{len(land.columns)} features\n"
+            f"help: give one direction a row; behind an encoder, use {_THROUGH_MODEL}"
+        )
+    if names is not None and people.named and names != land.names:
+        if sorted(names) != sorted(land.names):
+            raise UsageError(
+                "the subspace was fitted on other columns than those that the model reads\n"
+                f"help: use {_THROUGH_MODEL}"
+            )
+        directions = directions[:, [names.index(name) for name in land.names]]
+    return subspace.orthonormal(directions)
+
+
+def _points(land: Landscape, people: Columns, rows: slice) -> Floats:
+    points = land.encode(people.arrays, rows)
+    if not np.isfinite(points).all():
+        row, axis = np.argwhere(~np.isfinite(points))[0]
+        name = people.features[land.columns[axis].feature].name
+        raise DataError(f"row {(rows.start or 0) + row + 1:,}: the model cannot read its `{name}`")
+    return points
+
+
+def _targets(land: Landscape, classes: tuple[Any, ...], y: NDArray[Any], rows: slice) -> Targets:
+    targets = np.full(len(y[rows]), -1, np.int64)
+    for index, label in enumerate(classes):
+        targets[y[rows] == label] = index
+    if targets.min() < 0:
+        row = rows.start + int(targets.argmin())
+        raise DataError(
+            f"row {row + 1:,} of `y` is {y.item(row)!r}, which is not among the model's classes "
+            f"{list(classes)}"
+        )
+    return targets if land.scores_each_class else land.targets(targets == 1)

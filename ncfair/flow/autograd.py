@@ -1,0 +1,73 @@
+"""Any PyTorch module, climbed with PyTorch's own gradients."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ncfair.errors import ModelError
+from ncfair.flow.terrain import Settings, Standing, Targets, right_classes, standing_from_logits
+from ncfair.models.structure import Floats
+
+_NO_GRADIENT = (
+    "the module has no gradient with respect to its input, so nobody would move and it would "
+    "always pass\nhelp: leave out rounding, thresholds, `detach` and `no_grad`"
+)
+
+
+class Autograd:
+    """Targets index the module's classes. A lone output is that of class 1."""
+
+    block_rows = 2048
+    threaded = True
+
+    def __init__(self, module: Any, gives_probabilities: bool) -> None:
+        self._module, self._gives_probabilities = module, gives_probabilities
+        dtypes = (weights.dtype for weights in module.parameters())
+        self._dtype = next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
+
+    def standing(self, points: Floats, targets: Targets) -> Standing:
+        with torch.no_grad():
+            logits = self._logits(torch.tensor(points)).numpy()
+        return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
+
+    def climb(self, points: Floats, targets: Targets, basis: Floats, settings: Settings) -> Floats:
+        # The caller may have switched gradients off.
+        with torch.inference_mode(False), torch.enable_grad():
+            origin, directions = torch.tensor(points), torch.tensor(basis)
+            moves = torch.zeros_like(origin)
+            for _ in range(int(settings.steps)):
+                slopes = self._slopes(origin + moves, targets)
+                outside = moves - moves @ directions.T @ directions
+                moves += float(settings.step_size) * slopes - settings.pull * outside
+        result: Floats = moves.numpy()
+        return result
+
+    def _slopes(self, points: Any, targets: Targets) -> Any:
+        logits = self._logits(points.requires_grad_())
+        right = torch.from_numpy(right_classes(targets, logits.shape[1]))
+        margins = logits.masked_fill(right, -np.inf).logsumexp(1)
+        margins = margins - logits.masked_fill(~right, -np.inf).logsumexp(1)
+        if not margins.requires_grad:
+            raise ModelError(_NO_GRADIENT)
+        # The loss is softplus(margin), whose slope is the sigmoid.
+        try:
+            [slopes] = torch.autograd.grad(margins, points, margins.sigmoid(), allow_unused=True)
+        except RuntimeError as error:
+            raise ModelError(f"PyTorch cannot differentiate the module: {error}") from error
+        if slopes is None:
+            raise ModelError(_NO_GRADIENT)
+        return slopes
+
+    def _logits(self, points: Any) -> Any:
+        try:
+            outputs = self._module(points.to(self._dtype, copy=True))
+            outputs = outputs.reshape(len(points), -1).double()
+        except Exception as error:
+            raise ModelError(f"the model failed: {type(error).__name__}: {error}") from error
+        if outputs.shape[1] == 1:
+            other = 1 - outputs if self._gives_probabilities else torch.zeros_like(outputs)
+            outputs = torch.cat([other, outputs], dim=1)
+        return outputs.log() if self._gives_probabilities else outputs

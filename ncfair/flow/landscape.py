@@ -1,0 +1,122 @@
+"""From a bound model to the space in which people move, and the terrain over it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError
+from ncfair.flow.analytic import Analytic
+from ncfair.flow.terrain import Targets, Terrain
+from ncfair.ir.types import TEXT, spell
+from ncfair.models.binding import Bound
+from ncfair.models.structure import (
+    Column,
+    Dense,
+    Floats,
+    Mixture,
+    Structure,
+    Trees,
+    Untranslatable,
+    plain_columns,
+)
+
+_PROVE = "`prove individual(…)` needs no gradient"
+
+
+@dataclass(frozen=True)
+class Landscape:
+    terrain: Terrain
+    columns: tuple[Column, ...]  # the axes along which people move
+    names: tuple[str, ...]
+    outcome: int  # the index of the outcome's score
+    scores_each_class: bool  # otherwise one score stands for the outcome against the rest
+
+    def encode(self, features: Sequence[NDArray[Any]], rows: slice = slice(None)) -> Floats:
+        return np.column_stack([column(features[column.feature][rows]) for column in self.columns])
+
+    def targets(self, came_true: NDArray[np.bool_]) -> Targets:
+        return np.where(came_true, self.outcome, ~self.outcome).astype(np.int64)
+
+
+def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape:
+    """Raises ModelError for a model that the flow cannot test.
+
+    People move among the columns that the model's scalers and encoders make if `encoded`, or if
+    there is an encoder. Otherwise they move in the features as given.
+    """
+    width = len(model.features)
+    given = plain_columns(width)
+    try:
+        structure = model.structure()
+    except Untranslatable as obstacle:
+        if model.torch_module is None:
+            raise ModelError(
+                f"the gradient flow needs the model's gradient, but {obstacle}\n"
+                "help: it can follow linear models, logistic mixtures, dense networks and "
+                f"PyTorch modules; {_PROVE}"
+            ) from None
+        structure = None
+    if structure is not None and isinstance(structure.body, Trees):
+        raise ModelError(
+            "trees have no gradient, so nobody would move and they would always pass\n"
+            f"help: {_PROVE}, and covers every possible person"
+        )
+    if not model.is_classifier:
+        raise ModelError(
+            "the gradient flow climbs a classifier's cross-entropy, but this model gives a value\n"
+            "help: if that value is the logit of class 1, say so with `outcome = 1`"
+        )
+    if structure is None:
+        from ncfair.flow.autograd import Autograd
+
+        output, outcome = model.torch_output
+        terrain = Autograd(model.torch_module, output == "probabilities")
+        return Landscape(terrain, given, _names(model, given), outcome, True)
+
+    body, columns = _logits(structure), structure.columns
+    if not encoded and all(column.table is None for column in columns):
+        body, columns = _behind_scalers(body, columns, width), given
+    analytic = Analytic(body, single or structure.float32)
+    many = structure.link == "softmax"
+    return Landscape(analytic, columns, _names(model, columns), structure.output, many)
+
+
+def _logits(structure: Structure) -> Dense | Mixture:
+    body = structure.body
+    if isinstance(body, Mixture) or (isinstance(body, Dense) and structure.link != "identity"):
+        return body
+    raise ModelError(
+        "the model's probabilities do not come from logits, so it has no cross-entropy to climb\n"
+        "help: end it with a sigmoid or a softmax"
+    )
+
+
+def _behind_scalers(
+    body: Dense | Mixture, columns: Sequence[Column], width: int
+) -> Dense | Mixture:
+    """The same function, of the features before they are picked and scaled."""
+    first = body if isinstance(body, Mixture) else body.layers[0]
+    scales, offsets = np.array([column.affine for column in columns]).T
+    weights = np.zeros((width, len(first.bias)))
+    np.add.at(weights, [column.feature for column in columns], scales[:, None] * first.weights)
+    bias = first.bias + offsets @ first.weights
+    if isinstance(body, Mixture):
+        return Mixture(weights, bias, body.shares)
+    return Dense((body.layers[0]._replace(weights=weights, bias=bias), *body.layers[1:]))
+
+
+def _names(model: Bound, columns: Sequence[Column]) -> tuple[str, ...]:
+    def name(column: Column) -> str:
+        feature = model.features[column.feature].name
+        levels = [level for level, value in (column.table or {}).items() if value]
+        if len(levels) != 1:
+            return feature
+        [level] = levels
+        return f"{feature} == {spell(level, TEXT) if isinstance(level, str) else f'{level:g}'}"
+
+    return tuple(map(name, columns))

@@ -1,0 +1,119 @@
+"""The sensitive subspace: the directions in which features tell protected groups apart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import DataError
+from ncfair.models.structure import Floats, softmax
+
+_MOST_GROUPS = 100
+# A direction that adds less than this to the span of the others is rounding.
+_DEPENDENT = 1e-6
+_CONVERGED = 1e-6
+
+
+def orthonormal(directions: Floats) -> Floats:
+    """Orthonormal rows that span the same space."""
+    sizes = np.abs(directions).max(axis=1)
+    scaled = directions[sizes > 0] / sizes[sizes > 0, None]
+    _, spreads, rows = np.linalg.svd(scaled, full_matrices=False)
+    basis: Floats = rows[spreads > _DEPENDENT]
+    return basis
+
+
+def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> Floats:
+    """Directions, one a row, for attributes given as codes. A negative code is an unknown group.
+
+    Raises SingleGroup for an attribute that does not vary.
+    """
+    directions = []
+    for name, codes in attributes.items():
+        known = points if codes.min(initial=0) >= 0 else points[codes >= 0]
+        levels, firsts, groups = np.unique(codes[codes >= 0], True, True)
+        if len(levels) < 2:
+            raise SingleGroup(name)
+        if len(levels) > _MOST_GROUPS:
+            raise DataError(
+                f"the protected attribute `{name}` has {len(levels):,} different values, "
+                f"and the sensitive subspace takes at most {_MOST_GROUPS}\n"
+                "help: put the values into bands or wider groups"
+            )
+        coefficients = logistic_regression(known, groups)
+        # Coefficients that move no logit by a billionth are the rounding of a true zero.
+        directions.append(coefficients[np.abs(coefficients) @ np.ptp(known, axis=0) > 1e-9])
+        # A feature that the group alone settles is the attribute itself, in some encoding.
+        own = (known == known[firsts][groups]).all(axis=0) & (np.ptp(known, axis=0) > 0)
+        directions.append(np.eye(points.shape[1])[own])
+    return np.vstack(directions)
+
+
+class SingleGroup(DataError):
+    def __init__(self, attribute: str) -> None:
+        super().__init__(
+            f"`{attribute}` has fewer than two groups, so no direction can be learned for it"
+        )
+        self.attribute = attribute
+
+
+def logistic_regression(points: Floats, groups: NDArray[Any]) -> Floats:
+    """The coefficients, a row for each logit, with an L2 penalty at C = 1 and a free intercept.
+
+    Two groups have one logit; more are multinomial.
+    """
+    from scipy.optimize import minimize
+
+    size, width = points.shape
+    truth = np.eye(groups.max() + 1)[groups]
+    count = 1 if truth.shape[1] == 2 else truth.shape[1]
+    centred = points - points.mean(axis=0)
+    # In whitened coordinates the problem is well conditioned whatever the features' units.
+    scales = np.sqrt(np.square(centred).mean(axis=0) + 1 / size)
+    design = centred / scales
+    penalties = 1 / (size * scales**2)
+    values, vectors = np.linalg.eigh(design.T @ design / (4 * size) + np.diag(penalties))
+    whitener = np.zeros((width + 1, width + 1))
+    whitener[:width, :width] = vectors / np.sqrt(np.maximum(values, 1e-12))
+    whitener[width, width] = 2
+    design = np.column_stack([design, np.ones(size)]) @ whitener
+    ridge = whitener[:width].T @ (penalties[:, None] * whitener[:width])
+    fitted: dict[bytes, Floats] = {}
+
+    def logits(weights: Floats) -> Floats:
+        return np.pad(design @ weights, [(0, 0), (truth.shape[1] - count, 0)])
+
+    def shares(flat: Floats) -> Floats:
+        if (key := flat.tobytes()) not in fitted:
+            fitted.clear()
+            fitted[key] = softmax(logits(flat.reshape(-1, count)))
+        return fitted[key]
+
+    def pulled_back(residuals: Floats, weights: Floats) -> Floats:
+        return np.ravel(design.T @ residuals[:, -count:] / size + ridge @ weights)
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        weights, chances = flat.reshape(-1, count), shares(flat)
+        loss = -np.log(np.maximum(chances[np.arange(size), groups], 1e-300)).mean()
+        return loss + np.sum(weights * (ridge @ weights)) / 2, pulled_back(chances - truth, weights)
+
+    def curvature(flat: Floats, along: Floats) -> Floats:
+        weights, chances = along.reshape(-1, count), shares(flat)
+        change = chances * logits(weights)
+        return pulled_back(change - chances * change.sum(axis=1, keepdims=True), weights)
+
+    start = np.zeros((width + 1) * count)
+    options = {"gtol": 1e-10, "maxiter": 500}
+    best = minimize(objective, start, (), "trust-ncg", True, hessp=curvature, options=options)
+    if not np.linalg.norm(best.jac) < _CONVERGED:
+        raise DataError(
+            "the regression that finds the sensitive subspace does not converge\n"
+            "help: look for extreme values among the features"
+        )
+    weights = (whitener @ best.x.reshape(-1, count))[:width] / scales[:, None]
+    # Multinomial coefficients add up to zero. Rounding must not pass for one more direction.
+    coefficients: Floats = weights - weights.mean(axis=1, keepdims=True) if count > 1 else weights
+    return coefficients.T

@@ -1,0 +1,92 @@
+"""What the flow needs of a model: a loss to measure and a way to climb it.
+
+A person's *target* is the index of the right score, or `~index` where all that is known is that
+this class is wrong. A lone score has the index 0.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import UsageError
+from ncfair.models.structure import Floats
+
+Targets: TypeAlias = NDArray[np.int64]
+Loss: TypeAlias = Literal["cross_entropy", "zero_one"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    penalty: float
+    step_size: float
+    steps: int
+    epsilon: float
+    loss: Loss
+    confidence: float
+
+    def __post_init__(self) -> None:
+        for name, expected, fits in (
+            ("penalty", "a number, 0 or more", lambda value: value >= 0),
+            ("step_size", "a number above 0", lambda value: value > 0),
+            ("steps", "a whole number above 0", lambda value: value > 0 and value % 1 == 0),
+            ("epsilon", "a number, 0 or more", lambda value: value >= 0),
+            ("confidence", "0.5 or more and below 1", lambda value: 0.5 <= value < 1),
+        ):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and math.isfinite(value) and fits(value)):
+                raise UsageError(f"`{name}` must be {expected}, not {value!r}")
+        if self.loss not in ("cross_entropy", "zero_one"):
+            raise UsageError(f'`loss` must be "cross_entropy" or "zero_one", not {self.loss!r}')
+        # The slack is for products such as 49 × (1 / 49), which round to just under 1.
+        if self.pull > 2 - 1e-12:
+            stable = float(f"{1 / (2 * self.penalty):.3g}")
+            raise UsageError(
+                f"the flow is unstable: penalty × step_size is {self.pull / 2:g}, "
+                "and must be below 1\n"
+                f"help: step_size = {stable:g} and steps = {round(self.horizon / stable)} "
+                "go as far"
+            )
+
+    @property
+    def horizon(self) -> float:
+        return float(self.step_size * self.steps)
+
+    @property
+    def pull(self) -> float:
+        """The share of the movement outside the sensitive subspace that one step takes back."""
+        return float(2 * self.penalty * self.step_size)
+
+
+class Standing(NamedTuple):
+    losses: Floats
+    errors: NDArray[np.bool_]
+
+
+class Terrain(Protocol):
+    block_rows: int  # how many people to take at once
+    threaded: bool  # whether it already uses every core by itself
+
+    def standing(self, points: Floats, targets: Targets) -> Standing: ...
+
+    def climb(self, points: Floats, targets: Targets, basis: Floats, settings: Settings) -> Floats:
+        """How far each person moves. `basis` spans the sensitive subspace with orthonormal rows."""
+
+
+def right_classes(targets: Targets, count: int) -> NDArray[np.bool_]:
+    named = np.arange(count) == np.where(targets < 0, ~targets, targets)[:, None]
+    right: NDArray[np.bool_] = named != (targets < 0)[:, None]
+    return right
+
+
+def standing_from_logits(logits: Floats, right: NDArray[np.bool_]) -> Standing:
+    """Cross-entropy that keeps its digits however sure the model is."""
+    margins = np.logaddexp.reduce(logits, axis=1, where=~right, initial=-np.inf)
+    margins -= np.logaddexp.reduce(logits, axis=1, where=right, initial=-np.inf)
+    chosen = np.take_along_axis(right, logits.argmax(axis=1)[:, None], axis=1)
+    return Standing(np.logaddexp(0.0, margins), ~chosen[:, 0])

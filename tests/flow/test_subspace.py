@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy.linalg import subspace_angles
+from sklearn.linear_model import LogisticRegression
+
+import ncfair
+from ncfair import SensitiveSubspace
+from ncfair.flow.subspace import logistic_regression, orthonormal
+
+
+def converged(x, groups):
+    return LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(x, groups).coef_
+
+
+@pytest.mark.parametrize("count", [2, 3, 6])
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("scales", [[1, 1, 1, 1], [1e4, 1, 1e-2, 30]])
+def test_coefficients_agree_with_scikit_learn(count, noise, scales):
+    rng = np.random.default_rng(count)
+    x = rng.normal(size=(600, 4))
+    groups = (x @ rng.normal(size=(4, count)) + noise * rng.gumbel(size=(600, count))).argmax(1)
+    x = np.column_stack([(x + 2) * scales, x[:, 1], np.ones(600)])
+    found, expected = logistic_regression(x, groups), converged(x, groups)
+    assert found * x.std(axis=0) == pytest.approx(expected * x.std(axis=0), rel=1e-4, abs=1e-5)
+    assert len(orthonormal(found)) == min(count - 1, 4)
+
+
+def test_adult(real_data):
+    with np.load(real_data / "flow" / "adult_98539.npz") as split:
+        x, protected = split["x"].astype(float), split["protected"]
+    expected = np.vstack([converged(x, column) for column in protected.T])
+    assert SensitiveSubspace.fit(x, protected).directions == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_attribute_that_is_a_feature_adds_its_axis():
+    x = np.random.default_rng(0).normal(size=(300, 4))
+    sex = np.where(x[:, 0] + x[:, 1] > 0, "F", "M")
+    x[:, 1], x[:, 3] = np.where(sex == "F", 0.9, -1.1), 5
+    found = SensitiveSubspace.fit(x, {"sex": sex}).directions
+    expected = np.vstack([converged(x, sex), np.eye(4)[1]])
+    assert len(found) == 2
+    assert subspace_angles(found.T, expected.T).max() < 1e-5
+
+
+def test_directions_need_not_be_orthonormal():
+    basis = orthonormal(np.array([[1e-30, 0, 0], [0, 0, 0], [5e9, 5e9, 0], [1, 1, 0]]))
+    assert basis.T @ basis == pytest.approx(np.diag([1, 1, 0]))
+
+
+@pytest.mark.parametrize("directions", [[], [[0, 0]], [[1, np.nan]], [[1], [1, 2]], "ab", [[[1]]]])
+def test_bad_directions(directions):
+    with pytest.raises(ncfair.UsageError, match="`directions` must be"):
+        SensitiveSubspace(directions)
+
+
+@pytest.mark.parametrize(
+    ("protected", "words"),
+    [
+        (np.zeros(200), "fewer than two groups"),
+        (np.arange(200), "200 different values"),
+        (np.arange(200) % 4 < 2, "no feature tells"),
+        (["a", "b"] * 99 + ["a", None], "row 200"),
+    ],
+)
+def test_attributes_with_nothing_to_learn(protected, words):
+    with pytest.raises(ncfair.DataError, match=words):
+        SensitiveSubspace.fit(np.arange(200)[:, None] % 2, protected)
