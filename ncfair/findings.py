@@ -51,6 +51,8 @@ class Table:
     personal: bool = False
     # Too long or too raw for a terminal: only the JSON and HTML reports have it.
     detail: bool = False
+    # Every row is a result in its own right, so no view cuts it short.
+    whole: bool = False
 
 
 @dataclass(frozen=True)

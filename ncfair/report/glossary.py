@@ -96,8 +96,26 @@ _TOPICS = {
         "above 1 + ε (Maity, Xue, Yurochkin and Sun). The result grows with the length of the "
         "search.",
     ),
+    "audit": Topic("Rates by group"),
+    "auditors": Topic(
+        "Fairness of the auditors",
+        "Each auditor's answers are held against the audit's own requirements. An auditor is fair "
+        "when all their intervals are within the limits, biased when one is wholly beyond, and "
+        "otherwise undetermined.",
+    ),
+    "flagged_rate": Topic(
+        "Flagged by the auditors",
+        "The share of answers that call the system's outcome unfair, by group. Its intervals allow "
+        "for answers that share an auditor or a person.",
+    ),
+    "same_rule": Topic(
+        "Old and new rule",
+        "Two versions of a rule pass when they give every possible person the same outcome.",
+    ),
+    "same_outcome": Topic("Old and new outcome"),
+    "same_keep": Topic("Old and new population"),
+    "same_input": Topic("Old and new input"),
 }
-
 
 SETTINGS = {
     "system": "the outcome under audit",

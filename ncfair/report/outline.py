@@ -107,6 +107,13 @@ def is_sequel(finding: Finding, before: Finding) -> bool:
     return finding.status == "info" and (place(finding), finding.by) == (place(before), before.by)
 
 
+def lists_regions(finding: Finding) -> bool:
+    """Whether its regions need a list of their own, or a table has them with more beside them."""
+    tables = (table for table in finding.tables if table.rows and not table.detail)
+    in_table = any(column.key == "condition" for table in tables for column in table.columns)
+    return bool(finding.regions or finding.regions_omitted) and not in_table
+
+
 def subject(finding: Finding) -> str:
     """A claim's subject can be a condition of any length."""
     return shortened(finding.subject, _LONGEST_SUBJECT)

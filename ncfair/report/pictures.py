@@ -53,7 +53,7 @@ def _upright(parent: Element, style: str, part: float, top: object, bottom: obje
 
 
 def _intervals(figure: Element, table: Table, limit: float | None) -> bool:
-    rows = _records(table)[:_MOST_INTERVALS]
+    rows = _records(table)[: None if table.whole else _MOST_INTERVALS]
     figures = [row[key] for row in rows for key in ("value", "low", "high") if row[key] is not None]
     if not figures:
         return False

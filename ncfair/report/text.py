@@ -14,6 +14,7 @@ from ncfair.report.outline import (
     caveat,
     is_brief,
     ledgers,
+    lists_regions,
     place,
     runs,
     sections,
@@ -192,13 +193,8 @@ def _details(finding: Finding, color: bool) -> Iterator[str]:
     yield from _wrapped(finding.message)
     for note in finding.notes:
         yield from (_paint(line, "faint", color) for line in _wrapped(note))
-    regions = finding.regions[:_MOST_REGIONS]
-    counts = [counted(r.rows, "row") if r.rows is not None else "" for r in regions]
-    room = max(map(len, counts), default=0)
-    for region, count in zip(regions, counts, strict=True):
-        yield f"  {count:>{room}}{'  ' if room else ''}{printable(region.condition)}"
-    left_out = len(finding.regions) - len(regions) + finding.regions_omitted
-    yield from _indented(_more(left_out, "region"), "  ")
+    if lists_regions(finding):
+        yield from _regions(finding)
     for people in finding.counterexamples[:_MOST_EXAMPLES]:
         yield from _counterexample(people, color)
     yield from _more(len(finding.counterexamples) - _MOST_EXAMPLES, "example")
@@ -207,6 +203,16 @@ def _details(finding: Finding, color: bool) -> Iterator[str]:
             yield ""
             most = _MOST_PEOPLE if table.personal else _MOST_ROWS
             yield from _table(table, most, finding.limit, color)
+
+
+def _regions(finding: Finding) -> Iterator[str]:
+    regions = finding.regions[:_MOST_REGIONS]
+    counts = [counted(r.rows, "row") if r.rows is not None else "" for r in regions]
+    room = max(map(len, counts), default=0)
+    for region, count in zip(regions, counts, strict=True):
+        yield f"  {count:>{room}}{'  ' if room else ''}{printable(region.condition)}"
+    left_out = len(finding.regions) - len(regions) + finding.regions_omitted
+    yield from _indented(_more(left_out, "region"), "  ")
 
 
 def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
@@ -226,7 +232,7 @@ def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
 
 
 def _table(table: Table, most: int | None, limit: float | None, color: bool) -> list[str]:
-    rows = spelled_rows(table, most, limit)
+    rows = spelled_rows(table, None if table.whole else most, limit)
     left_out = len(table.rows) - len(rows) + table.omitted
     caption = printable(table.title)
     if not rows:
