@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ncfair.errors import Error, ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind, Value
+from ncfair.models.arrays import ArrayRuntime
 from ncfair.models.building import activate
 from ncfair.models.comparison import compare
 from ncfair.models.matching import check_levels, class_index, feature_order
@@ -39,7 +40,7 @@ class Loaded:
 
 
 class Bound:
-    """`classify` reads a network's lone output as a logit even when no outcome is named."""
+    """`classify` takes the last class as the outcome, and a network's lone output as its logit."""
 
     def __init__(
         self,
@@ -65,9 +66,27 @@ class Bound:
                 "this model gives one value and has no classes, so it takes no outcome\n"
                 "help: leave out `outcome`"
             )
+        self.classes = classes if self.is_classifier else ()
+        if classify and self.classes:
+            outcome = self.classes[-1]
         self._class = class_index(classes, outcome) if self.is_classifier else 0
         if self._translation:
             check_levels(features, self._translation.columns)
+
+    def __eq__(self, other: object) -> bool:
+        """Only if the two must predict alike."""
+        return self is other or (
+            isinstance(other, Bound)
+            and self._binding == other._binding
+            and self._runtime.fingerprint() == other._runtime.fingerprint()
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._binding)
+
+    @property
+    def _binding(self) -> tuple[object, ...]:
+        return self.features, tuple(self._order), self._names is None, self._output, self._class
 
     @property
     def torch_module(self) -> Any:
@@ -124,6 +143,8 @@ class Bound:
     def _checked(self) -> Structure | str:
         if self._translation is None:
             return self._obstacle
+        if isinstance(self._runtime, ArrayRuntime):  # which runs the structure itself
+            return self._translation
         return compare(self, self._translation) or self._translation
 
     @cached_property

@@ -38,14 +38,14 @@ def compare(model: Bound, structure: Structure) -> str | None:
         model.column(position, np.concatenate(values))
         for position, values in enumerate(zip(*parts, strict=True))
     ]
-    accepted = ~np.isnan(structure.encode(features)).any(axis=1)
+    accepted = structure.accepts(features)
     features = [values[accepted] for values in features]
     try:
         real = model.predict(features)
         translated = structure.predict(features)
     except (ModelError, ValueError, IndexError) as error:
         return f"it could not be compared with its translation ({str(error).splitlines()[0]})"
-    allowed = rounding(structure).of_value(structure.encode(features))
+    allowed = rounding(structure).of_value(features)
     differing = np.flatnonzero(~(np.abs(real - translated) <= allowed))
     if not len(real):
         return "it accepts none of the people on whom its translation was to be tried"

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.models.estimator_translation import translate_estimator
-from ncfair.models.runtime import Columns, Runtime, as_table, refuse_names
+from ncfair.models.runtime import Columns, Runtime, as_table, own_copy, refuse_names
 from ncfair.models.structure import Structure
 
 
 class EstimatorRuntime(Runtime):
     def __init__(self, estimator: Any) -> None:
-        self._estimator = estimator
+        self._estimator = own_copy(estimator)
         name = type(estimator).__name__
         if not hasattr(estimator, "predict") and not hasattr(estimator, "predict_proba"):
             raise ModelError(f"this {name} makes no predictions\nhelp: give the whole pipeline")

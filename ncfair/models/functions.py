@@ -33,6 +33,9 @@ class FunctionRuntime(Runtime):
         if len(self._parameters) > 1:
             self.names = tuple(self._parameters)
 
+    def _dump(self) -> object:
+        return self._function
+
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """A function takes whatever it is given."""
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import Value
 from ncfair.models.arrays import ArrayRuntime, LogisticMixture, Network
 from ncfair.models.binding import Bound, Loaded
 
@@ -43,9 +42,7 @@ def load_model(source: Path | object) -> Loaded:
     )
 
 
-def bind_matrix(
-    model: object, features: Sequence[Feature], by_name: bool, outcome: Value = None
-) -> Bound:
+def bind_matrix(model: object, features: Sequence[Feature], by_name: bool) -> Bound:
     """A classifier over the columns of a table. Names are used only if both sides have them."""
     runtime = load_model(model).runtime
     by_name = runtime.names is not None and by_name
@@ -53,4 +50,4 @@ def bind_matrix(
         # A bare matrix has no names to check, so it is in the order of training.
         named = zip(runtime.names, features, strict=True)
         features, by_name = [Feature(name, feature.type) for name, feature in named], True
-    return Bound(runtime, features, by_name=by_name, outcome=outcome, classify=True)
+    return Bound(runtime, features, by_name=by_name, outcome=None, classify=True)

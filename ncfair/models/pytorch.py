@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import io
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ncfair.errors import ModelError
 from ncfair.models.building import activate, affine, rescale, unchanged
-from ncfair.models.runtime import Columns, Runtime, as_matrix
+from ncfair.models.runtime import Columns, Runtime, as_matrix, own_copy
 from ncfair.models.structure import FLOAT32, Floats, Structure, Untranslatable, plain_columns
 
 _IMPORTED_IN = os.getpid()
@@ -22,17 +21,19 @@ _KEEP_VALUES = {"dropout", "identity", "flatten", "squeeze", "view", "reshape", 
 
 class TorchRuntime(Runtime):
     def __init__(self, module: Any) -> None:
-        try:
-            # Dropout and batch statistics are switched off, in a copy that is ours to change.
-            self.module = copy.deepcopy(module).cpu().eval()
-        except Exception as error:
-            raise ModelError(f"the PyTorch module cannot be copied: {error}") from error
+        # Dropout and batch statistics are switched off.
+        self.module = own_copy(module).cpu().eval()
         dtypes = [weights.dtype for weights in self.module.parameters()]
         self._dtype = next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
         first = (
             self.module[0] if isinstance(module, torch.nn.Sequential) and len(module) else module
         )
         self.width = first.in_features if isinstance(first, torch.nn.Linear) else None
+
+    def _dump(self) -> object:
+        saved = io.BytesIO()
+        torch.save(self.module, saved)
+        return saved.getvalue()
 
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
         if os.getpid() != _IMPORTED_IN:

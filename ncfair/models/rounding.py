@@ -2,44 +2,66 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ncfair.models.structure import Dense, Floats, Mixture, Structure, Trees
+from ncfair.models.structure import FLOAT32, Column, Dense, Floats, Structure, Trees
+
+# Each is twice the relative error of one operation, which leaves room for errors of errors.
+_EPSILON32, EPSILON64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 
 class Rounding(NamedTuple):
-    """Each score is within `|columns| @ slopes + floor` of exact, and the link adds `link`."""
+    """A score is within `floor + Σ slope × |feature|` of exact, and the link adds `link`."""
 
-    slopes: Floats
+    slopes: Mapping[int, float]
     floor: float
     link: float
 
-    def of_value(self, matrix: Floats) -> Floats:
+    def of_value(self, features: Sequence[NDArray[Any]]) -> Floats:
         """No link is steeper than 1."""
-        return np.abs(matrix) @ self.slopes + self.floor + self.link
-
-
-def unit(structure: Structure) -> float:
-    """Twice the relative error of one operation."""
-    return float(np.finfo(np.float32 if structure.float32 else np.float64).eps)
+        total = np.full(len(features[0]), self.floor + self.link)
+        for feature, slope in self.slopes.items():
+            total += slope * np.abs(features[feature].astype(np.float64))
+        return total
 
 
 def rounding(structure: Structure) -> Rounding:
     """A sum of n terms, in any order, is within n roundings of the sum of their sizes."""
-    body, epsilon = structure.body, unit(structure)
-    link = 0.0 if structure.link == "identity" and not isinstance(body, Mixture) else 4 * epsilon
+    body, epsilon = structure.body, _EPSILON32 if structure.float32 else EPSILON64
+    link = 4 * epsilon if structure.is_squashed else 0.0
     if isinstance(body, Trees):
         size = np.abs(body.base) + sum(np.abs(tree.values).max(axis=0) for tree in body.trees)
-        floor = (len(body.trees) + 4) * epsilon * float(size.max())
-        return Rounding(np.zeros(len(structure.columns)), floor, link)
-    layers = body.layers if isinstance(body, Dense) else ((body.weights, body.bias, "sigmoid"),)
-    slopes, floor = np.eye(len(structure.columns)), np.zeros(len(structure.columns))
-    operations = 4
+        return Rounding({}, (len(body.trees) + 4) * epsilon * float(size.max()), link)
+    if isinstance(body, Dense):
+        layers = body.layers
+    else:
+        layers, link = body.logits.layers, link + len(body.shares) * epsilon
+    gains, biases = np.eye(len(structure.columns)), np.zeros(len(structure.columns))
+    share = 4 * epsilon
     for weights, bias, activation in layers:
-        slopes, floor = slopes @ np.abs(weights), floor @ np.abs(weights) + np.abs(bias)
-        floor += activation in ("tanh", "sigmoid")
-        operations += len(weights) + 2
-    share = operations * epsilon
-    return Rounding(share * slopes.max(axis=1), share * float(floor.max()), link)
+        gains, biases = gains @ np.abs(weights), biases @ np.abs(weights) + np.abs(bias)
+        biases += activation in ("tanh", "sigmoid")
+        share += (len(weights) + 2) * epsilon
+    slopes: dict[int, float] = {}
+    floor = share * float(biases.max())
+    for column, gain in zip(structure.columns, gains.max(axis=1).tolist(), strict=True):
+        own = _EPSILON32 if FLOAT32 in column.steps else EPSILON64
+        error = gain * (share + own * (len(column.steps) + 1))
+        scale, offset = _sizes(column)
+        floor += error * offset
+        if column.table is not None:
+            numbers = np.abs([*column.table.values(), column.default])
+            floor += error * scale * float(np.nanmax(numbers))
+        elif gain:
+            slopes[column.feature] = slopes.get(column.feature, 0.0) + error * scale
+    return Rounding(slopes, floor, link)
+
+
+def _sizes(column: Column) -> tuple[float, float]:
+    """The column's scale and offset if none of its steps cancelled another."""
+    steps = tuple(step._replace(operand=abs(step.operand)) for step in column.steps)
+    return Column(column.feature, steps=steps).affine

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
@@ -36,11 +38,29 @@ class Runtime(ABC):
     def translate(self, width: int) -> Structure:
         """All of the outputs. Raises Untranslatable."""
 
+    def fingerprint(self) -> object:
+        """Equal for two runtimes only if they are the same model."""
+        try:
+            return self._dump()
+        except Exception:
+            return object()
+
+    def _dump(self) -> object:
+        return pickle.dumps(self)
+
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """Refuse features that this model cannot be given."""
         if self.names is None:
             refuse_names(by_name)
             refuse_labels(features)
+
+
+def own_copy(model: Any) -> Any:
+    """So that training it further cannot part the model from its translation."""
+    try:
+        return copy.deepcopy(model)
+    except Exception as error:
+        raise ModelError(f"the {type(model).__name__} cannot be copied: {error}") from error
 
 
 def refuse_names(by_name: bool) -> None:

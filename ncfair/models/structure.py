@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -127,6 +128,10 @@ class Mixture:
     bias: Floats
     shares: Floats
 
+    @property
+    def logits(self) -> Dense:
+        return Dense((Layer(self.weights, self.bias),))
+
     def scores(self, matrix: Floats) -> Floats:
         return sigmoid(matrix @ self.weights + self.bias) @ self.shares[:, None]
 
@@ -190,6 +195,19 @@ class Structure:
         if isinstance(self.body, Mixture):
             return 1
         return len(self.body.base if isinstance(self.body, Trees) else self.body.layers[-1].bias)
+
+    @property
+    def is_squashed(self) -> bool:
+        """Whether the value comes through a sigmoid or a softmax."""
+        return self.link != "identity" or isinstance(self.body, Mixture)
+
+    def accepts(self, features: Sequence[NDArray[Any]]) -> NDArray[np.bool_]:
+        """The rows with no value that an encoder refuses."""
+        accepted = np.ones(len(features[0]), dtype=np.bool_)
+        for column in self.columns:
+            if math.isnan(column.default):
+                accepted &= ~np.isnan(column(features[column.feature]))
+        return accepted
 
     def columns_of(self, feature: int) -> list[Column]:
         return [column for column in self.columns if column.feature == feature]

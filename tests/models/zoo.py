@@ -60,7 +60,9 @@ def targets(classes):
     """A number for 0 classes."""
     table = people()
     noise = np.random.default_rng(1).normal(size=len(table))
-    score = table.late - 0.3 * table.years - table.income / 50 + (table.job == "driver") + noise
+    score = (
+        table.late - 0.3 * table.years - (table.income - 30) / 20 + (table.job == "driver") + noise
+    )
     return np.digitize(score, [0.5, 2][: classes - 1]) if classes else score.to_numpy()
 
 

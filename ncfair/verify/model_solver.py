@@ -1,0 +1,222 @@
+"""A solver that sees inside models: it tries people first, then cheap facts, then a translation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from ncfair.ir.graph import Graph
+from ncfair.ir.module import Module
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import INT_MAX, INT_MIN, Value, exact
+from ncfair.models.binding import Bound
+from ncfair.models.cells import LARGEST
+from ncfair.models.margins import Extent, Margins
+from ncfair.models.structure import Untranslatable
+from ncfair.verify.encode import Encoder
+from ncfair.verify.model_extents import extents, hull
+from ncfair.verify.model_facts import Facts
+from ncfair.verify.model_search import Person, Search
+from ncfair.verify.smt import OUT_OF_BUDGET, Runaway, Session
+from ncfair.verify.solver import Answer, Found, Nobody, Solver, Unknown
+
+_GENERATIONS, _ROUNDS, _REMEMBERED = 12, 60, 16
+_LARGEST_TRANSLATION = 40_000
+_TOO_CLOSE = (
+    "it is too close to call: for some people the answer may turn on how the model rounds,"
+    " and none was found who breaks it"
+)
+
+
+class _Use(NamedTuple):
+    """One translated model in one question."""
+
+    margins: Margins
+    facts: Facts
+    calls: list[int]
+
+
+class ModelSolver(Solver):
+    """Whoever it finds has been replayed on the real models."""
+
+    def __init__(self, module: Module, graph: Graph | None = None, *, budget: float = 1) -> None:
+        super().__init__(module, graph, budget=budget)
+        self.translated: dict[int, Margins] = {}  # by index in Graph.models, like `obstacles`
+        self.obstacles: dict[int, str] = {}
+        self._facts: dict[tuple[int, tuple[Extent, ...]], Facts] = {}
+        self._seen: list[Person] = []
+
+    def exists(self, *conditions: int) -> bool | None:
+        if not self.reads_model(*conditions):
+            return super().exists(*conditions)
+        answer = self.find(*conditions, simplest=False)
+        return None if isinstance(answer, Unknown) else isinstance(answer, Found)
+
+    def find(self, *conditions: int, show: Sequence[int] = (), simplest: bool = True) -> Answer:
+        if not self.reads_model(*conditions, *show):
+            return super().find(*conditions, show=show, simplest=simplest)
+        graph = self.graph
+        everything = [graph.all_of([]), *self._assumed, *conditions]
+        calls = self.calls(*everything)
+        self.calls(*show)
+        ranges = extents(graph, self.inputs, everything, show)
+        search = Search(self, everything, show, ranges, self.translated)
+        if self._seen:
+            search.start_from(self._seen[-_REMEMBERED:])
+        try:
+            answer = search.breed(1) or self._solve(search, conditions, show, calls, ranges)
+        except Runaway:
+            return Unknown(OUT_OF_BUDGET)
+        if not isinstance(answer, Found):
+            return answer
+        self._seen.append(answer.person)
+        return search.simplest(answer) if simplest else answer
+
+    def calls(self, *roots: int) -> dict[int, list[int]]:
+        """The MODEL nodes under these, by model. Each model is translated, or has an obstacle."""
+        graph = self.graph
+        calls: dict[int, list[int]] = {}
+        for index in graph.needed(roots):
+            if graph[index].op is Op.MODEL:
+                calls.setdefault(graph[index].value, []).append(index)
+        for number in calls.keys() - self.translated.keys() - self.obstacles.keys():
+            model = graph.models[number]
+            assert isinstance(model, Bound)
+            try:
+                self.translated[number] = Margins(model.structure(), model.features)
+            except Untranslatable as obstacle:
+                self.obstacles[number] = str(obstacle)
+        return calls
+
+    def _solve(
+        self,
+        search: Search,
+        conditions: Sequence[int],
+        show: Sequence[int],
+        calls: Mapping[int, list[int]],
+        ranges: Mapping[int, Extent],
+    ) -> Answer:
+        uses = [
+            self._use(number, own, ranges)
+            for number, own in calls.items()
+            if number in self.translated
+        ]
+        obstacle = next((self.obstacles[n] for n in calls if n in self.obstacles), None)
+        cheap = [fact for use in uses for fact in use.facts.cheap(use.calls)]
+        with self.posing([*conditions, *cheap], show) as (session, encoder):
+            question = _Question(self, session, encoder, search)
+            if answer := question.ask() or search.breed(_GENERATIONS):
+                return answer
+            question.assume(fact for use in uses for fact in use.facts.slopes(use.calls))
+            if answer := question.ask():
+                return answer
+            if obstacle is not None:
+                return Unknown(cannot_translate(obstacle))
+            if sum(use.facts.size * len(use.calls) for use in uses) > (
+                _LARGEST_TRANSLATION * self.budget
+            ):
+                return Unknown(OUT_OF_BUDGET)
+            try:
+                for use in uses:
+                    question.assume(use.facts.translation(use.calls, self._levels(use, ranges)))
+            except Untranslatable as error:
+                return Unknown(cannot_translate(str(error)))
+            return question.refine(uses)
+
+    def _use(self, number: int, calls: list[int], ranges: Mapping[int, Extent]) -> _Use:
+        features = zip(*(self.graph[call].args for call in calls), strict=True)
+        box = tuple(hull(ranges[arg] for arg in args) for args in features)
+        margins = self.translated[number]
+        if (number, box) not in self._facts:
+            self._facts[number, box] = Facts(self, margins, box)
+        return _Use(margins, self._facts[number, box], calls)
+
+    def _levels(self, use: _Use, nodes: Iterable[int]) -> list[Fraction]:
+        """The constants between 0 and 1 that the calls are compared with."""
+        graph = self.graph
+        compared = (graph[n].args for n in nodes if graph[n].op in (Op.EQ, Op.LT, Op.LE))
+        others = (graph[arg] for args in compared if set(args) & set(use.calls) for arg in args)
+        levels = {node.value for node in others if node.op is Op.CONST and node.value is not None}
+        return sorted(level for level in levels if 0 <= level <= 1)
+
+
+def _as_cell(value: Value) -> Value:
+    """The nearest value that a table can hold and a model can take."""
+    if isinstance(value, Fraction):
+        return exact(float(max(-LARGEST, min(value, LARGEST))))
+    return max(INT_MIN, min(value, INT_MAX)) if type(value) is int else value
+
+
+def cannot_translate(obstacle: str) -> str:
+    return f"the model has no translation to prove things about: {obstacle}"
+
+
+class _Question:
+    """One question in an open session, to which facts are added until it is settled."""
+
+    def __init__(self, solver: Solver, session: Session, encoder: Encoder, search: Search) -> None:
+        self._graph, self._session, self._encoder, self._search = (
+            solver.graph,
+            session,
+            encoder,
+            search,
+        )
+        self._rounds = math.ceil(_ROUNDS * solver.budget)
+        self._last_step = session.steps() + session.limit
+        self._proposed: Person = {}
+
+    def assume(self, facts: Iterable[int]) -> None:
+        for fact in facts:
+            self._session.add(self._encoder.is_true(self._encoder[fact]))
+
+    def ask(self) -> Answer | None:
+        """None if the solver proposes someone for whom the real models say otherwise."""
+        session, variables = self._session, self._search.variables
+        outcome = session.check()
+        if not outcome:
+            return Unknown(session.reason) if outcome is None else Nobody()
+        solution = self._encoder.read(variables)
+        self._proposed = {variable: _as_cell(value) for variable, value in solution.items()}
+        return self._search.replay(self._proposed)
+
+    def refine(self, uses: Sequence[_Use]) -> Answer:
+        search = self._search
+        for round in range(self._rounds):
+            if answer := self.ask():
+                return answer
+            # The solver's people sit on the edge of a region, and those inside it may replay.
+            if round & (round + 1) == 0:
+                search.start_from([self._proposed])
+                if found := search.breed(2):
+                    return found
+            values = search.evaluate(self._proposed)
+            if values is None:
+                return Unknown(search.failure or "a whole number leaves 64 bits")
+            if self._session.steps() > self._last_step:
+                return Unknown(OUT_OF_BUDGET)
+            lessons = []
+            for use in uses:
+                for call in use.calls:
+                    if values[call] is not None:
+                        lessons += self._link_lessons(use, call)
+                        lessons += use.facts.observed(use.calls, call, values)
+            self.assume(lessons)
+        return Unknown(_TOO_CLOSE)
+
+    def _link_lessons(self, use: _Use, call: int) -> Iterator[int]:
+        """Where the solver put a value that its own margins rule out, say so."""
+        if use.margins.structure.is_squashed:
+            nodes = call, *use.facts.computed[call]
+            claimed, *margins = (
+                float(max(-1e9, min(self._session.value(self._encoder[node].value), 1e9)))
+                for node in nodes
+            )
+            true = use.margins.value(np.array(margins))
+            if abs(claimed - true) > 2 * use.margins.slack:
+                for share in (0.1, 0.9):
+                    level = true + share * (claimed - true)
+                    yield from use.facts.link(use.calls, np.array(margins), level)
