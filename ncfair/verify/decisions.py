@@ -94,23 +94,25 @@ class Decisions:
         passed = (graph.negate(test if self._blocks else graph.is_true(test)) for test in rivals)
         return [self.conditions[clause], *passed]
 
-    def unmatched(self, within: Box, effort: Effort) -> Iterator[Box]:
-        """Those who have no true clause, where that leaves them undecided."""
+    def unmatched(self, within: Sequence[Box], effort: Effort) -> Iterator[Box]:
+        """Those whom no clause decides."""
+        space = self.space
         if self.rule.mode != "sum" and not self.has_otherwise:
-            covers = self.space.merge(box for boxes in self.true for box in boxes)
-            yield from self.space.uncovered(within, covers, effort)
+            covers = space.merge(box for boxes in self.true for box in boxes)
+            for box in within:
+                yield from space.uncovered(box, covers, effort)
+        if self.rule.mode != "plain" or self.has_otherwise:
+            yield from self._held_up(within, effort)
 
-    def held_up(self, within: Box, effort: Effort) -> Iterator[Box]:
+    def _held_up(self, within: Sequence[Box], effort: Effort) -> Iterator[Box]:
         """Those who are undecided because some clause's condition is unknown."""
         space, mode = self.space, self.rule.mode
-        if mode == "plain" and not self.has_otherwise:
-            return
         unknown = [
             (clause, piece)
             for clause, (true, possible) in enumerate(zip(self.true, self._not_false, strict=True))
             if possible != true
-            for box in possible
-            for piece in space.uncovered(box | within, true, effort)
+            for box in space.intersect(possible, within)
+            for piece in space.uncovered(box, true, effort)
         ]
         if mode == "sum":
             yield from (box for _, box in unknown)
@@ -121,18 +123,14 @@ class Decisions:
             index = self._true_index
             yield from space.uncovered(box, index.boxes_in(index.earlier(clause, box)), effort)
 
-    def valueless(self, within: Box, effort: Effort) -> Iterator[Box]:
-        """Those whose deciding clause has a missing value."""
+    def gaps(self, within: Sequence[Box], effort: Effort) -> Iterator[Box]:
+        """Those whom no clause decides, and those whose deciding clause has a missing value."""
         space = self.space
+        yield from self.unmatched(within, effort)
         for position, clause in enumerate(self.rule.clauses):
             if space.can_be_missing(clause.value):
                 lacking = space.boxes(_lacking(space, clause.value))
-                yield from self.decided_by(position, space.intersect(lacking, [within]), effort)
-
-    def gaps(self, within: Box, effort: Effort) -> Iterator[Box]:
-        yield from self.unmatched(within, effort)
-        yield from self.held_up(within, effort)
-        yield from self.valueless(within, effort)
+                yield from self.decided_by(position, space.intersect(lacking, within), effort)
 
 
 class ClauseIndex(BoxIndex):

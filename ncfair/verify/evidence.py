@@ -87,7 +87,8 @@ class Witnesses:
         graph = self._solver.graph
         people = []
         for found in examples:
-            person = self._solver.cells(found)
+            own = {index: found.person[index] for index in self.reads}
+            person = self._solver.cells(Found(own, found.values))
             for name, node in self._shown.items():
                 person[name] = to_cell(found.values[node], graph.type(node))
             people.append((person,))

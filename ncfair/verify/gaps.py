@@ -11,7 +11,7 @@ def check_total(exam: Examination) -> Draft:
     rule, people, effort = exam.rule, exam.people, exam.people.effort()
     # A pasted clause that is unknown for someone would hold up an order, or `otherwise`.
     guarded = rule.mode == "ordered" or exam.decisions.has_otherwise
-    regions = people.regions(exam.decisions.gaps(people.bounds, effort), effort, guarded=guarded)
+    regions = people.regions(exam.decisions.gaps([people.bounds], effort), effort, guarded=guarded)
     undecided = exam.graph.is_missing(rule.node)
     evidence = exam.witnesses.settle(
         regions, lambda values: values[rule.node] is None, lambda: undecided

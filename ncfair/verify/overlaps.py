@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from ncfair.findings import Heading, Table
 from ncfair.ir.module import Clause, Rule
 from ncfair.ir.nodes import Deciding, Op
 from ncfair.ir.types import INT, Value, spell
-from ncfair.verify.boxes import Exhausted
+from ncfair.verify.boxes import Box, Effort
 from ncfair.verify.decisions import unequal
 from ncfair.verify.drafts import ROWS, CountedTable, Draft, in_regions
 from ncfair.verify.examination import Examination, the_clauses
-from ncfair.verify.regions import MOST_REGIONS, Regions
 from ncfair.wording import listed
 
 _PAIR = 50  # the effort of looking at two clauses
 
-
-class _Overlap(NamedTuple):
-    first: Clause
-    second: Clause
-    region: int
+_Pair: TypeAlias = tuple[Clause, Clause]
 
 
 def check_consistent(exam: Examination) -> Draft:
-    rule = exam.rule
-    overlaps, regions = _overlaps(exam)
+    rule, effort = exam.rule, exam.people.effort()
+    overlaps, regions = exam.people.listing(_overlaps(exam, effort), effort)
     evidence = exam.witnesses.settle(
         regions,
         lambda values: len(_disagreeing(rule, values)) == 2,
@@ -51,34 +46,16 @@ def check_consistent(exam: Examination) -> Draft:
     return draft.listing(regions, exam.printer, touched, [_table(exam, overlaps, regions.omitted)])
 
 
-def _overlaps(exam: Examination) -> tuple[list[_Overlap], Regions]:
-    """The regions of two pairs of clauses may share people."""
-    people, space, true = exam.people, exam.space, exam.decisions.true
-    clauses, effort = exam.rule.clauses, people.effort()
-    overlaps: list[_Overlap] = []
-    omitted, complete = 0, True
-    try:
-        for second in range(len(true)):
-            for first in exam.decisions.rivals(second, disagreeing=True):
-                effort.spend(_PAIR + len(true[first]) * len(true[second]))
-                shared = space.intersect(true[first], true[second])
-                if not shared:
-                    continue
-                differ = unequal(exam.graph, clauses[first].value, clauses[second].value)
-                shared = space.intersect(shared, space.boxes(differ))
-                if len(overlaps) >= MOST_REGIONS:
-                    omitted += any(people.may_hold_anyone(box, effort) for box in shared)
-                    continue
-                found = people.regions(space.intersect(shared, [people.bounds]), effort)
-                overlaps += (_Overlap(clauses[first], clauses[second], n) for n in found.nodes)
-                omitted += found.omitted
-                if not found.complete:
-                    raise Exhausted
-    except Exhausted:
-        complete = False
-    shown = overlaps[:MOST_REGIONS]
-    nodes = tuple(overlap.region for overlap in shown)
-    return shown, Regions(nodes, (), omitted + len(overlaps) - len(shown), complete)
+def _overlaps(exam: Examination, effort: Effort) -> Iterator[tuple[_Pair, list[Box]]]:
+    """The people of two pairs of clauses may be the same."""
+    space, true, clauses = exam.space, exam.decisions.true, exam.rule.clauses
+    for second in range(len(true)):
+        for first in exam.decisions.rivals(second, disagreeing=True):
+            effort.spend(_PAIR + len(true[first]) * len(true[second]))
+            if shared := space.intersect(true[first], true[second]):
+                pair = clauses[first], clauses[second]
+                differ = unequal(exam.graph, pair[0].value, pair[1].value)
+                yield pair, space.intersect(shared, space.boxes(differ))
 
 
 def _disagreeing(rule: Rule, values: Mapping[int, Value]) -> list[Clause]:
@@ -109,7 +86,7 @@ def _any_disagreement(exam: Examination) -> int:
     )
 
 
-def _table(exam: Examination, overlaps: Sequence[_Overlap], omitted: int) -> CountedTable:
+def _table(exam: Examination, overlaps: Sequence[tuple[_Pair, int]], omitted: int) -> CountedTable:
     write = exam.printer
     table = Table(
         name="overlaps",
@@ -124,10 +101,10 @@ def _table(exam: Examination, overlaps: Sequence[_Overlap], omitted: int) -> Cou
         ),
         rows=tuple(
             (a.span.line, write(a.value), b.span.line, write(b.value), write(region), None)
-            for a, b, region in overlaps
+            for (a, b), region in overlaps
         ),
         omitted=omitted,
         # One overlap is told in full by the message and its region.
         detail=len(overlaps) < 2,
     )
-    return CountedTable(table, tuple(overlap.region for overlap in overlaps))
+    return CountedTable(table, tuple(region for _, region in overlaps))

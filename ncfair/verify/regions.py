@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
+from typing import TypeVar
 
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Module
@@ -20,6 +21,8 @@ _MOST_TIDIED = 60
 _MOST_ALTERNATIVES = 3
 _STEPS, _STEPS_A_CLAUSE = 1_500_000, 2_000
 _QUESTION = 1_000  # the steps that one question to the solver counts as
+
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,30 @@ class Population:
         nodes = tuple(self._worded(box, guarded, effort) for box in islice(listed, MOST_REGIONS))
         count = sum(math.prod(map(len, options)) for options in choices)
         return Regions(nodes, tuple(parts), count - len(nodes), complete and separated and sifted)
+
+    def listing(
+        self, groups: Iterable[tuple[_Key, list[Box]]], effort: Effort
+    ) -> tuple[list[tuple[_Key, int]], Regions]:
+        """The regions of several groups of boxes, each beside its group's key."""
+        space = self.space
+        listed: list[tuple[_Key, int]] = []
+        omitted, complete = 0, True
+        try:
+            for key, boxes in groups:
+                boxes = space.intersect(boxes, [self.bounds])
+                if len(listed) >= MOST_REGIONS:
+                    omitted += sum(self.may_hold_anyone(box, effort) for box in space.merge(boxes))
+                    continue
+                found = self.regions(boxes, effort)
+                listed += ((key, node) for node in found.nodes)
+                omitted += found.omitted
+                if not found.complete:
+                    raise Exhausted
+        except Exhausted:
+            complete = False
+        omitted += len(listed[MOST_REGIONS:])
+        del listed[MOST_REGIONS:]
+        return listed, Regions(tuple(node for _, node in listed), (), omitted, complete)
 
     def _order(self, box: Box) -> tuple[int, list[tuple[int, int]]]:
         """Short conditions first, and then along the axes."""

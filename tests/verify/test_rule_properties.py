@@ -62,7 +62,7 @@ def check_verdicts(text):
     """Yields each rule's findings with the truth about them."""
     module = compile_module(text)
     population, *findings = check_rules(module).findings(None)
-    people = kept(module, [rule.node for rule in module.rules])
+    people = kept(module, range(len(module.graph.nodes)))
     assert population.status == ("pass" if people else "fail")
     if not people:
         assert {finding.status for finding in findings} == {"inconclusive"}
