@@ -21,6 +21,7 @@ Picture: TypeAlias = Literal["intervals", "heat_map", "curve", "gap_map", "histo
 """How a table can be drawn. Each picture reads the columns with these keys:
 
 intervals  group, value, low, high; optionally panel. `Table.band` is the acceptable span.
+           Where each panel has its own, `Table.bands` holds them by panel.
 heat_map   system, auditor, rows, flagged; in the order in which the levels should stand.
 curve      kappa, then one column for each step curve. `Table.mark` is (kappa, delta).
 gap_map    x_low, x_high, y_low, y_high, x_label, y_label, gap (bool), rows, condition. The titles
@@ -46,6 +47,7 @@ class Table:
     omitted: int = 0
     picture: Picture | None = None
     band: tuple[float, float] | None = None
+    bands: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     mark: tuple[float, float] | None = None
     # Lists single people, so a report for a wider audience leaves it out.
     personal: bool = False

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ncfair.findings import Cell, Person, Style, Table
 from ncfair.wording import number, printable, share
@@ -14,6 +16,15 @@ NUMERIC: tuple[Style, ...] = ("count", "number", "share", "p_value")
 _PLACES = 3
 _LEAST_P_VALUE = 0.001
 _USUAL_LEVELS = (0.01, 0.05)
+
+
+def without_blank_columns(table: Table) -> Table:
+    """Drop a column of remarks that has none. A figure that is undefined for all is still news."""
+    kept = [i for i in range(len(table.columns)) if any(row[i] != "" for row in table.rows)]
+    if len(kept) in (0, len(table.columns)):
+        return table
+    rows = tuple(tuple(row[i] for i in kept) for row in table.rows)
+    return replace(table, columns=tuple(table.columns[i] for i in kept), rows=rows)
 
 
 def spelled_rows(table: Table, most: int | None, limit: float | None = None) -> list[list[str]]:
@@ -57,8 +68,9 @@ def literal(value: Cell) -> str:
     """A person's value in full, as the rule language spells it."""
     if value is None:
         return "missing"
-    text = printable(json.dumps(value, ensure_ascii=False))
-    return text.removesuffix(".0")
+    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        return value
+    return printable(json.dumps(value, ensure_ascii=False)).removesuffix(".0")
 
 
 def compared(people: Sequence[Person]) -> list[tuple[str, list[str], bool]]:

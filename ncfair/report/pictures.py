@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
-from ncfair.findings import Heading, Picture, Table
+from ncfair.findings import Heading, Picture, Style, Table
 from ncfair.report.cells import spelled, spelled_rows
 from ncfair.report.svg import LINE, Axis, add, legend, percent, tick_label
 from ncfair.wording import counted, number, printable, shortened, width
@@ -27,7 +27,8 @@ def draw(table: Table, limit: float | None = None) -> str | None:
     if table.picture is None or not table.rows:
         return None
     figure = Element("div", {"class": f"picture {table.picture}"})
-    if not _PAINTERS[table.picture](figure, table, limit):
+    painter = _PAINTERS[table.picture]
+    if not (painter.suits(table) and painter.paint(figure, table, limit)):
         return None
     return tostring(figure, encoding="unicode", method="html")
 
@@ -57,38 +58,41 @@ def _intervals(figure: Element, table: Table, limit: float | None) -> bool:
     figures = [row[key] for row in rows for key in ("value", "low", "high") if row[key] is not None]
     if not figures:
         return False
-    axis = Axis.over([*figures, *(table.band or ())])
+    bands = {row.get("panel"): table.bands.get(row.get("panel", ""), table.band) for row in rows}
+    axis = Axis.over([*figures, *(edge for band in bands.values() for edge in band or ())])
     heading = _heading(table, "value")
     column = [h.key for h in table.columns].index("value")
     values = iter(row[column] for row in spelled_rows(table, len(rows), limit))
     if len(rows) > _MOST_LEVELS:
         figure.attrib["class"] += " dense"
-    outside = False
+        _scale(figure, axis, heading.style)
     for panel, members in groupby(rows, lambda row: row.get("panel")):
-        if panel is not None:
+        if panel:
             add(figure, "div", "panel", spelled(panel, "text"))
         for row in members:
             add(figure, "div", "group", spelled(row["group"], "text"))
-            outside |= _interval(add(figure, "div", "track"), row, axis, table.band)
+            _interval(add(figure, "div", "track"), row, axis, bands[panel])
             add(figure, "div", "value", next(values))
-    scale = add(add(figure, "div", "scale"), "svg", width="100%", height=LINE, aria_hidden="true")
-    for tick in axis.ticks:
-        add(
-            scale, "text", "middle", tick_label(tick, heading.style), x=percent(axis.at(tick)), y=13
-        )
-    entries = [("dot", heading.title)]
-    if any(row["low"] is not None or row["high"] is not None for row in rows):
-        entries.append(("whisker", "Interval"))
-    if table.band:
-        entries.append(("band", "Within the limit"))
-    if outside:
-        entries.append(("diamond", "Outside it"))
-    legend(figure, entries)
+    _scale(figure, axis, heading.style)
+    meanings = {
+        "dot": heading.title,
+        "whisker": "Interval",
+        "band": "Within the limit",
+        "diamond hollow": "Beyond it, but not the whole interval",
+        "diamond": "Wholly beyond it",
+    }
+    drawn = {element.get("class") for element in figure.iter()} | {"dot"}
+    legend(figure, [entry for entry in meanings.items() if entry[0] in drawn])
     return True
 
 
-def _interval(track: Element, row: _Row, axis: Axis, band: tuple[float, float] | None) -> bool:
-    """Draw one group, and say whether it lies outside the band."""
+def _scale(figure: Element, axis: Axis, style: Style) -> None:
+    svg = add(add(figure, "div", "scale"), "svg", width="100%", height=LINE, aria_hidden="true")
+    for tick in axis.ticks:
+        add(svg, "text", "middle", tick_label(tick, style), x=percent(axis.at(tick)), y=13)
+
+
+def _interval(track: Element, row: _Row, axis: Axis, band: tuple[float, float] | None) -> None:
     svg = add(track, "svg", width="100%", height="100%", aria_hidden="true")
     if band:
         start, end = map(axis.at, band)
@@ -102,16 +106,19 @@ def _interval(track: Element, row: _Row, axis: Axis, band: tuple[float, float] |
         start, end = 0 if low is None else axis.at(low), 1 if high is None else axis.at(high)
         add(svg, "line", "whisker", x1=percent(start), x2=percent(end), y1="50%", y2="50%")
     if value is None:
-        return False
-    outside = band is not None and not (
-        band[0] <= value <= band[1] or any(math.isclose(value, edge) for edge in band)
-    )
+        return
     point = add(svg, "svg", x=percent(axis.at(value)), y="50%")
-    if outside:
-        add(point, "path", "diamond", d="M0-6.5 6.5 0 0 6.5-6.5 0Z")
-    else:
+    if band is None or _meets(value, value, band):
         add(point, "circle", "dot", r=4.5)
-    return outside
+    else:
+        doubtful = (low, high) != (None, None) and _meets(low, high, band)
+        add(point, "path", "diamond hollow" if doubtful else "diamond", d="M0-6 6 0 0 6-6 0Z")
+
+
+def _meets(low: float | None, high: float | None, band: tuple[float, float]) -> bool:
+    """A figure on an edge is inside, whatever the error of its arithmetic."""
+    slack = 1e-12
+    return (low is None or low <= band[1] + slack) and (high is None or high >= band[0] - slack)
 
 
 class _Tile(NamedTuple):
@@ -139,7 +146,7 @@ def _grid(
     below = LINE + (5 * min(max(map(width, xs)), 16) if slanted else 0)
     svg = _canvas(figure, table, bottom + below + LINE + 6, gutter)
     figure.attrib["class"] += " few" if len(xs) <= 4 else " many" if len(xs) > 8 else ""
-    add(svg, "text", "name", f"↑ {y_title}", x=0, y=12)
+    add(svg, "text", "name", y_title and f"↑ {y_title}", x=0, y=12)
     for row, y in enumerate(reversed(ys)):
         level = top + row * _CELL_HEIGHT
         middle = level + _CELL_HEIGHT // 2 + 4
@@ -284,9 +291,11 @@ def _histogram(figure: Element, table: Table, limit: float | None) -> bool:
         height = max(_level(0) - _level(y.at(row["rows"])), 1 if row["rows"] else 0)
         box = {"x": percent((index + 0.05) / len(bins)), "width": percent(0.9 / len(bins))}
         bar = add(svg, "rect", "bar", "", y=_level(0) - height, height=height, **box)
-        span = f"{spelled(low, 'number')} to {spelled(high, 'number')}"
+        span = f"From {spelled(low, 'number')}" + ("" if high is None else f" to {number(high)}")
         add(bar, "title", text=f"{span}: {counted(row['rows'], 'row')}")
-        if low is not None and index % every == 0:
+        if low is not None and high is None:
+            add(svg, "text", "end", f"≥ {number(low, places=2)}", x="100%", y=_level(0) + LINE)
+        elif low is not None and index % every == 0 and index + 2 * (every - 1) < len(bins):
             label = number(low, places=2)
             add(svg, "text", "middle", label, x=percent(index / len(bins)), y=_level(0) + LINE)
         if mark is not None and low is not None and low <= mark:
@@ -298,10 +307,25 @@ def _histogram(figure: Element, table: Table, limit: float | None) -> bool:
     return True
 
 
-_PAINTERS: dict[Picture, Callable[[Element, Table, float | None], bool]] = {
-    "intervals": _intervals,
-    "heat_map": _heat_map,
-    "gap_map": _gap_map,
-    "curve": _curve,
-    "histogram": _histogram,
+class _Painter(NamedTuple):
+    paint: Callable[[Element, Table, float | None], bool]
+    numbers: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+
+    def suits(self, table: Table) -> bool:
+        """A stored report can hold any columns under any picture's name."""
+        keys = {heading.key for heading in table.columns}
+        return keys.issuperset((*self.numbers, *self.labels)) and not any(
+            isinstance(row[key], str) for row in _records(table) for key in self.numbers
+        )
+
+
+_PAINTERS: dict[Picture, _Painter] = {
+    "intervals": _Painter(_intervals, ("value", "low", "high"), ("group",)),
+    "heat_map": _Painter(_heat_map, ("rows",), ("system", "auditor", "flagged")),
+    "gap_map": _Painter(
+        _gap_map, ("x_low", "y_low", "rows"), ("x_label", "y_label", "gap", "condition")
+    ),
+    "curve": _Painter(_curve, ("kappa",)),
+    "histogram": _Painter(_histogram, ("low", "high", "rows")),
 }

@@ -16,6 +16,9 @@ from ncfair.wording import number, share
 
 LINE = 16
 
+# Past this, the length of an axis would overflow.
+_VAST = 1e300
+
 
 def add(parent: Element, tag: str, style: str = "", text: str = "", **values: object) -> Element:
     """A child of the class `style`. The page's policy allows no inline styles."""
@@ -46,9 +49,9 @@ class Axis(NamedTuple):
 
     @classmethod
     def over(cls, values: Iterable[float]) -> Axis:
-        known = list(values)
-        low, high = min(0.0, *known, 0.0), max(0.0, *known, 0.0)
-        rough = max((high - low) / 5 or 0.2, 1e-300)
+        known = [0.0, *values]
+        low, high = max(min(known), -_VAST), min(max(known), _VAST)
+        rough = max((high - low) / 5 or 0.2, 1 / _VAST)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)
         first = math.floor(low / step + 1e-9)

@@ -6,9 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
-from ncfair.report.cells import NUMERIC, compared, spelled_rows
+from ncfair.report.cells import NUMERIC, compared, spelled_rows, without_blank_columns
 from ncfair.report.document import Document, without_people
 from ncfair.report.outline import (
     caveat,
@@ -144,7 +145,7 @@ def _inputs(document: Document) -> Iterator[str]:
     if document.sources or document.data:
         yield ""
     if document.sources:
-        yield from _wrapped(", ".join(source.path for source in document.sources), "Rules ")
+        yield from _wrapped(", ".join(source.path for source in document.sources), "Files ")
     for file, data in ledgers(document):
         name = f"{data.path}: " if data.path else ""
         kept = f"{data.rows_kept:,} kept" + (f" by {file}" if file else "")
@@ -176,25 +177,28 @@ def _audit(audit: AuditSummary, color: bool) -> list[str]:
 
 
 def _findings(findings: Sequence[Finding], color: bool) -> Iterator[str]:
+    def said(run: list[Finding]) -> tuple[str, list[str]]:
+        return run[0].status, _indented(_details(run[0], color)) if len(run) == 1 else []
+
     after_brief = False
-    for run in runs(findings):
-        first = run[0]
-        if not (after_brief and is_brief(first)):
-            yield ""
-        after_brief = is_brief(first)
-        name = printable(", ".join([title(first), *(finding.kind for finding in run[1:])]))
-        where = _paint(f"({printable(place(first))})", "faint", color)
-        yield f"{_label(first.status, color)}  {_paint(name, 'strong', color)}  {where}"
-        if len(run) == 1:
-            yield from _indented(_details(first, color))
+    # Neighbours that say the same, such as skipped checks, say it once below their headings.
+    for (_, details), alike in groupby(runs(findings), said):
+        for index, (first, *others) in enumerate(alike):
+            if index == 0 and not (after_brief and is_brief(first)):
+                yield ""
+            after_brief = is_brief(first)
+            name = printable(", ".join([title(first), *(other.kind for other in others)]))
+            where = _paint(f"({printable(place(first))})", "faint", color)
+            yield f"{_label(first.status, color)}  {_paint(name, 'strong', color)}  {where}"
+        yield from details
 
 
 def _details(finding: Finding, color: bool) -> Iterator[str]:
     yield from _wrapped(finding.message)
-    for note in finding.notes:
-        yield from (_paint(line, "faint", color) for line in _wrapped(note))
     if lists_regions(finding):
         yield from _regions(finding)
+    for note in finding.notes:
+        yield from (_paint(line, "faint", color) for line in _wrapped(note))
     for people in finding.counterexamples[:_MOST_EXAMPLES]:
         yield from _counterexample(people, color)
     yield from _more(len(finding.counterexamples) - _MOST_EXAMPLES, "example")
@@ -232,6 +236,7 @@ def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
 
 
 def _table(table: Table, most: int | None, limit: float | None, color: bool) -> list[str]:
+    table = without_blank_columns(table)
     rows = spelled_rows(table, None if table.whole else most, limit)
     left_out = len(table.rows) - len(rows) + table.omitted
     caption = printable(table.title)
@@ -248,8 +253,9 @@ def _table(table: Table, most: int | None, limit: float | None, color: bool) -> 
 
 def _stacked(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
     """The titles on two lines, where that makes their columns narrower."""
-    halves = [
-        title.rpartition(" ")[::2] if width(title) > max(map(width, cells)) else ("", title)
-        for title, cells in zip(titles, zip(*rows, strict=True), strict=True)
-    ]
+    halves = []
+    for heading, cells in zip(titles, zip(*rows, strict=True), strict=True):
+        words, room = heading.split(" "), max(map(width, cells))
+        ways = [(" ".join(words[:n]), " ".join(words[n:])) for n in range(len(words))]
+        halves.append(min(ways, key=lambda way: max(room, *map(width, way))))
     return [line for line in zip(*halves, strict=True) if any(line)]

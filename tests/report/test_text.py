@@ -1,7 +1,8 @@
 import re
 import unicodedata
+from dataclasses import replace
 
-from ncfair.findings import Region
+from ncfair.findings import Heading, Region
 from ncfair.report.formats import render
 from ncfair.report.text import render_table
 from tests.report.samples import AWKWARD, finding, report_of, table, whole_report
@@ -82,3 +83,26 @@ def test_colour_comes_only_when_asked_and_changes_no_word():
     colored = render(whole_report(), "text", color=True)
     assert colored.startswith("\x1b[1;31mFAIL")
     assert re.sub(r"\x1b\[[\d;]*m", "", colored) == render(whole_report(), "text")
+
+
+def test_neighbours_that_say_the_same_say_it_once():
+    report = report_of(finding("skipped"), finding("skipped", line=4), finding("fail", line=5))
+    assert str(report).splitlines()[2:] == [
+        "SKIPPED  loans: claim  (a.rule:3)",
+        "SKIPPED  loans: claim  (a.rule:4)",
+        "      So.",
+        "",
+        "FAIL  loans: claim  (a.rule:5)",
+        "      So.",
+    ]
+
+
+def test_a_wide_table_stacks_its_titles_and_drops_empty_remarks():
+    wide = table("a b:count c", [("x" * 90, 1, "")])
+    wide = replace(
+        wide, columns=(wide.columns[0], Heading("b", "Rows to go", "count"), wide.columns[2])
+    )
+    assert [line.split() for line in render_table(wide).splitlines()[1:3]] == [
+        ["Rows"],
+        ["A", "to", "go"],
+    ]
