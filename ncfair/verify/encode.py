@@ -265,6 +265,11 @@ class Encoder:
                 value = smt.make("int2real", values[0]) if widens else values[0]
             case Op.RANK:
                 value = self.rank(values[0], first_type)
+            case Op.SUB if self._whole_inputs(node):
+                # Given the difference to branch on, the solver need not try each pair of values.
+                whole = smt.variable(smt.int_sort)
+                value = smt.make("int2real", whole)
+                facts |= self._fact(smt.make("eq", value, smt.fold("sub", *values)))
             case Op.ADD | Op.SUB | Op.MUL:
                 value = smt.fold(_ARITHMETIC[op], *values)
                 if sides := self._over_one_denominator(node, args):
@@ -290,6 +295,14 @@ class Encoder:
             case _:
                 raise NotImplementedError(op)
         return Encoded(value, known, facts, quotient)
+
+    def _whole_inputs(self, node: Node) -> bool:
+        """Whether every argument is an int input made real."""
+        graph = self._graph
+        return node.type.kind is Kind.REAL and all(
+            graph[arg].op is Op.CAST and graph[graph[arg].args[0]].op is Op.INPUT
+            for arg in node.args
+        )
 
     def _signed(self, term: Formula, sign: Formula, type: Type) -> Formula:
         smt = self._smt

@@ -12,8 +12,9 @@ from ncfair.ir.types import REAL
 from ncfair.verify.smt import OUT_OF_BUDGET, Runaway
 from ncfair.verify.solver import Found, Nobody, Solver, Unknown
 
-_TOLERANCE = Fraction(1, 10**9)
+_FINE, _COARSE = Fraction(1, 10**9), Fraction(1, 10**4)
 _ROUNDS, _ROUNDS_WITH_A_MODEL = 200, 24
+_SHORT = 10**6
 _SUSPICIOUSLY_LARGE = 10**9
 _BEYOND_FLOATS = Fraction(10**310)
 
@@ -22,10 +23,11 @@ _Probe: TypeAlias = Callable[[Op, Fraction], Fraction | Nobody | Unknown]
 
 
 class Maximum(NamedTuple):
-    """`approached` is never reached. `about` is an upper bound within a billionth of the truth."""
+    """`approached` is never reached. `about` is an upper bound at most 0.01% too high."""
 
     kind: Literal["reached", "approached", "about", "at_least", "unbounded"]
     value: Fraction
+    below: Fraction | None = None  # for `at_least`: a bound from above, if one was proved
 
 
 def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
@@ -44,10 +46,12 @@ def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
             answer = solver.find(*conditions, past(op, mark), show=[distance], simplest=False)
             return Fraction(answer.values[distance] or 0) if isinstance(answer, Found) else answer
 
-        return _search(replayed, _ROUNDS_WITH_A_MODEL)
+        return _search(replayed, _ROUNDS_WITH_A_MODEL, _COARSE)
     try:
         with solver.posing(conditions, [distance]) as (session, encoder):
-            last_step = session.steps() + 2 * session.limit
+            # Around a ball each step takes longer, and each further digit many more.
+            tolerance, share = (_FINE, 1) if session.refine is None else (_COARSE, 2)
+            last_step = session.steps() + session.limit // share
 
             def solved(op: Op, mark: Fraction) -> Fraction | Nobody | Unknown:
                 if session.steps() > last_step:
@@ -57,29 +61,31 @@ def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
                     return Unknown(session.reason)
                 return max(mark, session.value(encoder[distance].value)) if outcome else Nobody()
 
-            return _search(solved, _ROUNDS)
+            return _search(solved, _ROUNDS, tolerance)
     except Runaway:
         return None
 
 
-def _search(probe: _Probe, rounds: int) -> Maximum | None:
+def _search(probe: _Probe, rounds: int, tolerance: Fraction) -> Maximum | None:
     low = probe(Op.LE, Fraction(0))
     if not isinstance(low, Fraction):
         return None
     high: Fraction | None = None  # always above every value, as `low` is always one of them
     for _ in range(rounds):
-        higher = probe(Op.LT, low)
-        if isinstance(higher, Nobody):
-            return Maximum("reached", low)
-        if isinstance(higher, Unknown):
-            break
-        low = higher
+        # A long fraction is seldom the maximum, and slows the solver down.
+        if high is None or low.denominator <= _SHORT:
+            higher = probe(Op.LT, low)
+            if isinstance(higher, Nobody):
+                return Maximum("reached", low)
+            if isinstance(higher, Unknown):
+                break
+            low = higher
         if high is None:
             mark = (
                 _BEYOND_FLOATS if low > _SUSPICIOUSLY_LARGE else Fraction(math.ceil(low * 4) ** 2)
             )
-        elif high - low <= high * _TOLERANCE:
-            return _pinned(probe, low, high)
+        elif high - low <= high * tolerance:
+            return _pinned(probe, low, high, tolerance)
         elif high > 16 * (low + 1):
             mark = Fraction(math.isqrt(math.ceil(high * (low + 1))))
         else:
@@ -87,7 +93,7 @@ def _search(probe: _Probe, rounds: int) -> Maximum | None:
         higher = probe(Op.LE, mark)
         if isinstance(higher, Nobody):
             # A simple mark is often the very limit that the values approach.
-            high, mark = mark, max(low, mark * (1 - _TOLERANCE))
+            high, mark = mark, max(low, mark * (1 - tolerance))
             higher = probe(Op.LE, mark)
             if isinstance(higher, Nobody):
                 high = mark
@@ -97,19 +103,23 @@ def _search(probe: _Probe, rounds: int) -> Maximum | None:
             low = higher
         if low >= _BEYOND_FLOATS:
             return Maximum("unbounded", low)
-    return Maximum("at_least", low)
+    return Maximum("at_least", low, high)
 
 
-def _pinned(probe: _Probe, low: Fraction, high: Fraction) -> Maximum:
+def _pinned(probe: _Probe, low: Fraction, high: Fraction, tolerance: Fraction) -> Maximum:
     """The simplest fraction in so narrow a span is the maximum, if nothing passes it."""
     guess = simplest_between(low, high)
-    if isinstance(probe(Op.LT, guess), Nobody):
+    # In a span this narrow by chance alone there is a denominator of about 1 / sqrt(width).
+    remarkable = 4 * guess.denominator**2 * (high - low) < 1
+    if remarkable and isinstance(probe(Op.LT, guess), Nobody):
         reached = probe(Op.LE, guess)
         if isinstance(reached, Fraction):
             return Maximum("reached", guess)
-        just_below = guess * (1 - _TOLERANCE**3)
+        just_below = guess * (1 - tolerance**3)
         if isinstance(reached, Nobody) and isinstance(probe(Op.LT, just_below), Fraction):
             return Maximum("approached", guess)
+    if tolerance == _FINE and isinstance(probe(Op.LT, low), Nobody):
+        return Maximum("reached", low)
     return Maximum("about", high)
 
 

@@ -60,13 +60,14 @@ def _within(graph: Graph, kind: str, parts: Sequence[int], radius: Fraction) -> 
     if kind == "chebyshev" or len(parts) < 2 or not radius:
         return box
     if kind == "manhattan":
-        return (at_most(_sum(graph, parts), radius),)
-    squares = _sum(graph, (graph.arithmetic(Op.MUL, part, part) for part in parts))
+        return (at_most(add_up(graph, parts), radius),)
+    signed = [graph[part].args[0] if graph[part].op is Op.ABS else part for part in parts]
+    squares = add_up(graph, (graph.arithmetic(Op.MUL, part, part) for part in signed))
     # The box follows from the ball, and settles most questions without multiplying.
     return (*box, at_most(squares, radius**2))
 
 
-def _sum(graph: Graph, parts: Iterable[int]) -> int:
+def add_up(graph: Graph, parts: Iterable[int]) -> int:
     total, *rest = parts
     for part in rest:
         total = graph.arithmetic(Op.ADD, total, part)
@@ -106,7 +107,7 @@ def _whitened(
             for weight, difference in zip(row, differences, strict=True)
             if weight
         )
-        parts.append(graph.add(Op.ABS, REAL, (_sum(graph, products),)))
+        parts.append(graph.add(Op.ABS, REAL, (add_up(graph, products),)))
     return parts, len(rows) < sum(map(any, zip(*rows, strict=True)))
 
 

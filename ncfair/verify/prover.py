@@ -220,9 +220,8 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
     # Everyone's inputs are their own, so what the metric leaves out is free to differ.
     everything = range(len(module.inputs))
     inquiry = Inquiry(solver, claim, value.text, _shown(module, claim), everything)
-    if metric.kind == "mahalanobis" and precision is None:
-        message = "A Mahalanobis distance takes its covariance from the kept rows of a table."
-        return inquiry.finding(Outcome("skipped", message), limit=_float(claim.delta))
+    if obstacle := _no_covariance(metric, precision):
+        return inquiry.finding(obstacle, limit=_float(claim.delta))
     twin, kappa, delta = inquiry.twin, spell(claim.kappa, REAL), spell(claim.delta, REAL)
     near = nearness(graph, metric, claim.kappa, twin, precision)
     distance = gap(graph, value.node, twin[value.node])
@@ -273,18 +272,34 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
     return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
 
 
+def _no_covariance(metric: Metric, precision: Matrix | None) -> Outcome | None:
+    if metric.kind != "mahalanobis":
+        return None
+    for term in metric.terms:
+        if term.type.kind is Kind.TEXT:
+            cause = f"`{term.text}` can be any text, and a covariance knows only those in the table"
+            return Outcome("inconclusive", f"{cause}. Declare it as a category.")
+    if precision is None:
+        lack = "A Mahalanobis distance needs a table with at least two complete kept rows."
+        return Outcome("skipped", lack)
+    return None
+
+
 def _measured(
     inquiry: Inquiry, outcome: Outcome, largest: Maximum | None, limit: Fraction, **figures: Cell
 ) -> Finding:
     """The finding, with the largest distance there is."""
     value = None
     if largest is not None:
-        amount = number(largest.value, limit, places=6)
+        if outcome.status == "pass":
+            largest = largest._replace(value=min(largest.value, limit))
+        amount = number(largest.value, limit, places=3 if largest.kind == "about" else 6)
+        ceiling = f" and below {number(largest.below, limit, places=6)}" if largest.below else ""
         sentence = {
             "reached": f"The largest distance is {amount}.",
             "approached": f"The distance comes ever closer to {amount} but never reaches it.",
             "about": f"The largest distance is about {amount}.",
-            "at_least": f"The largest distance is at least {amount}.",
+            "at_least": f"The largest distance is at least {amount}{ceiling}.",
             "unbounded": "The distance has no upper limit.",
         }[largest.kind]
         outcome = outcome._replace(message=f"{outcome.message} {sentence}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, NewType
@@ -20,7 +20,7 @@ Formula = NewType("Formula", object)
 OUT_OF_BUDGET = "the solver used up its budget"
 _TOO_HARD = "the arithmetic is beyond the solver"
 
-_STEPS = 20_000_000
+_STEPS = 10_000_000
 # Parts of z3 do not count their steps. This clock stops only those, and never yields an answer.
 _SECONDS = 120
 _GRACE_SECONDS = 1
@@ -40,6 +40,8 @@ class Session:
     def __init__(self, budget: float) -> None:
         self.limit = min(max(1, round(_STEPS * budget)), 2**32 - 1)
         self.reason = ""
+        # Answers `check` through several calls of `solve`, for a condition that is not asserted.
+        self.refine: Callable[[Sequence[Formula]], bool | None] | None = None
         self._seconds = min(_SECONDS * max(1, budget), threading.TIMEOUT_MAX)
         self._runaway = False
         config = z3.Z3_mk_config()
@@ -146,6 +148,20 @@ class Session:
 
         `value` reads the last solution that was found.
         """
+        if self.refine is None:
+            return self.solve(*conditions)
+        previous = self._model
+        if previous is not None:
+            z3.Z3_model_inc_ref(self._context, previous)
+        outcome = self.refine(conditions)
+        if not outcome:
+            self._keep_model(previous)
+        if previous is not None:
+            z3.Z3_model_dec_ref(self._context, previous)
+        return outcome
+
+    def solve(self, *conditions: Formula) -> bool | None:
+        """Like `check`, without `refine`."""
         context = self._context
         with self.scope(*conditions):
             outcome = self._run(self._solver)

@@ -16,6 +16,7 @@ from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Number, Type, Value, to_cell
 from ncfair.syntax.source import Source, Span
+from ncfair.verify.balls import Ball, as_ball
 from ncfair.verify.counterexamples import LARGEST_FLOAT, Simplifier, fits_a_cell
 from ncfair.verify.encode import Encoder
 from ncfair.verify.smt import OUT_OF_BUDGET, Formula, Runaway, Session, validate_budget
@@ -25,7 +26,7 @@ _LIMITS: dict[Kind, tuple[Number, Number]] = {
     Kind.REAL: (-LARGEST_FLOAT, LARGEST_FLOAT),
 }
 _MODEL_ROUNDS = 24
-_NO_DECIMAL = "the only examples found need numbers that no table cell can hold"
+NO_DECIMAL = "the only examples found need numbers that no table cell can hold"
 _OVERFLOW = "the only examples found make a whole number leave 64 bits"
 _UNTRANSLATED = "it depends on a model whose workings the solver cannot see"
 
@@ -141,17 +142,26 @@ class Solver:
             session = Session(self.budget)
             self._started = session, Encoder(session, self.graph, self.inputs)
         session, encoder = self._started
-        asserted = [encoder[node] for node in (*self._assumed, *conditions)]
-        needed = 0
-        for term in (*asserted, *(encoder[node] for node in terms)):
-            needed |= term.facts
+        asserted, needed = [], 0
+        for node in (*self._assumed, *conditions):
+            if session.refine is None and (ball := as_ball(self.graph, node)):
+                parts = [encoder[part].value for part in ball[0]]
+                session.refine = Ball(session, parts, ball[1])
+                asserted.append(encoder[node].known)
+            else:
+                asserted.append(encoder.is_true(encoder[node]))
+            needed |= encoder[node].facts
+        for node in terms:
+            needed |= encoder[node].facts
         facts = [fact for bit, fact in enumerate(encoder.facts) if needed >> bit & 1]
         try:
-            with session.scope(*facts, *map(encoder.is_true, asserted)):
+            with session.scope(*facts, *asserted):
                 yield session, encoder
         except Runaway:
             self._started = None
             raise
+        finally:
+            session.refine = None
 
     def _search(
         self,
@@ -187,7 +197,7 @@ class Solver:
             if simplest or not _fits(person):
                 person = Simplifier(session, encoder, variables).simplest(originals)
             if not _fits(person):
-                return Unknown(_NO_DECIMAL)
+                return Unknown(NO_DECIMAL)
             try:
                 values = replay(person)
             except IntOverflow:
@@ -199,7 +209,7 @@ class Solver:
                 if all(values[condition] for condition in conditions):
                     return Found(person, values)
                 if not models:
-                    return Unknown(_NO_DECIMAL)
+                    return Unknown(NO_DECIMAL)
                 self._learn(session, encoder, models, values)
             outcome = session.check()
         return Unknown(_UNTRANSLATED)

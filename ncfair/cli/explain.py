@@ -1,0 +1,85 @@
+"""`ncfair explain`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from ncfair.cli import options
+from ncfair.data.options import ReadOptions
+from ncfair.errors import UsageError
+from ncfair.wording import printable
+
+
+def command(
+    file: options.RuleFile,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME=VALUE]...", help="The person. `name=` is a missing value."),
+    ] = None,
+    data: options.OptionalData = None,
+    row: Annotated[
+        int | None, typer.Option(metavar="N", help="The person in this row of --data, from 1.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this rule. May be repeated.")
+    ] = None,
+    format: Annotated[
+        Literal["text", "json"] | None,
+        typer.Option(help="By default text, or json where --output ends in .json."),
+    ] = None,
+    output: options.Output = None,
+    budget: options.Budget = 1,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Show what each rule gives one person, why, and the smallest change that alters it.
+
+    With --row, any NAME=VALUE takes the place of that row's cell.
+
+    \b
+    Example:
+      ncfair explain compas.rule priors=5 age=50 degree=F
+      ncfair explain lending.rule --data lending.csv --row 7
+    """
+    from ncfair.engine.explain import explain_values, inputs_in_use
+    from ncfair.engine.loading import load_module
+    from ncfair.engine.people import read_values
+
+    reading = ReadOptions(encoding=encoding, separator=separator, decimal=decimal, sheet=sheet)
+    if (data is None) != (row is None):
+        raise UsageError("--data and --row go together\nhelp: as in --data people.csv --row 7")
+    module = load_module(file)
+    person = read_values(module, _split(pairs or []), reading.decimal)
+    inputs = [source.path for source in module.sources]
+    if data is not None and row is not None:
+        from ncfair.engine.evaluation import read_person
+
+        wanted = [index for index in inputs_in_use(module, rule or ()) if index not in person]
+        person |= read_person(module, data, row, reading, wanted)
+        inputs.append(data)
+    explanation = explain_values(module, person, rule or (), budget=budget)
+    if format == "json" or (format is None and (output or "").lower().endswith(".json")):
+        from ncfair.report.document import dump_json
+
+        options.write_text(dump_json(explanation.to_dict()), output, inputs)
+    else:
+        options.write_text(f"{explanation}\n", output, inputs)
+
+
+def _split(pairs: list[str]) -> dict[str, str]:
+    given = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or not name:
+            raise UsageError(
+                f"`{printable(pair)}` is not a name and a value\n"
+                "help: write age=50, with no spaces; a table goes after --data"
+            )
+        if name in given:
+            raise UsageError(f"`{printable(name)}` is given twice")
+        # A counterexample shows labels in quotes, and may be pasted with them.
+        quoted = len(value) > 1 and value[0] == value[-1] == '"'
+        given[name] = value[1:-1] if quoted else value
+    return given
