@@ -12,6 +12,7 @@ from ncfair.version import __version__
 # Each is imported on first use, so that checking a rule file loads neither NumPy nor pandas.
 _HOMES = {
     "engine.program": ("Program", "compile", "load"),
+    "engine.auditors": ("AuditorsReport",),
     "engine.explain": ("Explanation",),
     "findings": ("Finding",),
     "report.report": ("CheckFailed", "Report"),
@@ -20,6 +21,7 @@ _HOMES = {
 }
 
 if _TYPE_CHECKING:
+    from ncfair.engine.auditors import AuditorsReport
     from ncfair.engine.explain import Explanation
     from ncfair.engine.program import Program, compile, load
     from ncfair.findings import Finding
@@ -28,18 +30,18 @@ if _TYPE_CHECKING:
     from ncfair.report.report import CheckFailed, Report
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(_import_module(f"ncfair.{home}"), name)
         raise AttributeError(f"module 'ncfair' has no attribute {name!r}")
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return __all__
 
 
 __all__ = [
-    "CheckFailed", "DataError", "Error", "Explanation", "Finding", "FlowResult", "LogisticMixture",
-    "ModelError", "Network", "Program", "Report", "RuleError", "SensitiveSubspace", "UsageError",
-    "__version__", "compile", "gradient_flow", "load",
+    "AuditorsReport", "CheckFailed", "DataError", "Error", "Explanation", "Finding", "FlowResult",
+    "LogisticMixture", "ModelError", "Network", "Program", "Report", "RuleError",
+    "SensitiveSubspace", "UsageError", "__version__", "compile", "gradient_flow", "load",
 ]  # fmt: skip

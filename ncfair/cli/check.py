@@ -12,6 +12,7 @@ from ncfair.errors import RuleError, UsageError
 
 if TYPE_CHECKING:
     from ncfair.ir.module import Module
+    from ncfair.syntax.diagnostics import Diagnostic
 
 
 def command(
@@ -102,7 +103,8 @@ def _load_all(files: list[str]) -> "list[Module]":
     """Every file's mistakes come in one run."""
     from ncfair.engine.loading import load_module
 
-    modules, diagnostics = [], []
+    modules = []
+    diagnostics: list[Diagnostic] = []
     for file in files:
         try:
             modules.append(load_module(file))

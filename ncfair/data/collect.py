@@ -19,6 +19,10 @@ class Collected:
     numbers: NDArray[np.int64]
     columns: Mapping[int, Column]
 
+    def take(self, positions: NDArray[Any]) -> Collected:
+        columns = {node: take(column, positions) for node, column in self.columns.items()}
+        return Collected(self.numbers[positions], columns)
+
 
 @dataclass(frozen=True)
 class Pieces:

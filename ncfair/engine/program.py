@@ -12,6 +12,7 @@ from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 
 if TYPE_CHECKING:
+    from ncfair.engine.auditors import AuditorsReport
     from ncfair.engine.explain import Explanation
     from ncfair.report.report import Report
 
@@ -83,6 +84,24 @@ class Program:
             raise UsageError("`diff` takes another Program\nhelp: make it with `ncfair.load`")
         reading = ReadOptions.from_keywords(options)
         return diff(self._module, new._module, data, reading, budget=budget)
+
+    def auditors(
+        self,
+        data: Any,
+        feedback: Any,
+        *,
+        key: str | None = None,
+        audit: str | None = None,
+        epsilon: float | None = None,
+        **options: str,
+    ) -> AuditorsReport:
+        """Which auditors are fair. `feedback` has `auditor`, the key, and `outcome` or `flag`."""
+        from ncfair.engine.auditors import assess_auditors
+
+        reading = ReadOptions.from_keywords(options)
+        return assess_auditors(
+            self._module, data, feedback, reading, key=key, audit_name=audit, epsilon=epsilon
+        )
 
     def __repr__(self) -> str:
         return f"<Program {self._module.sources[0].path}: rules {', '.join(self.rules) or 'none'}>"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -144,12 +144,13 @@ class Audit:
 @dataclass(frozen=True, kw_only=True)
 class Module:
     graph: Graph
-    inputs: tuple[Input, ...]
-    values: Mapping[str, Term]  # every input, rule and `let` that is a value; spans of their names
-    rules: tuple[Rule, ...]
-    keeps: tuple[Keep, ...]
-    protected: tuple[Protected, ...]
-    claims: tuple[Claim, ...]
-    audits: tuple[Audit, ...]
-    text_literals: tuple[TextLiteral, ...]
-    sources: tuple[SourceFile, ...]  # the main file first
+    inputs: tuple[Input, ...] = ()
+    # Every input, rule and `let` that is a value, with the span of its name.
+    values: Mapping[str, Term] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    keeps: tuple[Keep, ...] = ()
+    protected: tuple[Protected, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    audits: tuple[Audit, ...] = ()
+    text_literals: tuple[TextLiteral, ...] = ()
+    sources: tuple[SourceFile, ...] = ()  # the main file first

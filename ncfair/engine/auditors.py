@@ -1,0 +1,221 @@
+"""`ncfair auditors`: reading the people and the feedback, and the report on the auditors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ncfair.data.collect import Collected, Pieces
+from ncfair.data.columns import Rows
+from ncfair.data.options import ReadOptions
+from ncfair.engine.checking import choose_audits
+from ncfair.engine.counters import ColumnCollector, Counter
+from ncfair.engine.feedback import column_values, first_answers, locate, read_answers, with_input
+from ncfair.engine.scan import scan
+from ncfair.errors import DataError, UsageError
+from ncfair.fairness.auditors import judge_auditors
+from ncfair.fairness.auditors_answers import Feedback, Scale
+from ncfair.fairness.metrics import magnitudes
+from ncfair.findings import AuditSummary, SourceFile, Table
+from ncfair.ir.checks import GroupCheck, IndividualCheck, NoncomparativeCheck
+from ncfair.ir.module import Audit, Input, Median, Module, Outcomes, Term
+from ncfair.ir.types import TEXT, Kind, exact, loose_name
+from ncfair.report.report import Report
+from ncfair.wording import counted, listed
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class AuditorsReport(Report):
+    """What `Program.auditors` returns. It passes only if every auditor is fair."""
+
+    @property
+    def auditors(self) -> DataFrame:
+        """A row for each auditor, with their verdict."""
+        return _frame(self.checks[0].tables[-1])
+
+    @property
+    def gaps(self) -> DataFrame:
+        """A row for each target and auditor, with the gap and its interval."""
+        import pandas
+
+        frames = [
+            _frame(finding.tables[0]).assign(target=finding.figures["target"], limit=finding.limit)
+            for finding in self.checks
+            if "target" in finding.figures
+        ]
+        return pandas.concat(frames, ignore_index=True).rename(columns={"group": "auditor"})
+
+
+def _frame(table: Table) -> DataFrame:
+    import pandas
+
+    return pandas.DataFrame(list(table.rows), columns=[heading.key for heading in table.columns])
+
+
+class _Keys:
+    """The key of every row, so that a dropped person is told from an unknown one."""
+
+    def __init__(self, node: int, invalid_only: bool = False) -> None:
+        self.nodes, self._invalid_only = (node,), invalid_only
+
+    def count(self, rows: Rows) -> Pieces:
+        chosen = None
+        if self._invalid_only:
+            chosen = np.zeros(rows.size, bool) if rows.invalid is None else rows.invalid
+        return Pieces.of(rows, self.nodes, chosen)
+
+
+def assess_auditors(
+    module: Module,
+    data: Any,
+    feedback: Any,
+    options: ReadOptions,
+    *,
+    key: str | None,
+    audit_name: str | None,
+    epsilon: float | None,
+) -> AuditorsReport:
+    audit = _benchmark_audit(module, audit_name)
+    if epsilon is not None and not (isinstance(epsilon, int | float) and 0 < epsilon < math.inf):
+        raise UsageError(f"epsilon must be a number above 0, not {epsilon!r}")
+    module, key_input = _key_input(module, audit, key)
+    answers = read_answers(audit, key_input, feedback, options)
+    node = key_input.node
+    counters: list[Counter] = [
+        ColumnCollector(x.node for x in _terms(module, audit)),
+        _Keys(node),
+        _Keys(node, True),
+    ]
+    result = scan(module, data, options, counters)
+    kept, everyone, invalid = (tally.join() for tally in result.tallies)
+    people = kept
+    if audit.where is not None:
+        inside = magnitudes(kept.columns[audit.where.node], audit.where.type) == 1
+        people = kept.take(np.flatnonzero(inside))
+
+    keys = column_values(everyone, Term(node, key_input.type, audit.span))
+    positions = locate(answers, keys, everyone.numbers.tolist(), key_input.column)
+    distinct = first_answers(answers, positions)
+    numbers = everyone.numbers[positions]
+    if (lost := np.isin(numbers, invalid.numbers)).any():
+        first = int(lost.argmax())
+        raise DataError(
+            f"{answers.place(first)}: this answer is about row {numbers[first]} of the people, "
+            "which is invalid\nhelp: mend that row, or leave it out with `keep`"
+        )
+    used = distinct[np.isin(numbers[distinct], people.numbers)]
+    person = np.searchsorted(people.numbers, numbers[used])
+    names, auditor = np.unique(
+        np.array(answers.values(answers.auditor), object), return_inverse=True
+    )
+    own = answers.rows.take(used).columns[answers.answer.node]
+    scale = _scale(audit, people, () if answers.are_flags else own.labels)
+    stated = [exact(epsilon)] if epsilon else []
+    if not answers.are_flags:
+        stated += (x.epsilon for x in audit.checks if isinstance(x, NoncomparativeCheck))
+    joined = Feedback(
+        scale=scale,
+        people=people,
+        kept=kept,
+        names=names.tolist(),
+        auditor=auditor[used],
+        person=person,
+        benchmark=magnitudes(people.columns[audit.system.node], scale.type, scale.labels)[person],
+        outcomes=None if answers.are_flags else magnitudes(own, scale.type, scale.labels),
+        given_flags=own.values if answers.are_flags else None,
+        epsilon=stated[0] if stated else None,
+    )
+    if not len(used):
+        raise DataError(f"{answers.summary.path or 'the feedback'} has no answer about this audit")
+    note = _accounting(len(positions), len(distinct), len(used))
+    findings, measures = judge_auditors(module, audit, joined, [note])
+    path, sha256 = answers.summary.path, answers.summary.sha256
+    settings = {"system": audit.system, "qualified": audit.qualified, "where": audit.where}
+    texts = {name: term.text for name, term in settings.items() if term}
+    if audit.favorable:
+        texts["favorable"] = audit.favorable.span.phrase
+    rows = len(people.numbers)
+    return AuditorsReport(
+        checks=findings,
+        measures=measures,
+        sources=[*module.sources, *([SourceFile(path, sha256)] if path and sha256 else [])],
+        data=result.summary,
+        audits=[
+            AuditSummary(
+                name=audit.name, settings=texts, rows=rows, outside_where=len(kept.numbers) - rows
+            )
+        ],
+        warnings=[*result.warnings, *answers.warnings],
+    )
+
+
+def _benchmark_audit(module: Module, name: str | None) -> Audit:
+    audits = choose_audits(module.audits, name)
+    if len(audits) != 1:
+        names = listed([f"`{audit.name}`" for audit in audits], "or")
+        help = f"choose {names} with --audit" if audits else "its `system` is the benchmark"
+        raise UsageError(f"this needs one audit, and the file has {len(audits)}\nhelp: {help}")
+    audit = audits[0]
+    if not any(isinstance(check, GroupCheck | IndividualCheck) for check in audit.checks):
+        raise UsageError(
+            f"{audit.span}: the audit `{audit.name}` has no target for the auditors\n"
+            "help: add one, such as `require statistical_parity(delta = 0.1)`"
+        )
+    if isinstance(audit.favorable, Median):
+        raise UsageError(
+            f"{audit.favorable.span}: the system's median says nothing of an auditor's outcomes\n"
+            "help: state the favorable outcomes as a range"
+        )
+    if audit.weight is not None:
+        raise UsageError(
+            f"{audit.weight.span}: auditors' answers are not weighted\n"
+            "help: judge them with an audit that has no `weight`"
+        )
+    return audit
+
+
+def _key_input(module: Module, audit: Audit, column: str | None) -> tuple[Module, Input]:
+    """The input that reads the key column. One that is not declared is read as text."""
+    for input in module.inputs:
+        by_setting = column is None and audit.key is not None and audit.key.node == input.node
+        if by_setting or (column is not None and loose_name(input.column) == loose_name(column)):
+            return module, input
+    if column is None:
+        raise UsageError("which column joins the feedback to the people?\nhelp: give --key COLUMN")
+    unnamed = Input(name=column, column=column, type=TEXT, optional=True, node=-1, span=audit.span)
+    module, _ = with_input(module, audit, unnamed, TEXT)
+    return module, module.inputs[-1]
+
+
+def _terms(module: Module, audit: Audit) -> list[Term]:
+    terms = [audit.system, audit.qualified, audit.where, *(x.term for x in module.protected)]
+    for check in audit.checks:
+        if isinstance(check, GroupCheck):
+            terms += (*check.by, *check.given)
+        elif isinstance(check, IndividualCheck):
+            terms += check.metric.terms
+    return list({term.node: term for term in terms if term}.values())
+
+
+def _scale(audit: Audit, people: Collected, answered: Sequence[str]) -> Scale:
+    type = audit.system.type
+    favorable = audit.favorable if isinstance(audit.favorable, Outcomes) else None
+    labels: Sequence[str] = type.labels
+    if type.kind is Kind.TEXT:
+        named = map(str, favorable.members or ()) if favorable else ()
+        labels = sorted({*people.columns[audit.system.node].labels, *answered, *named})
+    return Scale(type, labels, favorable)
+
+
+def _accounting(read: int, distinct: int, used: int) -> str:
+    parts = [f"{used:,} are used"]
+    if distinct > used:
+        parts.append(f"{distinct - used:,} about people whom `keep` or `where` leaves out")
+    if read > distinct:
+        parts.append(f"{read - distinct:,} the same as an earlier one")
+    return f"Of {counted(read, 'answer')}, {listed(parts)}."
