@@ -98,8 +98,8 @@ def _place(signature: Signature, given: dict[str, list[Operand]], operand: Opera
         name, label = operand.meaning.name, operand.tree.children[0]
         names = [parameter.name for parameter in parameters]
         if name not in names:
-            help = did_you_mean(name, names) or f"it takes {', '.join(names)}"
-            raise Mistake(f"`{signature.name}` has no `{name}`", label, help)
+            choices = did_you_mean(name, names) or f"it takes {', '.join(names)}"
+            raise Mistake(f"`{signature.name}` has no `{name}`", label, choices)
         if name in given:
             raise Mistake(f"`{name}` is given twice", label)
         given[name] = [operand.meaning.operand]

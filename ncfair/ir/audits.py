@@ -64,7 +64,7 @@ def _check(
     signature = signature_of(call, "check")
     for setting in signature.needs:
         if setting not in given:
-            help = f"add `{setting} = …` to the audit. {SETTINGS[setting].summary}"
+            help = f"add `{setting} = …` to the audit: {SETTINGS[setting].summary.lower()[:-1]}"
             context.report(Mistake(f"`{signature.name}` needs `{setting}`", name, help))
     assert signature.record is not None
     arguments = bind(context, signature, call, operands)

@@ -37,7 +37,7 @@ def call(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
         return model(context, tree, operands)
     graph = context.graph
     arguments = bind(context, signature, tree, operands)
-    first = next(iter(arguments.values()), ())
+    first: Any = next(iter(arguments.values()), ())
     match signature.name:
         case "abs":
             node = graph.add(Op.ABS, graph.type(first.node), (first.node,))

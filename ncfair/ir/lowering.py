@@ -109,7 +109,8 @@ def _run(context: Context, first: _Frame) -> Meaning:
             except IntOverflow:
                 context.report(Mistake("this whole number does not fit in 64 bits", tree))
                 meaning = None
-            if _is_remembered(tree):
+            # Which model a call stands for depends on the `let` that it is in.
+            if _is_remembered(tree) and "model" not in tree.text:
                 known[tree.text] = meaning
             frames.pop()
             if definition is not None:

@@ -140,7 +140,7 @@ def _render(lines: Sequence[_Line]) -> Iterator[str]:
 
 def _aligned(lines: Sequence[_Line]) -> dict[int, str]:
     """Lines of one kind in columns, each column as far as that leaves every line short enough."""
-    texts = {}
+    texts: dict[int, str] = {}
     for kind in ("input", "clause", "setting"):
         rows = {
             index: _cells(line)

@@ -14,7 +14,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import ncfair.grammar
 from ncfair.cache import cache_folder
 from ncfair.version import __version__
 
@@ -43,7 +42,10 @@ class Tables(NamedTuple):
 
 
 def grammar_text() -> str:
-    return Path(ncfair.grammar.__file__).with_name("rule.lark").read_text(encoding="utf-8")
+    # A wheel has the grammar inside the package, and a checkout has it beside the package.
+    package = Path(__file__).parent.parent
+    home = package if (package / "grammar").is_dir() else package.parent
+    return (home / "grammar" / "rule.lark").read_text(encoding="utf-8")
 
 
 @cache

@@ -59,6 +59,8 @@ _NOUNS = {
     "DATE": "a date",
 }
 
+_RANGE_ENDS = "the ends of a range are literals; for other bounds write `low <= x <= high`"
+
 # Tried in order on the text from the unexpected token on.
 _SPELLINGS = (
     (r"&", "write `and`"),
@@ -87,6 +89,13 @@ def explain_unexpected(
         return _stray(token)
     if previous is not None and (misspelled := _misspelled_statement(previous, token, stack)):
         return misspelled
+    if (
+        len(stack) > 1
+        and stack[-1].kind == "NAME"
+        and stack[-2].text.endswith("..")
+        and stack[-2].end == stack[-1].start
+    ):
+        return Diagnostic("a name cannot end a range", stack[-1].span, _RANGE_ENDS)
     wanted = _describe(expected)
     if token.kind == END:
         opener = next((tree for tree in reversed(stack) if tree.kind in ('"{"', '"("')), None)
@@ -147,7 +156,7 @@ def _describe(expected: Sequence[str]) -> str:
     names = []
     if kinds >= _STATEMENTS:
         kinds -= _STATEMENTS
-        names.append("a statement such as `input`, `rule` or `audit`")
+        names.append("a statement (`input`, `rule`, `audit`, …)")
     if '"and"' in kinds:
         kinds -= _OPERATORS
         names.append("an operator")
@@ -166,8 +175,8 @@ def _help(token: Tree, stack: Sequence[Tree], expected: Sequence[str]) -> str | 
         return "`otherwise` comes last, after every `when`"
     if word == "else" and '"otherwise"' in expected:
         return "a rule's last clause is `otherwise -> VALUE`"
-    if word == ".." or (before == '".."' and token.kind == "NAME"):
-        return "the ends of a range are literals; for other bounds write `low <= x <= high`"
+    if word == ".." or (token.kind == "NAME" and stack and stack[-1].text.endswith("..")):
+        return _RANGE_ENDS
     if word == ">" and before == '"<"':
         return "write `!=`"
     if word == "=" and not _spelling(token.span) and '"and"' in expected:
