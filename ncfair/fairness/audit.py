@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ncfair.data.cells import fold
 from ncfair.data.collect import Pieces
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
 from ncfair.fairness import medians
 from ncfair.fairness.census import Census, Counts, Standing, View, count_rows, plan_tables
 from ncfair.fairness.collecting import ColumnExaminer
-from ncfair.fairness.counting import HEAVIEST
+from ncfair.fairness.counting import HEAVIEST, NOBODY, extent
 from ncfair.fairness.examiner import Examiner
 from ncfair.fairness.flagging import Listing
 from ncfair.fairness.group_wording import some_of
@@ -26,7 +26,7 @@ from ncfair.fairness.noncomparative import NoncomparativeExaminer
 from ncfair.fairness.overview import Overview
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
 from ncfair.ir.checks import Check, FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
-from ncfair.ir.module import Audit, Median, Module, Term
+from ncfair.ir.module import Audit, Median, Module
 from ncfair.ir.types import TEXT, spell
 from ncfair.wording import counted
 
@@ -88,10 +88,18 @@ class AuditPlan:
 
         flagging = (each for each in self._examiners if isinstance(each, NoncomparativeExaminer))
         self._strictest = min(flagging, key=lambda each: each.check.epsilon, default=None)
-        self._flagged = self._strictest and self._strictest.flagged
+        self._flagged = self._strictest.flagged if self._strictest else None
+        accounted = [
+            ("the system", layout.system),
+            ("the auditor", layout.auditor),
+            ("qualified", layout.qualified),
+            ("where", audit.where and Axis("known", audit.where.node)),
+            ("weight", audit.weight and Axis("known", audit.weight.node)),
+            *((term.text, Axis("value", term.node)) for term in self._group_terms),
+        ]
+        self._accounted = [(name, axis) for name, axis in dict.fromkeys(accounted) if axis]
         views: list[View] = [
-            (layout.system, layout.auditor, layout.qualified, layout.favored),
-            *((Axis("value", term.node),) for term in self._group_terms),
+            *((axis,) for _, axis in self._accounted),
             *measure_views(layout, self._groupings, self._flagged),
             *(view for examiner in self._examiners for view in examiner.views),
         ]
@@ -105,7 +113,9 @@ class AuditPlan:
             [audit.distance] if self._measures_distance else [],
         )
         self.nodes = _distinct(
-            self._counted_nodes, [audit.key and audit.key.node], *(e.nodes for e in self._examiners)
+            self._counted_nodes,
+            [audit.key.node] if audit.key else [],
+            *(e.nodes for e in self._examiners),
         )
         self.flagged_nodes = _distinct(standing, self._strictest.nodes) if self._strictest else ()
 
@@ -151,16 +161,8 @@ class AuditPlan:
     def _largest_distance(self, rows: Rows) -> float | None:
         if not self._measures_distance or self._audit.distance is None:
             return None
-        judged = self._layout.judged(rows)
-        if not judged.any():
-            return None
-        # Distances are never negative, and this is several times faster than a masked maximum.
-        distances = rows.columns[self._audit.distance].values
-        masked = (
-            distances * judged if distances.dtype.kind == "i" else np.where(judged, distances, 0)
-        )
-        largest: float = np.nan_to_num(masked.max()).item()
-        return largest
+        ends = extent(rows.columns[self._audit.distance].values, self._layout.judged(rows))
+        return ends and ends[1]
 
     def _bad_weight(self, rows: Rows) -> tuple[int, float] | None:
         if not self._audit.weight:
@@ -181,7 +183,7 @@ class AuditPlan:
         )
 
     def _summary(self, census: Census) -> AuditSummary:
-        audit, layout = self._audit, self._layout
+        audit = self._audit
         terms = {
             "system": audit.system,
             "auditor": audit.auditor,
@@ -196,29 +198,24 @@ class AuditPlan:
             settings["allow_missing"] = spell(audit.allow_missing, TEXT)
         standings = {key[0]: sums.rows for key, sums in census.everyone().items()}
         inside = (Standing.USED, Standing.NO_WEIGHT, Standing.NO_WHERE)
-        axes = {"system": layout.system, "auditor": layout.auditor, "qualified": layout.qualified}
-        axes |= {term.text: Axis("value", term.node) for term in self._group_terms}
-        lacking = {name: standings.get(Standing(name), 0) for name in ("where", "weight")}
-        for name, axis in axes.items():
-            if axis:
-                cells = census.everyone(axis)
-                lacking[name] = sum(
-                    cells[each, None].rows for each in inside if (each, None) in cells
-                )
+        lacking = []
+        for name, axis in self._accounted:
+            cells = census.everyone(axis)
+            if count := sum(cells.get((each, None), NOBODY).rows for each in inside):
+                lacking.append(RowCount(f"no value for {name}", count))
         return AuditSummary(
             name=audit.name,
             settings=settings,
             rows=sum(standings.get(each, 0) for each in inside),
             outside_where=standings.get(Standing.OUTSIDE, 0),
-            lacking=tuple(RowCount(f"no value for {name}", n) for name, n in lacking.items() if n),
+            lacking=tuple(lacking),
         )
 
     def _case_warnings(self, census: Census) -> Iterator[str]:
         for term in {term.node: term for term in self._group_terms if term.type == TEXT}.values():
             spellings: dict[str, list[str]] = {}
             for (label,) in sorted(census.used(Axis("value", term.node)).keys() - {(None,)}):
-                folded = unicodedata.normalize("NFKC", label).casefold()
-                spellings.setdefault(folded, []).append(spell(label, TEXT))
+                spellings.setdefault(fold(label), []).append(spell(label, TEXT))
             if alike := [" / ".join(each) for each in spellings.values() if len(each) > 1]:
                 yield (
                     f"`{term.text}` has values that differ only in case, and each counts as a "
@@ -227,7 +224,7 @@ class AuditPlan:
                 )
 
     def _key_warnings(self, pieces: Pieces) -> Iterator[str]:
-        key: Term | None = self._audit.key
+        key = self._audit.key
         if key is None:
             return
         column = pieces.join().columns[key.node]

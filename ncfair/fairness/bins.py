@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.fairness.counting import Coded
-from ncfair.ir.types import Kind, Type, exact, spell
+from ncfair.fairness.counting import Coded, extent
+from ncfair.ir.types import DAY_MAX, DAY_MIN, INT_MAX, INT_MIN, Kind, Type, exact, spell
 from ncfair.wording import number
 
 _MOST_BINS = 21
@@ -42,16 +42,15 @@ def _fitting_scale(least: Fraction, most: Fraction, scale: int) -> int:
 
 def binned(values: NDArray[Any], chosen: NDArray[np.bool_]) -> Coded:
     """The chosen rows' bins. The others have no level."""
-    present = values[chosen]
-    if not len(present):
+    ends = extent(values, chosen)
+    if ends is None:
         return Coded(chosen.view(np.int8), chosen, ())
     whole = values.dtype.kind == "i"
     if whole:
-        least, most, scale = Fraction(int(present.min())), Fraction(int(present.max())), 0
+        least, most, scale = Fraction(ends[0]), Fraction(ends[1]), 0
     else:
-        ends = np.nan_to_num([present.min(), present.max()])
         least, most = map(exact, ends)
-        scale = 2 * (math.floor(math.log10(max(*abs(ends), _TINIEST))) - _DIGITS)
+        scale = 2 * (math.floor(math.log10(max(*map(abs, ends), _TINIEST))) - _DIGITS)
     scale = _fitting_scale(least, most, scale)
     width = _width(scale)
     positions = range(least // width, most // width + 1)
@@ -81,5 +80,6 @@ def bin_name(each: Bin, type: Type, alone: bool) -> str:
     if type.kind is Kind.REAL:
         low, high = (number(value, value) for value in (start, end))
         return low if alone else f"{low} to under {high}"
-    low, high = (spell(int(value), type) for value in (start, end - 1))
+    first, last = (DAY_MIN, DAY_MAX) if type.kind is Kind.DATE else (INT_MIN, INT_MAX)
+    low, high = spell(max(int(start), first), type), spell(min(int(end) - 1, last), type)
     return low if width == 1 else f"{low} to {high}"

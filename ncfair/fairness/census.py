@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import TypeAlias
 
 import numpy as np
@@ -26,7 +26,7 @@ _SHARED_CELLS = 2048
 _GUESSED_LEVELS = 16
 
 
-class Standing(Enum):
+class Standing(StrEnum):
     """What became of a row that `keep` did not drop."""
 
     USED = "used"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from ncfair.findings import Verdict
 _PAIRS_AT_ONCE = 1 << 16
 # Weights are summed as floats but mean decimals, so a tie can be off by this much.
 WEIGHT_ROUNDING = Fraction(1, 10**15)
+
+# An end of an interval, negated for a ratio so that more is worse; its panel; its two groups.
+_End: TypeAlias = tuple[float, int, int, int]
 
 
 class Pair(NamedTuple):
@@ -38,6 +41,8 @@ class Comparison:
     # With a confidence, limits for the true gap or ratio of the truly worst pair.
     low: float | None = None
     high: float | None = None
+    # With a confidence, the pair that fails most surely, or else the one that may be worst.
+    decisive: Pair | None = None
 
 
 def compare(
@@ -60,18 +65,26 @@ def compare(
         return Comparison("inconclusive", None, pairs, complete)
     sign = -1 if ratio else 1
     worst = max(filter(None, found), key=lambda pair: sign * pair.value)
-    low = high = None
+    low = high = decisive = None
     if confidence is None:
         weighted = defined[worst.panel][0].effective is not None
         fails = sign * (worst.value - limit) > weighted * WEIGHT_ROUNDING
         passes = not fails
     else:
         alpha = float(1 - confidence) / pairs
-        ends = [_worst_ends(panel, alpha, ratio) for panel in defined if len(panel) > 1]
-        low, high = map(min if ratio else max, zip(*ends, strict=True))
-        fails, passes = (high < limit, low >= limit) if ratio else (low > limit, high <= limit)
+        ends = [
+            _worst_ends(panel, index, alpha, ratio)
+            for index, panel in enumerate(panels)
+            if len(defined[index]) > 1
+        ]
+        sure, possible = (max(each, key=lambda end: end[0]) for each in zip(*ends, strict=True))
+        fails, passes = sure[0] > sign * limit, possible[0] <= sign * limit
+        low, high = sorted((sign * sure[0], sign * possible[0]))
+        _, index, first, second = sure if fails else possible
+        if pair := worst_pair([panels[index][first], panels[index][second]], ratio=ratio):
+            decisive = Pair(pair.value, index, *(first, second)[:: -1 if pair.lowest else 1])
     verdict: Verdict = "fail" if fails else "pass" if passes and complete else "inconclusive"
-    return Comparison(verdict, worst, pairs, complete, low, high)
+    return Comparison(verdict, worst, pairs, complete, low, high, decisive)
 
 
 def worst_pair(panel: Sequence[Share], index: int = 0, *, ratio: bool = False) -> Pair | None:
@@ -83,17 +96,24 @@ def worst_pair(panel: Sequence[Share], index: int = 0, *, ratio: bool = False) -
     return Pair(least / most if ratio else most - least, index, lowest, highest)
 
 
-def _worst_ends(panel: Sequence[Share], alpha: float, ratio: bool) -> tuple[float, float]:
-    """The worst lower end and the worst upper end among the intervals of all ordered pairs."""
-    limits = intervals.score_limits(panel, alpha)
-    combine, worst = (intervals.ratio, np.min) if ratio else (intervals.difference, np.max)
-    equal = float(ratio)
-    ends = []
-    step = max(1, _PAIRS_AT_ONCE // len(panel))
-    for start in range(0, len(panel), step):
-        _, low, high = combine(limits.at(np.s_[start : start + step, None]), limits)
-        for end in (low, high):
-            np.fill_diagonal(end[:, start:], equal)
-        ends.append((worst(low), worst(high)))
-    low, high = worst(ends, axis=0)
-    return float(low), float(high)
+def _worst_ends(panel: Sequence[Share], index: int, alpha: float, ratio: bool) -> list[_End]:
+    """Among the intervals of all ordered pairs, the worst kinder end and the worst harsher end."""
+    # Among thousands of small groups most have the same counts, and two of a kind stand for all.
+    twins: dict[Share, list[int]] = {}
+    for at, share in enumerate(panel):
+        twins.setdefault(share, []).append(at)
+    positions = sorted(at for share, alike in twins.items() if share.total for at in alike[:2])
+    limits = intervals.score_limits([panel[at] for at in positions], alpha)
+    equal = -1.0 if ratio else 0.0
+    found = [(equal, index, positions[0], positions[1])] * 2
+    step = max(1, _PAIRS_AT_ONCE // len(positions))
+    for start in range(0, len(positions), step):
+        some = limits.at(np.s_[start : start + step, None])
+        _, low, high = (intervals.ratio if ratio else intervals.difference)(some, limits)
+        for side, ends in enumerate((-high, -low) if ratio else (low, high)):
+            np.fill_diagonal(ends[:, start:], equal)
+            row, column = divmod(int(ends.argmax()), len(positions))
+            if ends[row, column] > found[side][0]:
+                end = float(ends[row, column])
+                found[side] = (end, index, positions[start + row], positions[column])
+    return found

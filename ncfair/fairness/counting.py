@@ -66,8 +66,7 @@ class Coded:
             return Coded(values, known, column.labels)
         if values.dtype == np.bool_:
             return Coded(values.view(np.int8), known, (False, True))
-        present = values if known is None else values[known]
-        low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
+        low, high = extent(values, known) or (0, 0)
         if high - low < _KERNEL_CELLS:
             return Coded(values, known, range(low, high + 1), low)
         levels, codes = np.unique(values, return_inverse=True)
@@ -108,8 +107,8 @@ def tabulate(
     columns = [counts[present].tolist()]
     if weights is not None:
         # A square that would vanish is overstated, which can only widen an interval.
-        squares = np.square(np.where(weights > 0, np.maximum(weights, 1 / HEAVIEST), 0))
-        columns += [_exact_sums(values, cells, present) for values in (weights, squares)]
+        squares = np.maximum(weights, 1 / HEAVIEST) ** 2 * (weights > 0)
+        columns += [_exact_sums(values, cells, present) for values in (weights.copy(), squares)]
     levels = [
         axis.decode(codes.pop(0) if axis.width > 1 else np.zeros_like(present)) for axis in axes
     ]
@@ -165,13 +164,44 @@ def _sorted_cells(axes: Sequence[Coded], size: int) -> tuple[NDArray[Any], ...]:
 def _exact_sums(
     values: NDArray[np.float64], cells: NDArray[Any], present: NDArray[Any]
 ) -> list[int]:
-    """Cut from the top into slices of so few bits that float64 adds each without rounding."""
-    bits = 53 - len(values).bit_length()
+    """Cut from the top into slices of so few bits that each adds up in 64. Uses up `values`."""
+    bits = 63 - len(values).bit_length()
     totals = np.zeros(len(present), object)
     while largest := values.max():
         exponent = max(math.frexp(largest)[1] - bits, _LEAST_EXPONENT)
-        whole = np.floor(values / 2.0**exponent)
-        values = values - whole * 2.0**exponent
-        sums = np.bincount(cells, whole)[present].astype(np.int64).astype(object)
-        totals += sums << (exponent - _LEAST_EXPONENT)
+        sums = np.zeros(present[-1] + 1, np.int64)
+        _add_slice(values, cells, 2.0**exponent, sums)
+        totals += sums[present].astype(object) << (exponent - _LEAST_EXPONENT)
     return list(totals)
+
+
+@kernel
+def _add_slice(values: Any, cells: Any, unit: float, sums: Any) -> None:
+    for row in range(len(values)):
+        whole = np.int64(values[row] / unit)
+        values[row] -= whole * unit
+        sums[cells[row]] += whole
+
+
+def extent(values: NDArray[Any], chosen: NDArray[np.bool_] | None) -> tuple[Any, Any] | None:
+    """The least and the greatest of the chosen values, if any is chosen."""
+    if not len(values) or (chosen is not None and not chosen.any()):
+        return None
+    if chosen is not None and not chosen.all():
+        if len(values) < _KERNEL_ROWS:
+            values = values[chosen]
+        else:
+            ends = np.full(2, values[chosen.argmax()])
+            _widen(ends, values, chosen.view(np.uint8))
+            values = ends
+    return values.min().item(), values.max().item()
+
+
+@kernel
+def _widen(ends: Any, values: Any, chosen: Any) -> None:
+    least = most = filler = ends[0]
+    for row in range(len(values)):
+        value = values[row]
+        value = value if chosen[row] else filler
+        least, most = min(least, value), max(most, value)
+    ends[0], ends[1] = least, most

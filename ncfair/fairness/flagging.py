@@ -14,9 +14,10 @@ from ncfair.data.collect import take
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.layout import Layout, on_one_scale, true_rows
 from ncfair.findings import Cell, Heading, Table
-from ncfair.ir.module import Median, Outcomes
+from ncfair.ir.module import Clause, Median, Outcomes
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type, to_cell
+from ncfair.kernels.evaluator import value_at
 
 Listing: TypeAlias = list[tuple[str, Type, Column]]
 
@@ -81,9 +82,9 @@ class Flagging:
             epsilon *= 1 - _TOLERANCE
         self.node = graph.compare(Op.LE, graph.const(epsilon, REAL), self.distance)
         self.treatment = _treatment(layout)
-        self.clause = audit.auditor_rule and audit.auditor_rule.decider
+        self.clause = audit.auditor_rule.decider if audit.auditor_rule else None
         self._shown = {
-            "key": audit.key and audit.key.node,
+            "key": audit.key.node if audit.key else None,
             "system": audit.system.node,
             "auditor": audit.auditor.node,
             "distance": self.distance,
@@ -106,11 +107,14 @@ class Flagging:
         """Ties go by key and only then by row, so that sorting a table lists the same people."""
         positions = self._positions(rows)
         distances = rows.columns[self.distance].values[positions]
+        key = self._layout.audit.key
         if len(positions) > _MOST_PEOPLE:
-            close_enough = distances >= np.partition(distances, -_MOST_PEOPLE)[-_MOST_PEOPLE]
-            positions, distances = positions[close_enough], distances[close_enough]
+            least = np.partition(distances, -_MOST_PEOPLE)[-_MOST_PEOPLE]
+            tied = np.flatnonzero(distances == least)[: None if key else _MOST_PEOPLE]
+            contenders = np.concatenate([np.flatnonzero(distances > least), tied])
+            positions, distances = positions[contenders], distances[contenders]
         ranks: list[NDArray[Any]] = [-distances.astype(float)]
-        if key := self._layout.audit.key:
+        if key:
             ranks += _key_ranks(take(rows.columns[key.node], positions), key.type)
         order = np.lexsort(ranks[::-1])[:_MOST_PEOPLE]
         ranks.append(positions + rows.start)
@@ -120,16 +124,18 @@ class Flagging:
 
     def table(self, farthest: Farthest, flagged: int) -> Table:
         graph = self._layout.graph
-        columns = [Heading("row", "Row", "count")]
+        columns = [Heading("row", "Row")]
         for name, node in self._shown.items():
             if node is None:
                 continue
             if name == "clause":
-                columns += [Heading(name, "Clause at line", "count")]
+                columns += [Heading(name, "Clause at line")]
                 columns += [Heading("reason", "Reason")] * self._has_reasons
             else:
                 number = graph.type(node).is_number and name != "key"
-                columns.append(Heading(name, name.capitalize(), "number" if number else "text"))
+                columns.append(
+                    Heading(name, name[0].upper() + name[1:], "number" if number else "text")
+                )
         return Table(
             name="flagged",
             title="Flagged people, farthest first",
@@ -161,7 +167,7 @@ class Flagging:
                 listing.append((name, self._layout.graph.type(node), column))
         return listing
 
-    def _clauses(self, clauses: Sequence[Any], deciding: Column) -> Listing:
+    def _clauses(self, clauses: Sequence[Clause], deciding: Column) -> Listing:
         used, codes = np.unique(deciding.values, return_inverse=True)
         met = [clauses[index] for index in used.tolist()]
         lines = np.array([clause.span.line for clause in met], np.int64)
@@ -184,13 +190,4 @@ def _key_ranks(keys: Column, type: Type) -> list[NDArray[Any]]:
 
 
 def _cells(type: Type, column: Column) -> list[Cell]:
-    values = column.values.tolist()
-    known = [True] * len(values) if column.known is None else column.known.tolist()
-    return [
-        cell(column.labels[value] if type.is_label else value, type) if has else None
-        for value, has in zip(values, known, strict=True)
-    ]
-
-
-def cell(value: Any, type: Type) -> Cell:
-    return None if isinstance(value, float) and not np.isfinite(value) else to_cell(value, type)
+    return [to_cell(value_at(column, type, at), type) for at in range(len(column.values))]

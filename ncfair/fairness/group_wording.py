@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ncfair.fairness.comparison import Comparison
+from ncfair.fairness.comparison import Comparison, Pair
 from ncfair.fairness.counting import Key
 from ncfair.fairness.layout import Grouping
 from ncfair.fairness.panels import Panel
-from ncfair.fairness.rates import RATES_OF
 from ncfair.ir.checks import GroupCheck
+from ncfair.ir.types import spell
 from ncfair.wording import counted, listed, number, share
 
 _MOST_NAMES = 8
 
 
-def some_of(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str], conjunction: str = "and") -> str:
     rest = len(names) - _MOST_NAMES
-    return listed([*names[:_MOST_NAMES], f"{rest:,} more"] if rest > 1 else names)
+    return listed([*names[:_MOST_NAMES], f"{rest:,} more"] if rest > 1 else names, conjunction)
 
 
 def unknown_note(rows: int, grouping: Grouping) -> str:
@@ -39,7 +39,7 @@ class Account:
 
     @property
     def title(self) -> str:
-        rates = {panel.rate for panel in self.panels} or set(RATES_OF[self.check.kind])
+        rates = {panel.rate for panel in self.panels}
         subject = rates.pop().title if len(rates) == 1 else "Rates"
         if self.check.kind == "calibration":
             subject = f"Predictive parity: {subject.lower()}"
@@ -58,6 +58,10 @@ class Account:
         notes = []
         if self.result.verdict == "fail" and not self.result.complete:
             notes.append(self._obstacle())
+        pair = self.result.decisive
+        if pair and pair != self.result.worst and self.result.verdict != "pass":
+            role = "fails beyond doubt" if self.result.verdict == "fail" else "could be the worst"
+            notes.append(f"Another pair {role}. {self._rates(pair)}.")
         small = dict.fromkeys(
             self._who(panel, group)
             for panel in self.panels
@@ -73,7 +77,7 @@ class Account:
         if unknown:
             notes.append(unknown_note(unknown, self.grouping))
         if absent := self._absent():
-            notes.append(f"Nobody in these rows is {some_of(absent).replace(' and ', ' or ')}.")
+            notes.append(f"Nobody in these rows is {some_of(absent, 'or')}.")
         if weighted and self.check.confidence:
             notes.append("The rows are weighted, so the intervals are approximate.")
         return tuple(notes)
@@ -84,7 +88,7 @@ class Account:
         absent = []
         for position, term in enumerate(self.grouping.terms if groups else ()):
             seen = {group[position] for group in groups}
-            absent += [label for label in term.type.labels if label not in seen]
+            absent += [spell(each, term.type) for each in term.type.labels if each not in seen]
         return absent
 
     def _where(self, panel: Panel) -> str:
@@ -119,23 +123,23 @@ class Account:
                 )
         return f"No `{self.strata.name}` has two groups of {by} that are large enough to compare."
 
-    def _worst_pair(self) -> str:
-        result, limit = self.result, self.limit
-        assert result.worst is not None
-        panel = self.compared[result.worst.panel]
+    def _rates(self, pair: Pair) -> str:
+        panel = self.compared[pair.panel]
         judged = list(panel.judged.items())
         high, low = (
             f"{share(each.rate or 0)} for {self.grouping.phrase(group)}"
-            for group, each in (judged[result.worst.highest], judged[result.worst.lowest])
+            for group, each in (judged[pair.highest], judged[pair.lowest])
         )
+        return f"The {panel.rate.phrase}{self._where(panel)} is {high} and {low}"
+
+    def _worst_pair(self) -> str:
+        result, limit = self.result, self.limit
+        assert result.worst is not None
         is_ratio = self.check.delta is None
-        figure = "ratio" if is_ratio else "gap"
-        worst = "lowest" if is_ratio else "largest"
-        of_pairs = f" (the {worst} of {counted(result.pairs, 'pair')})" if result.pairs > 1 else ""
-        opening = (
-            f"The {panel.rate.phrase}{self._where(panel)} is {high} and {low}: "
-            f"a {figure} of {number(result.worst.value, limit)}{of_pairs}"
-        )
+        figure, worst = ("ratio", "lowest") if is_ratio else ("gap", "largest")
+        opening = f"{self._rates(result.worst)}: a {figure} of {number(result.worst.value, limit)}"
+        if result.pairs > 1:
+            opening += f" (the {worst} of {counted(result.pairs, 'pair')})"
         bound = f"the {'minimum' if is_ratio else 'limit'} of {number(limit, limit)}"
         beyond = f"{'below' if is_ratio else 'above'} {bound}"
         within = f"{'at or above' if is_ratio else 'within'} {bound}"

@@ -87,7 +87,7 @@ class GroupExaminer(Examiner):
             if reference not in groups:
                 ranking = shares.get(FAVORABLE, shares[rate]).items()
                 reference = highest(each for each in ranking if each[0] not in small)
-            title = [self._strata.phrase(stratum).replace("`", "")] * bool(stratum)
+            title = [self._strata.label(stratum)] * bool(stratum)
             title += [rate.title] * (len(rates) > 1)
             panels.append(Panel(stratum, rate, shares[rate], small, reference, ": ".join(title)))
         return panels
@@ -129,16 +129,20 @@ class GroupExaminer(Examiner):
         )
         figures = self._accounting(census, grouping)
         account = Account(check, grouping, self._strata, self._limit, panels, compared, result)
-        table = rate_table(
-            census,
-            grouping,
-            panels,
-            title=account.title,
-            versus="ratio" if self._is_ratio else "difference",
-            unknown=figures["unknown_group"],
-            confidence=check.confidence or DEFAULT_CONFIDENCE,
-            band=self._band(panels),
-        )
+        tables = []
+        if panels:
+            tables.append(
+                rate_table(
+                    census,
+                    grouping,
+                    panels,
+                    title=account.title,
+                    versus="ratio" if self._is_ratio else "difference",
+                    unknown=figures["unknown_group"],
+                    confidence=check.confidence or DEFAULT_CONFIDENCE,
+                    band=self._band(panels),
+                )
+            )
         finding = Finding(
             kind=check.kind,
             subject=audit.name,
@@ -149,7 +153,7 @@ class GroupExaminer(Examiner):
             limit=float(self._limit),
             rows=figures.pop("used"),
             notes=account.notes(figures["unknown_group"], census.weighted),
-            tables=(table,) if panels else (),
+            tables=tuple(tables),
             figures={**figures, **self._worst_figures(grouping, compared, result)},
             **check.span.place,
         )

@@ -69,7 +69,8 @@ def _exact_limits(counts: Floats, totals: Floats, alpha: float) -> Limits:
     others = totals - counts
     low = np.where(counts > 0, betaincinv(counts, others + 1, alpha / 2), 0.0)
     high = np.where(others > 0, betainccinv(counts + 1, others, alpha / 2), 1.0)
-    return Limits(counts / totals, low, high)
+    # A limit that cannot be computed rules nothing out.
+    return Limits(counts / totals, np.fmax(low, 0), np.fmin(high, 1))
 
 
 def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
@@ -122,13 +123,14 @@ def fisher_p_value(a: Share, b: Share) -> float:
     hits, people = seen + other, size + other_size
     if hits in (0, people):
         return 1.0
-    # Farther than this from the mean, a table's probability is below the smallest float.
     mean = hits * size / people
-    reach = 400 + 40 * math.sqrt(mean * other_size / people * (1 - hits / people))
+    spread = math.sqrt(mean * other_size / people * (1 - hits / people))
+    if abs(seen - mean) > 40 * spread + 400:
+        return 0.0  # below the smallest float
+    # Tables farther from the mean than this add nothing to either sum.
+    reach = 2 * abs(seen - mean) + 8 * spread + 40
     first = max(0, hits - other_size, math.floor(mean - reach))
     last = min(size, hits, math.ceil(mean + reach))
-    if not first <= seen <= last:
-        return 0.0
     k = np.arange(first, last, dtype=float)
     steps = np.log((size - k) * (hits - k) / ((k + 1) * (other_size - hits + k + 1)))
     logs = np.concatenate(([0.0], np.cumsum(steps)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.counting import Key
 from ncfair.ir.module import Audit, Median, Module, Outcomes, Term
-from ncfair.ir.types import Kind, Type, to_cell
+from ncfair.ir.types import Kind, Type, spell, to_cell
 
 CROSS = " × "
 
@@ -60,7 +60,9 @@ class Grouping:
     def phrase(self, group: Key) -> str:
         """For a sentence, where a bare `true` or `3` would say nothing."""
         return CROSS.join(
-            level if isinstance(level, str) else f"`{term.text} = {level_name(level, term.type)}`"
+            spell(level, term.type)
+            if isinstance(level, str)
+            else f"`{term.text} = {spell(level, term.type)}`"
             for level, term in zip(group, self.terms, strict=True)
         )
 

@@ -13,7 +13,7 @@ from ncfair.fairness.census import Census, Standing
 from ncfair.fairness.comparison import WEIGHT_ROUNDING
 from ncfair.fairness.counting import NOBODY, Key, Sums, add_to
 from ncfair.fairness.examiner import Examiner
-from ncfair.fairness.flagging import TREATMENT, Farthest, Flagging, cell
+from ncfair.fairness.flagging import TREATMENT, Farthest, Flagging
 from ncfair.fairness.gaps import EVERYONE, discount, personal_gap_views, personal_gaps
 from ncfair.fairness.group_wording import some_of
 from ncfair.fairness.layout import Axis, Layout, Need, level_name
@@ -72,17 +72,17 @@ class NoncomparativeExaminer(Examiner):
         figures = {
             "epsilon": float(check.epsilon),
             "flagged": flagged.rows,
-            "largest_distance": cell(census.largest_distance, self._type(self._distance)),
+            "largest_distance": census.largest_distance,
             **self._accounting(census),
         }
         tables = []
         if judged:
             tables = [
+                *self._heat_map(census),
                 self._distances(census),
                 *self._by_group(census),
                 *self._by_clause(census),
                 *self._by_treatment(census, figures),
-                *self._heat_map(census),
                 *[self.flagging.table(gathered, flagged.rows)] * bool(flagged.rows),
             ]
         status = self._status(flagged, rate, census.weighted)
@@ -121,8 +121,7 @@ class NoncomparativeExaminer(Examiner):
         if status == "inconclusive":
             return "The flagged share is undefined: every row judged has a weight of 0."
         people = f"{counted(judged, 'person', 'people')} judged"
-        type = self._type(self._distance)
-        graded = census.largest_distance not in (0, 1) or type.kind is Kind.REAL or epsilon > 1
+        graded = self._is_graded(census)
         far = f"{number(epsilon, epsilon)} or more away from" if graded else "other than"
         largest = number(census.largest_distance or 0, epsilon)
         ending = f" The largest distance is {largest}." if graded else ""
@@ -133,6 +132,11 @@ class NoncomparativeExaminer(Examiner):
             side = "more than" if status == "fail" else "within"
             deserved += f", {side} the {share(allow, allow)} allowed"
         return f"{flagged:,} of the {people}{portion} got an outcome {far} {deserved}.{ending}"
+
+    def _is_graded(self, census: Census) -> bool:
+        """Whether there is more to say of a distance than that two outcomes differ."""
+        is_real = self._type(self._distance).kind is Kind.REAL
+        return is_real or max(census.largest_distance or 0, self.check.epsilon) > 1
 
     def _accounting(self, census: Census) -> dict[str, Cell]:
         """The audit's rows that were not judged, in two parts."""
@@ -200,6 +204,7 @@ class NoncomparativeExaminer(Examiner):
             title="People by distance from the auditor's outcome",
             columns=(Heading("distance", "Distance"), *_COUNTS),
             rows=tuple(self._grid(census, self._distance)),
+            detail=not self._is_graded(census),
         )
 
     def _heat_map(self, census: Census) -> Iterator[Table]:
@@ -209,7 +214,11 @@ class NoncomparativeExaminer(Examiner):
             yield Table(
                 name="heat_map",
                 title="The system's outcome against the auditor's",
-                columns=(Heading("system", "System"), Heading("auditor", "Auditor"), *_COUNTS),
+                columns=(
+                    Heading("system", f"System: {self._layout.audit.system.text}"),
+                    Heading("auditor", f"Auditor: {self._auditor.text}"),
+                    *_COUNTS,
+                ),
                 rows=tuple((g, f, *cells.get((g, f), (0, 0))) for g in given for f in deserved),
                 picture="heat_map",
                 detail=True,
@@ -247,7 +256,7 @@ class NoncomparativeExaminer(Examiner):
             name="flagged by clause",
             title="Flagged, by the auditor's deciding clause",
             columns=(
-                Heading("line", "Line", "count"),
+                Heading("line", "Line"),
                 Heading("clause", "Clause", "code"),
                 *_COUNTS,
                 Heading("rate", "Rate by weight" if census.weighted else "Rate", "share"),

@@ -84,7 +84,10 @@ def rate_table(
     confidence: Fraction = intervals.DEFAULT_CONFIDENCE,
     band: tuple[float, float] | None = None,
 ) -> Table:
-    """Each group's rate with its interval and, if `versus` says how, set against another's."""
+    """Each group's rate with its interval and, if `versus` says how, set against another's.
+
+    There is at least one panel.
+    """
     tested, ratios = versus is not None, versus == "ratio"
     p_values = adjusted_p_values(panels, grouping.privileged) if tested else [{}] * len(panels)
     defined = [share for panel in panels for share in panel.shares.values() if share.total]
@@ -111,13 +114,21 @@ def rate_table(
             records.append(record)
     shown = records[:_MOST_ROWS]
     if unknown and len(panels) == 1 and not census.weighted:
-        shown.append({"panel": panels[0].title, "group": "(unknown)", "rows": unknown})
+        shown.append(
+            {
+                "panel": panels[0].title,
+                "group": "(unknown)",
+                "rows": unknown,
+                "remark": "not compared",
+            }
+        )
     weight, level = " (weight)" * census.weighted, percent(confidence, confidence)
+    count, total = panels[0].rate.headings
     columns = [
         *[Heading("panel", "Compared")] * any(panel.title for panel in panels),
         Heading("group", grouping.name),
-        Heading("count", f"Count{weight}", "number" if weight else "count"),
-        Heading("rows", f"Of{weight}", "number" if weight else "count"),
+        Heading("count", count + weight, "number" if weight else "count"),
+        Heading("rows", total + weight, "number" if weight else "count"),
         Heading("value", "Rate", "share"),
         Heading("low", f"{level} low", "share"),
         Heading("high", f"{level} high", "share"),

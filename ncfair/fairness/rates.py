@@ -24,6 +24,8 @@ class Rate(NamedTuple):
     title: str
     among: Literal["all", "qualified", "unqualified", "favored"]
     outcome: Any = True
+    # What to call the count and what it is out of.
+    headings: tuple[str, str] = ("Favorable", "People")
 
     @property
     def phrase(self) -> str:
@@ -58,8 +60,10 @@ class Rate(NamedTuple):
 FAVORABLE = Rate("favorable_rate", "Favorable rate", "all")
 TRUE_POSITIVE = Rate("true_positive_rate", "Favorable rate among the qualified", "qualified")
 FALSE_POSITIVE = Rate("false_positive_rate", "Favorable rate among the unqualified", "unqualified")
-PRECISION = Rate("precision", "Share qualified among the favored", "favored")
-FLAGGED = Rate("flagged_rate", "Flagged rate", "all")
+PRECISION = Rate(
+    "precision", "Share qualified among the favored", "favored", headings=("Qualified", "Favored")
+)
+FLAGGED = Rate("flagged_rate", "Flagged rate", "all", headings=("Flagged", "People"))
 
 RATES_OF = {
     "statistical_parity": (FAVORABLE,),
@@ -71,8 +75,8 @@ RATES_OF = {
 
 
 def outcome_rate(outcome: bool | int | str, type: Type) -> Rate:
-    name = spell(outcome, type)
-    return Rate("outcome_rate", f"Rate of outcome {name}", "all", outcome)
+    title = f"Rate of outcome {spell(outcome, type)}"
+    return Rate("outcome_rate", title, "all", outcome, ("With outcome", "People"))
 
 
 @dataclass

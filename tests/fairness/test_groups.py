@@ -110,7 +110,7 @@ def test_a_cross_and_strata_agree_with_pandas():
 def test_each_protected_attribute_gets_its_own_finding():
     result = run(random_table(0), "impact_ratio()", protected="protected group protected sex")
     assert [each.by for each in result.findings] == ["group", "sex"]
-    assert "Nobody in these rows is X." in result.findings[1].notes
+    assert 'Nobody in these rows is "X".' in result.findings[1].notes
 
 
 def test_strata_reveal_what_the_total_hides():
@@ -130,9 +130,9 @@ def test_strata_reveal_what_the_total_hides():
 def test_a_stratum_with_one_group_is_inconclusive_unless_a_least_size_excuses_it():
     data = people("job group hired", (5, "x", "a", True), (5, "x", "b", True), (5, "y", "a", False))
     found = check(data, "statistical_parity(delta = 0.1, given = job)")
-    assert found.status == "inconclusive" and "in y: only a has rows" in found.message
+    assert found.status == "inconclusive" and 'in "y": only "a" has rows' in found.message
     found = check(data, "statistical_parity(delta = 0.1, given = job, min_group = 1)")
-    assert found.status == "pass" and any("left out: y." in note for note in found.notes)
+    assert found.status == "pass" and any('left out: "y".' in note for note in found.notes)
     found = check(data, "statistical_parity(delta = 0.1, given = job, min_group = 6)")
     assert found.status == "inconclusive"
 
@@ -181,7 +181,7 @@ def test_the_worst_pair_need_not_hold_the_privileged_group():
     found = finding(result)
     assert (found.status, found.value) == ("fail", pytest.approx(0.4))
     assert found.message == (
-        "The favorable rate is 70% for c and 30% for b: a gap of 0.4 (the largest of 3 pairs), "
+        'The favorable rate is 70% for "c" and 30% for "b": a gap of 0.4 (the largest of 3 pairs), '
         "above the limit of 0.3."
     )
     differences = [measure(result, "statistical_parity_difference", g).value for g in "abc"]
@@ -210,7 +210,7 @@ def test_a_group_with_nobody_qualified_has_no_true_positive_rate():
     assert undefined.value is None and "qualified" in undefined.reason
     assert measure(result, "equal_opportunity_difference", "c").value is None
     assert finding(result).status == "inconclusive"
-    assert "undefined for c" in finding(result).message
+    assert 'undefined for "c"' in finding(result).message
     assert check(people("group hired able", *kinds, (4, "b", False, True)), *lines).status == "fail"
 
 
@@ -263,6 +263,14 @@ def test_confidence_gives_three_verdicts(hired, status):
     assert check(data, "impact_ratio(confidence = 0.9)").status == status
 
 
+@pytest.mark.parametrize("line", ["statistical_parity(delta = 0.1, ", "impact_ratio("])
+def test_the_pair_that_decides_is_named_when_it_is_not_the_widest(line):
+    line += "confidence = 0.95)"
+    found = check(rates(a=(4000, 10_000), b=(6000, 10_000), c=(1, 1)), line)
+    assert (found.status, found.figures["highest"]) == ("fail", "c")
+    assert found.notes[0].endswith('doubt. The favorable rate is 60% for "b" and 40% for "a".')
+
+
 @pytest.mark.parametrize("privileged", [False, True])
 def test_p_values_are_fishers_with_holms_adjustment(privileged):
     groups = {"a": (40, 50), "b": (25, 50), "c": (3, 20), "d": (31, 45)}
@@ -281,7 +289,7 @@ def test_small_groups_are_shown_and_named_but_not_judged(least):
     found = check(rates(a=(50, 100), b=(48, 96), c=(4, 4)), line)
     assert (found.status, found.value) == ("pass", 1)
     assert (table(found)[2]["ratio"], table(found)[2]["remark"]) == (2, "too small")
-    assert "Too small, and left out of the verdict: c." in found.notes
+    assert 'Too small, and left out of the verdict: "c".' in found.notes
     assert check(rates(a=(50, 100), b=(48, 95), c=(5, 5)), line).status == "fail"
 
 
@@ -289,7 +297,7 @@ def test_without_favorable_every_outcome_is_compared():
     data = people("group score", (5, "a", 1), (5, "a", 3), (4, "b", 1), (3, "b", 2), (3, "b", 3))
     found = check(data, "statistical_parity(delta = 0.25)", outcome="score")
     assert (found.status, found.value) == ("fail", pytest.approx(0.3))
-    assert found.message.startswith("The rate of outcome 2 is 30% for b and 0% for a")
+    assert found.message.startswith('The rate of outcome 2 is 30% for "b" and 0% for "a"')
     assert [row["value"] for row in table(found)] == [0.5, 0.4, 0, 0.3, 0.5, 0.3]
 
 
