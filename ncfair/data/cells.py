@@ -13,7 +13,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ncfair.data.dates import read_date
 from ncfair.data.faults import Ambiguous, Unreadable, data_error, quote
@@ -24,7 +24,6 @@ from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, to_days
 Reading: TypeAlias = bool | int | float | str | None
 """A Value, but for a real, which is a float as in a Column."""
 
-EXACT_FLOATS = 2**53
 NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"})
 _BOOLS = {
     **dict.fromkeys(("true", "yes", "y", "1"), True),
@@ -184,11 +183,12 @@ class CellReader:
             raise Unreadable(_LOST_DIGITS)
         return self._number(number)
 
-    def _typed_number(self, cell: object, text: str) -> int | float:
+    def _typed_number(self, cell: Any, text: str) -> int | float:
         if isinstance(cell, bool):
             return self._number(Decimal(cell))
         number = read_number(text, Notation(".", settled=True))
-        if self.kind is Kind.INT and isinstance(cell, float) and abs(cell) >= EXACT_FLOATS:
+        # Past this point a float, of whatever width, stands for several whole numbers.
+        if self.kind is Kind.INT and isinstance(cell, Real) and abs(cell) + 1 - abs(cell) != 1:
             raise Unreadable(_LOST_DIGITS)
         return self._number(number)
 

@@ -26,7 +26,7 @@ from ncfair.data.arrays import (
     values_of,
     with_bytes,
 )
-from ncfair.data.cells import EXACT_FLOATS, CellReader, written
+from ncfair.data.cells import CellReader, written
 from ncfair.data.columns import Column
 from ncfair.data.faults import Ambiguous, Unreadable
 from ncfair.data.numbers import Notation
@@ -40,6 +40,7 @@ _PLAIN_DATE = (
     r"^[1-9]\d{3}-\d\d-\d\d"
     r"([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
 )
+_EXACT_FLOATS = 2**53
 _FEW = 64  # up to so many distinct cells, reading each is quicker than sorting out the plain ones
 
 
@@ -181,7 +182,7 @@ class Converter:
             array = with_bytes(array, np.where(content == ord(","), np.uint8(ord(".")), content))
         numbers = array.cast(pa.float64())
         values = values_of(numbers)
-        is_exact = _within(values, 1 - EXACT_FLOATS, EXACT_FLOATS - 1)
+        is_exact = _within(values, 1 - _EXACT_FLOATS, _EXACT_FLOATS - 1)
         return Column(values, known_of(numbers)) if is_exact else None
 
     def _plain_text(self, array: pa.Array) -> tuple[NDArray[np.bool_], Column] | None:
@@ -248,7 +249,7 @@ def objects_of(cells: Cells) -> list[Any]:
     if pa.types.is_dictionary(array.type):
         return objects_of(_simplified(array.dictionary).take(array.indices))
     if pa.types.is_float32(array.type):
-        array = _widened(array)
+        return [None if cell is None else np.float32(cell) for cell in array.to_pylist()]
     if not pa.types.is_temporal(array.type):
         return list(array.to_pylist())
     if (days := _days(array, checked=False)) is None:
@@ -333,7 +334,9 @@ def _from_integers(
 ) -> Column | None:
     if kind is Kind.INT and values.dtype.kind == "i":
         return Column(values, known)
-    low, high = {Kind.BOOL: (0, 1), Kind.INT: (0, INT_MAX)}.get(kind, (-EXACT_FLOATS, EXACT_FLOATS))
+    low, high = {Kind.BOOL: (0, 1), Kind.INT: (0, INT_MAX)}.get(
+        kind, (-_EXACT_FLOATS, _EXACT_FLOATS)
+    )
     if known is not None:
         values = values * known  # what lies under a null may be anything
     if not _within(values, low, high):

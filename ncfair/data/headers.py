@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
@@ -14,17 +15,25 @@ from ncfair.ir.types import loose_name
 HEADER_ROWS = 200  # how far down a header is looked for
 
 
+def exact_name(name: str) -> str:
+    """The two Unicode forms of a name look the same, and a rule file cannot tell them apart."""
+    return unicodedata.normalize("NFC", name)
+
+
 def find_columns(names: Sequence[str], inputs: Mapping[int, Input]) -> dict[int, list[int]]:
     """The positions of each input's column. Inputs that have none are left out."""
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
     for position, name in enumerate(names):
-        exact.setdefault(name, []).append(position)
+        exact.setdefault(exact_name(name), []).append(position)
         loose.setdefault(loose_name(tidy(name)), []).append(position)
     return {
         index: found
         for index, input in inputs.items()
-        if (found := exact.get(input.column) or loose.get(loose_name(tidy(input.column))))
+        if (
+            found := exact.get(exact_name(input.column))
+            or loose.get(loose_name(tidy(input.column)))
+        )
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -40,7 +41,9 @@ class ReadOptions:
                 'help: give one punctuation mark, such as ";", or the word tab'
             )
         try:
-            io.TextIOWrapper(io.BytesIO(), "utf-8" if self.encoding is None else self.encoding)
+            if self.encoding is not None:
+                # The wrapper refuses codecs that are not for text, such as hex.
+                io.TextIOWrapper(io.BytesIO(), codecs.lookup(self.encoding).name)
         except (LookupError, ValueError):
             raise UsageError(
                 f"there is no encoding called {self.encoding!r}\n"

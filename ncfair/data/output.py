@@ -34,6 +34,8 @@ def atomic_output(
         elif name == "/dev/stderr" or (os.path.exists(name) and not os.path.isfile(name)):
             with open(name, "ab") as stream:
                 yield stream
+        elif not os.path.basename(name):
+            raise UsageError(f"cannot write {name!r}: it is not the name of a file")
         else:
             refuse_overwriting(name, inputs)
             with _replacing(Path(os.path.realpath(name))) as replacement:

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ncfair.data.cells import tidy
+from ncfair.data.headers import exact_name
 from ncfair.data.survey import ColumnSurvey, Survey
 from ncfair.ir.signatures import FUNCTIONS
 from ncfair.ir.types import Kind, loose_name, spell
@@ -38,7 +39,7 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
     remarks: list[str] = []
     for number, column in enumerate(survey.columns, 1):
         alike = taken.get(loose_name(tidy(column.name)))
-        if alike == column.name:
+        if alike is not None and exact_name(alike) == exact_name(column.name):
             continue
         if (reason := _reason_to_leave_out(column, alike)) is not None:
             remarks += _comment(f"Column {number}, {_literal(column.name)}, is left out: {reason}.")

@@ -12,6 +12,7 @@ from ncfair.data.cells import NO_ANSWER, fold
 from ncfair.data.columns import Batch, Column
 from ncfair.data.convert import Converted, Converter, differences
 from ncfair.data.faults import Ambiguous
+from ncfair.data.headers import exact_name
 from ncfair.data.options import ReadOptions
 from ncfair.data.source import Cells
 from ncfair.data.tables import Table, open_table
@@ -148,7 +149,7 @@ def survey(data: Any, options: ReadOptions) -> Survey:
             namesakes: dict[str, tuple[_Surveyor, _Sighting]] = {}
             for name, surveyor, sighting in zip(table.names, surveyors, sightings, strict=True):
                 surveyor.add(sighting)
-                first, its = namesakes.setdefault(name, (surveyor, sighting))
+                first, its = namesakes.setdefault(exact_name(name), (surveyor, sighting))
                 if first is not surveyor and differences(its.text, sighting.text).any():
                     first.differs_from_namesake = True
     return Survey(rows, [surveyor.conclude(rows) for surveyor in surveyors])
@@ -174,6 +175,6 @@ def _known(column: Column) -> Any:
 def _one_spelling_each(labels: Iterable[str]) -> tuple[str, ...]:
     """Of Male, MALE and male, the first."""
     spellings: dict[str, str] = {}
-    for label in sorted(labels, key=lambda label: (fold(label), label.isupper(), label)):
+    for label in sorted(labels, key=lambda label: (fold(label), label[1:].isupper(), label)):
         spellings.setdefault(fold(label), label)
     return tuple(spellings.values())

@@ -24,7 +24,9 @@ class WorkbookSource(Source):
         try:
             book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
             self._title = self._choose_sheet(book, name)
-            rows = book.get_sheet_by_name(self._title).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(self._title)
+            rows = sheet.to_python(skip_empty_area=False)
+            merged = getattr(sheet, "merged_cell_ranges", None) or ()
         except (Error, KeyboardInterrupt):
             raise
         except BaseException as error:  # a panic in the library is no Exception
@@ -42,6 +44,11 @@ class WorkbookSource(Source):
             if any(not isinstance(cell, str) or cell.strip() for cell in row)
         ]
         self.size = len(self._rows)
+        # A cell that is merged downwards is stored once, but shows in all its rows.
+        for (top, left), (bottom, _) in merged:
+            if top > header and left < len(self.names):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
 
     def parts(self) -> Iterator[Part]:
         return self.sliced(len(self._rows), self._cut, 1 << 15)

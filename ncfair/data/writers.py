@@ -234,11 +234,12 @@ def _as_text(cells: Cells) -> pa.Array:
 def _as_json(cells: Cells) -> list[Any]:
     if not isinstance(cells, list) and pa.types.is_temporal(cells.type):
         cells = _as_text(cells)
-    # JSON has no NaN or infinity.
-    return [
-        written(cell) or None if isinstance(cell, float) and not np.isfinite(cell) else cell
-        for cell in objects_of(cells)
-    ]
+    return [_json_number(c) if isinstance(c, float | np.floating) else c for c in objects_of(cells)]
+
+
+def _json_number(number: Any) -> float | str | None:
+    """JSON has no NaN or infinity."""
+    return float(str(number)) if np.isfinite(number) else written(number) or None
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -1,0 +1,79 @@
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
+from ncfair.errors import DataError
+from tests.data.reading import BAD, batches, rows
+
+
+@pytest.fixture
+def book(tmp_path):
+    def save(change=None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for title, content in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in content:
+                sheet.append(row)
+        if change:
+            change(book)
+        book.save(tmp_path / "people.xlsx")
+        return tmp_path / "people.xlsx"
+
+    return save
+
+
+@pytest.mark.parametrize("epoch", [openpyxl.Workbook().epoch, CALENDAR_MAC_1904])
+def test_a_sheet_as_people_lay_it_out(book, epoch):
+    path = book(
+        lambda book: setattr(book, "epoch", epoch),
+        Notes=[["Exported today"]],
+        Empty=[],
+        People=[
+            [],
+            [None, "Applicants"],
+            [None, "Age", "Born", "Hired", "Code"],
+            [None, 30, date(1994, 1, 2), True, 7],
+            [None, " "],
+            [None, "41", datetime(1983, 5, 6, 23, 59), "no", "07"],
+            [None, date(2000, 1, 1), 45322, None, 1.5],
+        ],
+    )
+    types = "age: int; born: date; hired: optional bool; code: text"
+    assert rows(path, types) == [
+        (30, "1994-01-02", True, "7"),
+        (41, "1983-05-06", False, "07"),
+        (BAD, BAD, None, "1.5"),
+    ]
+    assert batches(path, types)[0].place(1) == f'{path}, row 2 (row 6 of sheet "People")'
+
+
+def test_two_suitable_sheets_need_a_choice(book):
+    path = book(First=[["n"], [1]], Second=[["n"], [2]])
+    assert rows(path, "n: int", sheet="second") == [(2,)]
+    with pytest.raises(DataError, match=r'"First", "Second"\nhelp: .*--sheet'):
+        rows(path, "n: int")
+    with pytest.raises(DataError, match='no sheet "Third"\nhelp: its sheets are "First"'):
+        rows(path, "n: int", sheet="Third")
+
+
+def test_a_number_saved_as_text_may_be_in_doubt(book):
+    path = book(People=[["x"], [1.234], ["1.234"]])
+    with pytest.raises(DataError, match=r"row 2 .*two ways"):
+        rows(path, "x: real")
+    assert rows(path, "x: real", decimal=",") == [(1.234,), (1234,)]
+
+
+def test_a_merged_cell_is_the_value_of_all_its_rows(book):
+    content = [["n", "group"], [1, "a"], [2], [3]]
+    path = book(lambda book: book["People"].merge_cells("B2:B3"), People=content)
+    assert rows(path, "n: int; group: optional text") == [(1, "a"), (2, "a"), (3, None)]
+
+
+def test_a_damaged_workbook(book):
+    path = book(People=[["n"], [1]])
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(DataError, match="damaged, protected or not a workbook"):
+        rows(path, "n: int")
