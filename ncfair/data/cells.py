@@ -24,7 +24,7 @@ from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, to_days
 Reading: TypeAlias = bool | int | float | str | None
 """A Value, but for a real, which is a float as in a Column."""
 
-NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"})
+NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n"})
 _BOOLS = {
     **dict.fromkeys(("true", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "no", "n", "0"), False),
@@ -188,7 +188,11 @@ class CellReader:
             return self._number(Decimal(cell))
         number = read_number(text, Notation(".", settled=True))
         # Past this point a float, of whatever width, stands for several whole numbers.
-        if self.kind is Kind.INT and isinstance(cell, Real) and abs(cell) + 1 - abs(cell) != 1:
+        if (
+            self.kind is Kind.INT
+            and not isinstance(cell, Decimal)
+            and abs(cell) + 1 - abs(cell) != 1
+        ):
             raise Unreadable(_LOST_DIGITS)
         return self._number(number)
 

@@ -19,6 +19,7 @@ from ncfair.data.arrays import (
     both,
     bytes_of,
     from_numpy,
+    from_strings,
     in_one_piece,
     is_text,
     known_of,
@@ -26,7 +27,7 @@ from ncfair.data.arrays import (
     values_of,
     with_bytes,
 )
-from ncfair.data.cells import CellReader, written
+from ncfair.data.cells import CellReader, tidy, written
 from ncfair.data.columns import Column
 from ncfair.data.faults import Ambiguous, Unreadable
 from ncfair.data.numbers import Notation
@@ -63,8 +64,10 @@ class Converter:
 
     def convert(self, cells: Cells) -> Converted:
         if isinstance(cells, list):
-            return self._from_objects(cells)
-        if isinstance(cells, np.ndarray):
+            if (array := _of_one_type(cells)) is None:
+                return self._from_objects(cells)
+            cells = array
+        elif isinstance(cells, np.ndarray):
             if self._kind is Kind.BOOL and not self.reader.input.missing:
                 return Converted(Column(np.ascontiguousarray(cells)))
             cells = from_numpy(cells)
@@ -89,6 +92,12 @@ class Converter:
             return written(cell), Unreadable(self.reader.suggestion(reading))
         return written(cell), None
 
+    def doubt(self, cells: Cells, position: int) -> Ambiguous:
+        """Of a cell that was found ambiguous."""
+        fault = self.explain(cells, position)[1]
+        assert isinstance(fault, Ambiguous)
+        return fault
+
     def _dictionary(self, dictionary: pa.Array) -> Converted:
         last = self._last
         if last is None or not (_is_same_memory(last[0], dictionary) or last[0].equals(dictionary)):
@@ -104,6 +113,13 @@ class Converter:
         return _spread(self._one_by_one(list(distinct.values())), from_numpy(codes))
 
     def _distinct(self, array: pa.Array) -> Converted:
+        if self._is_label and pa.types.is_timestamp(array.type):
+            array = array.cast(pa.string())
+        if self._kind is Kind.TEXT and is_text(array.type) and not self.reader.input.missing:
+            # Identifiers have as many labels as rows.
+            labels = tuple([tidy(cell or "") for cell in array.to_pylist()])
+            known = np.fromiter(map(bool, labels), bool, len(labels))
+            return Converted(Column(np.empty(0, np.int32), known, labels))
         if len(array) <= _FEW or self._is_label:
             return self._one_by_one(objects_of(array))
         if (column := self._in_bulk(array)) is not None:
@@ -152,7 +168,7 @@ class Converter:
         if self._kind is Kind.DATE:
             return _days(array)
         if pa.types.is_boolean(array.type):
-            values = values_of(array).astype(_DTYPES[self._kind], copy=False)
+            values: NDArray[Any] = values_of(array).astype(_DTYPES[self._kind], copy=False)
             return None if self.reader.input.missing else Column(values, known_of(array))
         if pa.types.is_integer(array.type):
             return _from_integers(values_of(array), known_of(array), self._kind)
@@ -265,6 +281,19 @@ def marked_cells(cells: Cells) -> list[str]:
     """Distinct text cells with a point or a comma in them: enough to show a column's habits."""
     texts = (cell for cell in objects_of(cells) if isinstance(cell, str))
     return list(dict.fromkeys(text for text in texts if "." in text or "," in text))[:1000]
+
+
+def _of_one_type(cells: list[Any]) -> pa.Array | None:
+    types = set(map(type, cells)) - {type(None)}
+    if types == {str}:
+        return from_strings(cells)
+    if types in ({bool}, {int}, {float}, {int, float}):
+        dtype: Any = float if float in types else types.pop()
+        with suppress(OverflowError):
+            values = np.array([cell or 0 for cell in cells], np.int64 if dtype is int else dtype)
+            if dtype is not float or not (abs(values) >= _EXACT_FLOATS).any():
+                return from_numpy(values, np.array([cell is not None for cell in cells]))
+    return None
 
 
 def _day_or_text(day: np.datetime64) -> object:

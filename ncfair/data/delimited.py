@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -82,9 +82,11 @@ class DelimitedSource(Source):
         if not head.strip():
             raise data_error(f"{self._text.name} is empty")
         starts = [0, *(end.end() for end in islice(_LINE_END.finditer(head), HEADER_ROWS - 1))]
-        separators = self.request.options.separator or _SEPARATORS
-        dialects = [Dialect(mark) for mark in separators if mark.encode() in head]
-        dialects = dialects or [Dialect(separators[0])]
+        options = self.request.options
+        # A table of one column shows no separator.
+        usual = ";" if options.decimal == "," else ","
+        shown = [mark for mark in _SEPARATORS if mark == usual or mark.encode() in head]
+        dialects = [Dialect(mark) for mark in options.separator or shown]
         # Nearly always it is the first row, and the others need not be taken apart.
         for tried in (starts[:1], starts) if inputs else (starts,):
             headers = [self._best_header(dialect, tried) for dialect in dialects]
@@ -199,7 +201,7 @@ def _plausibility(header: _Header) -> tuple[int, ...]:
     return header.columns_found, is_divided, -header.end * is_divided, len(header.names)
 
 
-def _fits(cells: list[bytes], names: list[str]) -> bool:
+def _fits(cells: list[bytes], names: Sequence[str]) -> bool:
     """Whether they differ in number only by empty ones at the end."""
     return not b"".join(cells[len(names) :]).strip() and not "".join(names[len(cells) :]).strip()
 

@@ -66,6 +66,8 @@ def frame_source(data: Any, request: Request) -> Source:
 
 class FrameSource(Source):
     size: int
+    # A frame may be one partition of a table, which must not be read unlike the others.
+    marks = "."
 
     def __init__(
         self, names: Sequence[str], column: Callable[[int], Any], size: int, request: Request
@@ -88,6 +90,8 @@ class FrameSource(Source):
 
 class StreamSource(Source):
     """Frames that come one after another, with just the columns asked of `frames`."""
+
+    marks = "."
 
     def __init__(
         self, names: Sequence[str], frames: Callable[[list[int]], Iterable[Any]], request: Request

@@ -76,7 +76,8 @@ def marks_shown(cells: Iterable[str], *, whole: bool, usual: str | None) -> set[
 
     Among `whole` numbers 1,234 proves the point too, where that is the `usual` mark anyway.
     """
-    proved, likely = set(), set()
+    proved: set[str] = set()
+    likely: set[str] = set()
     for cell in cells:
         found = readings(cell.strip())
         if len(found) == 1:

@@ -71,6 +71,8 @@ def refuse_overwriting(
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("it is write-protected")
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as stream:

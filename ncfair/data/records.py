@@ -36,10 +36,11 @@ class Dialect:
         bare = rb'(?:(?!%s")|(?=%s"[^"%s\r\n]*+"[^"]))%s' % (pad, pad, mark, plain)
         cell = rb"(?>%s|%s)" % (quoted.replace(b'"(', b'"(?:', 1), bare)
         self._cell = re.compile(rb"(?:%s|(%s))(?:(%s)|\r\n?|\n|\Z)" % (quoted, bare, mark))
-        self._rows = re.compile(rb"(?:%s(?:%s%s)*+[\r\n])*+" % (cell, mark, cell))
-        self._unfinished = re.compile(
-            rb'(?:%s%s)*+(?:%s|%s"%s)\Z' % (cell, mark, cell, pad, inside)
-        )
+        # Most files never need these, so they are compiled on first use.
+        rows = rb"(?:%s(?:%s%s)*+[\r\n])*+"
+        regular = rb'(?>"%s"|[^"%s\r\n]*+)' % (inside, mark)
+        self._rows, self._regular_rows = rows % (cell, mark, cell), rows % (regular, mark, regular)
+        self._unfinished = rb'(?:%s%s)*+(?:%s|%s"%s)\Z' % (cell, mark, cell, pad, inside)
         self._borders = np.zeros(256, bool)
         self._borders[list(self._mark + b'"\r\n')] = True
 
@@ -53,9 +54,8 @@ class Dialect:
         # The byte before the first is the last, which ends a line and so is a border too.
         before, after = content.take(quotes[::2] - 1), content.take(quotes[1::2] + 1)
         if not (self._borders.take(before).all() and self._borders.take(after).all()):
-            rows = self._rows.match(text)
-            end = rows.end() if rows else 0
-            return Cut(end, is_regular=False, is_stuck=not self._unfinished.match(text, end))
+            end = _end_of(self._rows, text, 0)
+            return Cut(end, is_regular=False, is_stuck=not re.match(self._unfinished, text[end:]))
         if len(quotes) % 2:
             breaks = np.flatnonzero((content == ord("\n")) | (content == ord("\r")))
             outside = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
@@ -75,17 +75,23 @@ class Dialect:
     def records(self, text: bytes, start: int = 0) -> Iterator[Record]:
         """Those that are not empty, as far as the quotes are right."""
         while start < len(text) and (record := self.record(text, start)):
-            # In a table of one column, "" is how a row with no value is written.
-            if any(map(bytes.strip, record.cells)) or text[start : record.end].strip() == b'""':
+            if _is_row(record, text):
                 yield record
             start = record.end
 
     def regular(self, text: bytes) -> bytes:
-        """The same rows as Arrow reads them rightly, and without the empty ones."""
-        return b"".join(
-            b'"%s"\n' % (b'"%s"' % self._mark).join(c.replace(b'"', b'""') for c in record.cells)
-            for record in self.records(text)
-        )
+        """The same rows, with quotes as Arrow expects them."""
+        pieces, start = [], 0
+        while start < len(text):
+            end = _end_of(self._regular_rows, text, start)
+            pieces.append(text[start:end])
+            record = self.record(text, end)
+            assert record is not None, "`cut` has matched these rows"
+            if _is_row(record, text):
+                cells = (b'"%s"' % cell.replace(b'"', b'""') for cell in record.cells)
+                pieces += self._mark.join(cells), b"\n"
+            start = record.end
+        return b"".join(pieces)
 
     def without_empty_rows(self, text: bytes) -> bytes:
         """Of text whose quotes are regular."""
@@ -101,3 +107,13 @@ class Dialect:
                 pieces.append(text[position:start])
                 position = end
         return b"".join([*pieces, text[position:]])
+
+
+def _end_of(rows: bytes, text: bytes, start: int) -> int:
+    match = re.compile(rows).match(text, start)
+    return match.end() if match else start
+
+
+def _is_row(record: Record, text: bytes) -> bool:
+    """Not an empty one. In a table of one column, "" is how a row with no value is written."""
+    return any(map(bytes.strip, record.cells)) or text[record.start : record.end].strip() == b'""'

@@ -59,6 +59,7 @@ class Source(ABC):
     # The decimal mark to expect of numbers stored as text, and whether the other is unheard of.
     usual_mark: str | None = "."
     trusts_mark: bool = True
+    marks: str = ".,"  # those that the cells themselves may establish
 
     def __init__(self, request: Request) -> None:
         self.request = request

@@ -46,9 +46,8 @@ class ByteStream:
         self.name = name
         self._size = _size_of(file)
         self._stored = _Stored(file)
-        self._content: Any = self._stored
-        if self._stored.is_zipped:
-            self._content = gzip.GzipFile(fileobj=self._content, mode="rb")
+        stored: Any = self._stored
+        self._content = gzip.GzipFile(fileobj=stored, mode="rb") if stored.is_zipped else stored
         self.is_plain_file = self._size is not None and not self._stored.is_zipped
         self.head = self.read(HEAD_BYTES)
 

@@ -122,7 +122,7 @@ class _Surveyor:
         if clear and (_WAYS[clear[0]][1] is None or len(clear) == 1):
             (type, format), seen = _WAYS[clear[0]], self._ways[clear[0]]
             if type.is_number:
-                low, high = map(int if type.kind is Kind.INT else exact, seen.ends)
+                low, high = (end if type.kind is Kind.INT else exact(end) for end in seen.ends)
                 type = type._replace(low=low, high=high)
             return replace(column, type=type, optional=seen.present < rows, date_format=format)
         doubt = next((seen.doubt for seen in self._ways.values() if seen.doubt), None)
@@ -161,8 +161,7 @@ def _see(converter: Converter, cells: Cells) -> _Seen | None:
     if converted.unreadable is not None:
         if converted.ambiguous is None or (converted.unreadable != converted.ambiguous).any():
             return None
-        doubt = converter.explain(cells, int(converted.ambiguous.argmax()))[1]
-        assert isinstance(doubt, Ambiguous)
+        doubt = converter.doubt(cells, int(converted.ambiguous.argmax()))
     values = _known(converted.column)
     ends = (values.min().item(), values.max().item()) if len(values) else ()
     return _Seen(len(values), ends, doubt)

@@ -11,10 +11,12 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self, TypeVar
 
+import pyarrow as pa
+
 from ncfair.data.columns import Batch, Column
 from ncfair.data.convert import Converted, Converter, differences, marked_cells
 from ncfair.data.cores import core_count
-from ncfair.data.faults import Ambiguous, data_error, quote
+from ncfair.data.faults import data_error, first_line, quote
 from ncfair.data.files import file_source, name_of
 from ncfair.data.numbers import Notation, marks_shown, settle
 from ncfair.data.options import ReadOptions
@@ -190,11 +192,17 @@ class Table:
         converter = self._converters[index]
         first, *repeats = self._source.positions[index]
         cells, name = chunk.columns[first], quote(self.names[first])
-        converted = converter.convert(cells)
+        try:
+            converted = converter.convert(cells)
+        except (pa.ArrowException, UnicodeError) as error:
+            if isinstance(error, MemoryError):
+                raise
+            raise data_error(
+                f"column {name} cannot be read, at or after {place(0)}: {first_line(error)}"
+            ) from error
         if converted.ambiguous is not None:
             position = int(converted.ambiguous.argmax())
-            doubt = converter.explain(cells, position)[1]
-            assert isinstance(doubt, Ambiguous)
+            doubt = converter.doubt(cells, position)
             raise data_error(f"{place(position)}, column {name}: {doubt.cause}", doubt.help)
         for repeat in repeats:
             others = chunk.columns[repeat]
@@ -234,7 +242,8 @@ class Table:
         if (position, kind) not in self._marks:
             cells = marked_cells(self._sample.columns[position])
             usual = self._source.usual_mark
-            self._marks[position, kind] = marks_shown(cells, whole=kind is Kind.INT, usual=usual)
+            shown = marks_shown(cells, whole=kind is Kind.INT, usual=usual)
+            self._marks[position, kind] = shown & set(self._source.marks)
         return self._marks[position, kind]
 
 
