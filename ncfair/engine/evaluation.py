@@ -26,6 +26,9 @@ from ncfair.progress import report_progress
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.wording import counted, listed
 
+# The results are held whole anyway, and few batches leave Python little to do.
+_BATCH_ROWS = 1 << 19
+
 
 def choose_values(module: Module, names: Sequence[str]) -> dict[str, int]:
     """The nodes of these rules, `let`s or inputs; with no names, of all the file's own rules."""
@@ -61,7 +64,8 @@ class Valuer:
         self.sieve = Sieve(replace(module, keeps=()), self._nodes.values(), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
-        with open_table(data, self.sieve.inputs, self._options, start=start) as table:
+        inputs, options = self.sieve.inputs, self._options
+        with open_table(data, inputs, options, start=start, batch_rows=_BATCH_ROWS) as table:
             kinds = {self._module.graph.type(node).kind for node in self._nodes.values()}
             if table.size is None or Kind.TEXT in kinds:
                 results = concatenate(list(table.map(self._of_batch, "Evaluating")))

@@ -3,16 +3,21 @@
 A mask holds one bit for each row of a block, and its operand's lowest bit inverts it. A register
 holds a 64-bit number for each row: an int, a date, a label's code, or a float that means its
 shortest decimal. A computed real takes four registers (see `reals`). A slot describes an array.
+
+Most rules compare with, and choose among, small constants. That takes a quarter of the work on a
+short: a register of 16-bit ints, to whose ends larger values are clamped.
 """
 
 from enum import IntEnum, auto
 
 LANES = 64  # rows in one word of a mask
-MASK_WORDS = 16  # and so at most 1,024 rows in a block
-MASK_BYTES = 8 * MASK_WORDS
+MASK_WORDS = 16  # masks are combined, and so have room for, this many words at a time
 REGISTER_BYTES = 8 * LANES  # for each word of a block
+SHORT_BYTES = 2 * LANES
+SHORT_MIN, SHORT_MAX = -(2**15), 2**15 - 1
 REAL_REGISTERS = 4
 OPERANDS = 4
+PREFETCH_PARTS = 16
 
 NOBODY, EVERYBODY = 0, 1  # the mask that is always 0, and its inverse
 
@@ -33,6 +38,11 @@ class Do(IntEnum):
     BOTH = auto()  # mask, mask, mask
     AT_MOST = auto()  # mask, int, constant
     EXACTLY = auto()  # mask, int, constant
+    PREFETCH = auto()  # nothing, slot, which of the PREFETCH_PARTS of the next block
+    SHORT_AT_MOST = auto()  # mask, short, constant
+    SHORT_EXACTLY = auto()
+    LENGTHEN = auto()  # int, short
+    FILL_SHORT = auto()  # short, mask, constant
     LESS = auto()  # mask, int, int
     EQUAL = auto()
     REAL_BETWEEN = auto()  # mask, real, where the lowest and highest float stand in the constants
@@ -40,11 +50,10 @@ class Do(IntEnum):
     REAL_EQUAL = auto()
     FILL = auto()  # register, mask, constant
     COPY = auto()  # register, mask, register, how many registers
-    LOAD = auto()  # register, slot
-    LOAD_MASK = auto()  # mask, slot, the word to use if the array is absent
-    RECODE = auto()  # register, the slot of a table, which may be absent
     LOOK_UP = auto()  # int, int, a table's start in the constants, its length
-    STORE = auto()  # slot, register
+    LOAD = auto()  # register or short, slot, the slot of a table of codes, bytes for each row
+    LOAD_MASK = auto()  # mask, slot, the word to use if the array is absent
+    STORE = auto()  # slot, register or short, bytes for each row
     STORE_MASK = auto()  # slot, mask: as bytes
     STORE_BITS = auto()  # slot, mask
     ADD = auto()  # int, int, int, known

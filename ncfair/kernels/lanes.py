@@ -119,10 +119,23 @@ def _pack(builder: Any, address: Any, word: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("!=", flags, flags.type(None)), word)
 
 
+def _prefetch(builder: Any, address: Any, word: Any) -> Any:
+    """Asks for a line of memory, to be read soon. No address is wrong."""
+    flag = ir.IntType(32)
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    builder.call(
+        function, [builder.inttoptr(address, cgutils.voidptr_t), flag(0), flag(2), flag(1)]
+    )
+    return address
+
+
 word_at = _primitive(types.int64, types.int64, _load)
 real_at = _primitive(types.float64, types.int64, _load)
 mask_at = _primitive(Lanes(types.int64, MASK_WORDS), types.int64, _load)
 ints_at = _primitive(INTS, types.int64, _load)
+shorts_at = _primitive(Lanes(types.int16), types.int64, _load)
+prefetch = _primitive(types.int64, types.int64, _prefetch)
 reals_at = _primitive(REALS, types.int64, _load)
 int8s_at, int16s_at, int32s_at = map(_narrow_loader, (8, 16, 32))
 to_int8s, to_int16s, to_int32s = map(_narrower, (types.int8, types.int16, types.int32))

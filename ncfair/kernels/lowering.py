@@ -30,6 +30,10 @@ Steps: TypeAlias = Generator[int, Held, Held]
 """Lowers one node. It yields each argument just before using it, which keeps few values alive."""
 
 
+def _is_known_constant(node: Node) -> bool:
+    return node.op is Op.CONST and node.value is not None
+
+
 class Lowering:
     def __init__(self, graph: Graph, needed: Iterable[int], assembler: Assembler) -> None:
         self._nodes, self._out = graph.nodes, assembler
@@ -75,9 +79,7 @@ class Lowering:
             place = out.new(REAL_REGISTERS if computed else 1)
             self._assign(place, EVERYBODY, index, computed)
         elif place == NOBODY:
-            place = out.new()
-            for clause, rows in enumerate(self._winners[index]):
-                out.emit(Do.FILL, place, rows, clause)
+            place = out.select(self._winners[index], range(len(self._winners[index])))
             self.held[index] = Held(self.held[index].known, place)
         elif computed and index not in self.computed:
             if index not in self._widened:
@@ -188,12 +190,15 @@ class Lowering:
             winners.append(out.both(none_true, all_known))
             decided = EVERYBODY if all_known == EVERYBODY else out.either(decided, winners[-1])
         self._winners[index] = winners
-        return Held(decided, NOBODY if winners else out.new())
+        return Held(decided)
 
     def _merge(self, index: int, known: int, branches: list[int], values: tuple[int, ...]) -> Steps:
         """Each value on the rows of its branch. Branches do not overlap, and they cover `known`."""
         out, computed = self._out, index in self.computed
         is_bool = self._nodes[index].type.kind is Kind.BOOL
+        nodes = [self._nodes[value] for value in values]
+        if not is_bool and not computed and all(_is_known_constant(node) for node in nodes):
+            return Held(known, out.select(branches, [self._word(n.value, n.type) for n in nodes]))
         place = NOBODY if is_bool else out.new(REAL_REGISTERS if computed else 1)
         for number, value in enumerate(values):
             held = yield value

@@ -1,6 +1,7 @@
 """The one kernel that runs every rule: it steps through instructions for a block of rows at a time.
 
-Registers and masks lie in one scratch area. Masks grow downward from `base`, and registers upward.
+Masks and registers are named by their distance in bytes from `base`. The first bytes there are
+spare: the last rows of an array pass through them, so that nothing past its end is touched.
 """
 
 from __future__ import annotations
@@ -15,9 +16,13 @@ from ncfair.kernels.instructions import (
     ITEM_BYTES,
     LANES,
     LENGTH,
-    MASK_BYTES,
+    MASK_WORDS,
+    PREFETCH_PARTS,
     REAL_REGISTERS,
     REGISTER_BYTES,
+    SHORT_BYTES,
+    SHORT_MAX,
+    SHORT_MIN,
     Do,
 )
 from ncfair.kernels.jit import kernel
@@ -29,9 +34,11 @@ from ncfair.kernels.lanes import (
     int32s_at,
     ints_at,
     mask_at,
+    prefetch,
     put,
     real_at,
     reals_at,
+    shorts_at,
     size,
     to_bools,
     to_int8s,
@@ -44,68 +51,106 @@ from ncfair.kernels.lanes import (
 
 _SAFE_PRODUCT = 9.2e18
 _SHORT_TABLE = 8
+_LINE_BYTES = 64
 
 
 @kernel
-def _mask(base: int, operand: int) -> int:
-    return base - MASK_BYTES * (1 + (operand >> 1))
+def _word(base: int, mask: int, word: int) -> int:
+    bits: int = word_at(base + (mask & ~1) + 8 * word)
+    return bits ^ -(mask & 1)
 
 
 @kernel
-def _word(base: int, operand: int, word: int) -> int:
-    bits: int = word_at(_mask(base, operand) + 8 * word)
-    return bits ^ -(operand & 1)
+def _look_up(at: int, table: int, length: int) -> None:
+    """One word of rows, in place. A code that is out of bounds takes the table's last entry."""
+    last = length - 1
+    if length > _SHORT_TABLE:
+        for offset in range(0, REGISTER_BYTES, 8):
+            code = word_at(at + offset)
+            put(at + offset, word_at(table + 8 * (code if 0 <= code < last else last)))
+    else:
+        codes = ints_at(at)
+        found = (codes ^ codes) + word_at(table + 8 * last)
+        for code in range(last):
+            found = where(codes == code, word_at(table + 8 * code), found)
+        put(at, found)
 
 
 @kernel
-def _load(target: int, source: int, item: int, rows: int, spare: int) -> None:
+def _ints_at(at: int, item: int) -> Any:
+    if item == 8:
+        return ints_at(at)
+    if item == 1:
+        return int8s_at(at)
+    return int16s_at(at) if item == 2 else int32s_at(at)
+
+
+@kernel
+def _put_ints(at: int, item: int, values: Any) -> None:
+    if item == 8:
+        put(at, values)
+    elif item == 2:
+        put(at, to_int16s(values))
+    elif item == 1:
+        put(at, to_int8s(values))
+    else:
+        put(at, to_int32s(values))
+
+
+@kernel
+def _load(
+    target: int, width: int, source: int, item: int, table: int, length: int, rows: int, spare: int
+) -> None:
     for row in range(0, rows, LANES):
         at = source + row * item
         if rows - row < LANES:
             copy_bytes(spare, at, (rows - row) * item)
             at = spare
-        if item == 8:
-            put(target + 8 * row, ints_at(at))
-        elif item == 1:
-            put(target + 8 * row, int8s_at(at))
-        elif item == 2:
-            put(target + 8 * row, int16s_at(at))
+        values = _ints_at(at, item)
+        if table:
+            put(spare, values)
+            _look_up(spare, table, length)
+            values = ints_at(spare)
+        if width == 8:
+            put(target + 8 * row, values)
         else:
-            put(target + 8 * row, int32s_at(at))
+            values = where(values < SHORT_MAX, values, SHORT_MAX)
+            put(target + 2 * row, to_int16s(where(values > SHORT_MIN, values, SHORT_MIN)))
 
 
 @kernel
-def _store(target: int, source: int, item: int, rows: int, spare: int) -> None:
+def _store(target: int, item: int, source: int, width: int, rows: int, spare: int) -> None:
     for row in range(0, rows, LANES):
-        at = spare if rows - row < LANES else target + row * item
-        values = ints_at(source + 8 * row)
-        if item == 8:
-            put(at, values)
-        elif item == 1:
-            put(at, to_int8s(values))
-        elif item == 2:
-            put(at, to_int16s(values))
-        else:
-            put(at, to_int32s(values))
-        if at == spare:
-            copy_bytes(target + row * item, spare, (rows - row) * item)
+        values = ints_at(source + 8 * row) if width == 8 else int16s_at(source + 2 * row)
+        _put_ints(spare if rows - row < LANES else target + row * item, item, values)
+    copy_bytes(target + (rows - rows % LANES) * item, spare, rows % LANES * item)
 
 
 @kernel
-def _look_up(target: int, source: int, table: int, length: int, plane: int) -> None:
-    """A code that is out of bounds takes the table's last entry."""
-    last = length - 1
-    if length > _SHORT_TABLE:
-        for offset in range(0, plane, 8):
-            code = word_at(source + offset)
-            put(target + offset, word_at(table + 8 * (code if 0 <= code < last else last)))
-        return
-    for offset in range(0, plane, REGISTER_BYTES):
-        codes = ints_at(source + offset)
-        found = (codes ^ codes) + word_at(table + 8 * last)
-        for code in range(last):
-            found = where(codes == code, word_at(table + 8 * code), found)
-        put(target + offset, found)
+def _transfer(code: Any, step: int, slots: Any, base: int, first: int, rows: int) -> None:
+    do, target, source = code[step, 0], code[step, 1], code[step, 2]
+    slot = source if do < Do.STORE else target
+    address, item = slots[slot, ADDRESS], slots[slot, ITEM_BYTES]
+    at, whole = address + first * item, rows - rows % LANES
+    if do == Do.LOAD:
+        table, length = slots[code[step, 3], ADDRESS], slots[code[step, 3], LENGTH]
+        _load(base + target, code[step, 4], at, item, table, length, rows, base)
+    elif do == Do.STORE:
+        _store(at, item, base + source, code[step, 3], rows, base)
+    elif do == Do.STORE_BITS:
+        for row in range(0, rows, LANES):
+            put(address + (first + row) // 8, _word(base, source, row // LANES))
+    elif do == Do.STORE_MASK:
+        for row in range(0, rows, LANES):
+            put(at + row if row < whole else base, to_bools(_word(base, source, row // LANES)))
+        copy_bytes(at + whole, base, rows - whole)
+    elif address:
+        copy_bytes(base, at + whole, rows - whole)
+        for row in range(0, rows, LANES):
+            put(base + target + row // 8, bools_at(at + row if row < whole else base))
+    else:
+        for row in range(0, rows, LANES):
+            put(base + target + row // 8, code[step, 3])
 
 
 @kernel
@@ -141,8 +186,7 @@ def _int_arithmetic(do: int, at: int, a: int, b: int) -> int:
 def _arithmetic(code: Any, step: int, base: int, plane: int, careful: bool, word: int) -> int:
     """One word of rows. Returns those left in doubt."""
     do, start = code[step, 0], base + word * REGISTER_BYTES
-    at, a = start + code[step, 1] * plane, start + code[step, 2] * plane
-    b = start + code[step, 3] * plane
+    at, a, b = start + code[step, 1], start + code[step, 2], start + code[step, 3]
     if do <= Do.MULTIPLY:
         return _int_arithmetic(do, at, a, b) & _word(base, code[step, 4], word)
     if do == Do.YEARS:
@@ -195,88 +239,73 @@ def _fill(target: int, base: int, mask: int, bits: int, words: int) -> None:
 
 
 @kernel
-def _transfer(
-    code: Any, step: int, slots: Any, base: int, plane: int, first: int, rows: int
-) -> None:
-    """Moves a block between an array and the scratch area, never touching rows past the end."""
-    do, target, source = code[step, 0], code[step, 1], code[step, 2]
-    slot = source if do < Do.STORE else target
-    address, item, spare = slots[slot, ADDRESS], slots[slot, ITEM_BYTES], base
-    at = address + first * item
-    if do == Do.LOAD:
-        _load(base + target * plane, at, item, rows, spare)
-    elif do == Do.STORE:
-        _store(at, base + source * plane, item, rows, spare)
-    elif do == Do.RECODE:
-        if address:
-            codes = base + target * plane
-            _look_up(codes, codes, address, slots[slot, LENGTH], plane)
-    elif do == Do.STORE_BITS:
-        for row in range(0, rows, LANES):
-            put(address + (first + row) // 8, _word(base, source, row // LANES))
-    elif do == Do.STORE_MASK:
-        for row in range(0, rows, LANES):
-            put(spare if rows - row < LANES else at + row, to_bools(_word(base, source, row >> 6)))
-        copy_bytes(at + rows - rows % LANES, spare, rows % LANES)
-    elif address:
-        copy_bytes(spare, at + rows - rows % LANES, rows % LANES)
-        for row in range(0, rows, LANES):
-            put(_mask(base, target) + row // 8, bools_at(spare if rows - row < LANES else at + row))
-    else:
-        put(_mask(base, target), mask_at(_mask(base, 0)) ^ code[step, 3])
-
-
-@kernel
 def _run_block(
     code: Any,
     constants: int,
     slots: Any,
-    doubts: Any,
     base: int,
+    plane: int,
     first: int,
     rows: int,
     careful: bool,
+    doubts: Any,
 ) -> int:
     """Returns 0 if no row is left in doubt."""
-    words = (rows + LANES - 1) // LANES
-    plane, doubted = words * REGISTER_BYTES, 0
+    words, doubted = (rows + LANES - 1) // LANES, 0
     for step in range(len(code)):
-        do, target, a, b = code[step, 0], code[step, 1], code[step, 2], code[step, 3]
+        do, target, a, b = code[step, 0], base + code[step, 1], code[step, 2], code[step, 3]
         if do == Do.BOTH:
-            left, right = mask_at(_mask(base, a)) ^ -(a & 1), mask_at(_mask(base, b)) ^ -(b & 1)
-            put(_mask(base, target), left & right)
+            for offset in range(0, 8 * words, 8 * MASK_WORDS):
+                left, right = mask_at(base + (a & ~1) + offset), mask_at(base + (b & ~1) + offset)
+                put(target + offset, (left ^ -(a & 1)) & (right ^ -(b & 1)))
+        elif do == Do.PREFETCH:
+            part = rows * slots[a, ITEM_BYTES] // PREFETCH_PARTS
+            ahead = slots[a, ADDRESS] + (first + rows) * slots[a, ITEM_BYTES] + b * part
+            for offset in range(0, part, _LINE_BYTES):
+                prefetch(ahead + offset)
+        elif do == Do.SHORT_AT_MOST:
+            for word in range(words):
+                put(target + 8 * word, shorts_at(base + a + word * SHORT_BYTES) <= b)
+        elif do == Do.SHORT_EXACTLY:
+            for word in range(words):
+                put(target + 8 * word, shorts_at(base + a + word * SHORT_BYTES) == b)
+        elif do == Do.FILL_SHORT:
+            for word in range(words):
+                at = target + word * SHORT_BYTES
+                put(at, where(_word(base, a, word), b, shorts_at(at)))
+        elif do == Do.LENGTHEN:
+            for word in range(words):
+                put(target + word * REGISTER_BYTES, int16s_at(base + a + word * SHORT_BYTES))
         elif do == Do.AT_MOST:
             for word in range(words):
-                values = ints_at(base + a * plane + word * REGISTER_BYTES)
-                put(_mask(base, target) + 8 * word, values <= b)
+                put(target + 8 * word, ints_at(base + a + word * REGISTER_BYTES) <= b)
         elif do == Do.EXACTLY:
             for word in range(words):
-                values = ints_at(base + a * plane + word * REGISTER_BYTES)
-                put(_mask(base, target) + 8 * word, values == b)
+                put(target + 8 * word, ints_at(base + a + word * REGISTER_BYTES) == b)
         elif do == Do.FILL:
-            _fill(base + target * plane, base, a, b, words)
+            _fill(target, base, a, b, words)
         elif do == Do.REAL_BETWEEN:
             low, high = real_at(constants + 8 * b), real_at(constants + 8 * b + 8)
             for word in range(words):
-                cells = reals_at(base + a * plane + word * REGISTER_BYTES)
-                put(_mask(base, target) + 8 * word, (low <= cells) & (cells <= high))
+                cells = reals_at(base + a + word * REGISTER_BYTES)
+                put(target + 8 * word, (low <= cells) & (cells <= high))
         elif do <= Do.REAL_EQUAL:
-            _compare(do, _mask(base, target), base + a * plane, base + b * plane, words)
+            _compare(do, target, base + a, base + b, words)
         elif do == Do.FILL_REAL:
             for part in range(REAL_REGISTERS if careful else 2):
-                bits = word_at(constants + 8 * (b + part))
-                _fill(base + (target + part) * plane, base, a, bits, words)
+                _fill(target + part * plane, base, a, word_at(constants + 8 * (b + part)), words)
         elif do == Do.COPY:
             for part in range(code[step, 4] if careful else min(code[step, 4], 2)):
                 for word in range(words):
-                    start = base + part * plane + word * REGISTER_BYTES
-                    at, chosen = start + target * plane, ints_at(start + b * plane)
-                    put(at, where(_word(base, a, word), chosen, ints_at(at)))
+                    offset = part * plane + word * REGISTER_BYTES
+                    chosen, other = ints_at(base + b + offset), ints_at(target + offset)
+                    put(target + offset, where(_word(base, a, word), chosen, other))
         elif do == Do.LOOK_UP:
-            table = constants + 8 * b
-            _look_up(base + target * plane, base + a * plane, table, code[step, 4], plane)
+            for offset in range(0, words * REGISTER_BYTES, REGISTER_BYTES):
+                put(target + offset, ints_at(base + a + offset))
+                _look_up(target + offset, constants + 8 * b, code[step, 4])
         elif do <= Do.STORE_BITS:
-            _transfer(code, step, slots, base, plane, first, rows)
+            _transfer(code, step, slots, base, first, rows)
         else:
             for word in range(words):
                 doubt = _arithmetic(code, step, base, plane, careful, word)
@@ -302,5 +331,7 @@ def run(
         for attempt in range(int(careful), 2):
             for word in range(first // LANES, (first + count + LANES - 1) // LANES):
                 doubts[word] = 0
-            if not _run_block(code, constants, slots, doubts, base, first, count, attempt > 0):
+            if not _run_block(
+                code, constants, slots, base, 8 * block, first, count, attempt > 0, doubts
+            ):
                 break

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from ncfair.data.columns import Batch, Column
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import DAY_MAX, DAY_MIN, INT_MAX, INT_MIN, Kind, Type
-from ncfair.kernels.assembler import Assembler, bits_for, invert, unpack
+from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Type
+from ncfair.kernels.assembler import Assembler, invert
 from ncfair.kernels.instructions import EVERYBODY, NOBODY, Do
 from ncfair.kernels.lowering import Held, Lowering
 from ncfair.kernels.numbers import highest_cell, lowest_cell
+from ncfair.kernels.routine import MASK, bits_for, unpack
 
 Flags = NDArray[np.bool_]
 Buffers = tuple[NDArray[Any], Flags]
@@ -72,20 +73,18 @@ class Stage:
     ) -> tuple[Held, int]:
         """A column, and the mask of its bad cells."""
         out, type = self._out, self._nodes[leaf].type if declared is None else declared.type
-        present = out.compute(Do.LOAD_MASK, slot + _KNOWN, -1, width=0)
+        present = out.compute(Do.LOAD_MASK, slot + _KNOWN, -1, width=MASK)
         place, fits = NOBODY, EVERYBODY
         if type.kind is Kind.BOOL:
-            place = out.compute(Do.LOAD_MASK, slot + _VALUES, width=0)
-        elif type.kind is Kind.CATEGORY or type != type.unbounded or leaf in self._loaded:
-            place = out.compute(Do.LOAD, slot + _VALUES)
-            if type.is_label:
-                out.emit(Do.RECODE, place, slot + _CODES)
+            place = out.compute(Do.LOAD_MASK, slot + _VALUES, width=MASK)
+        else:
+            place = out.load(slot + _VALUES, slot + _CODES)
             fits = self._fits(place, type)
         known = out.both(present, fits)
         if declared is None:
             bad = NOBODY
         elif declared.optional:
-            unreadable = out.compute(Do.LOAD_MASK, slot + _UNREADABLE, 0, width=0)
+            unreadable = out.compute(Do.LOAD_MASK, slot + _UNREADABLE, 0, width=MASK)
             bad = out.either(unreadable, out.both(present, invert(fits)))
         else:
             bad, known = invert(known), known if lenient else EVERYBODY
@@ -94,12 +93,11 @@ class Stage:
     def _fits(self, register: int, type: Type) -> int:
         if type.kind is Kind.CATEGORY:
             return self._out.between(register, 0, INT_MAX)
-        if type.kind is Kind.REAL:
+        if type.kind is Kind.REAL and type != type.unbounded:
             return self._out.real_between(register, lowest_cell(type.low), highest_cell(type.high))
-        low, high = (DAY_MIN, DAY_MAX) if type.kind is Kind.DATE else (INT_MIN, INT_MAX)
-        low = low if type.low is None else math.ceil(type.low)
+        low = INT_MIN if type.low is None else math.ceil(type.low)
         return self._out.between(
-            register, low, high if type.high is None else math.floor(type.high)
+            register, low, INT_MAX if type.high is None else math.floor(type.high)
         )
 
     def _write(self, lowering: Lowering, root: int, slot: int) -> None:
@@ -118,7 +116,7 @@ class Stage:
             # Values that are equal should be handed out as equal floats: 0.1 + 0.2 as 0.3.
             out.careful = True
             out.emit(Do.DOUBT_VALUE, register, held.known)
-        out.emit(Do.STORE, slot + _VALUES, register)
+        out.store(slot + _VALUES, register)
 
     def leaf_column(self, leaf: int, batch: Batch, models: Mapping[int, Column]) -> Column:
         node = self._nodes[leaf]
