@@ -21,6 +21,7 @@ from ncfair.verify.encode import Encoder
 from ncfair.verify.model_extents import extents, hull
 from ncfair.verify.model_facts import Facts
 from ncfair.verify.model_search import Person, Search
+from ncfair.verify.model_tables import table_facts
 from ncfair.verify.smt import OUT_OF_BUDGET, Runaway, Session
 from ncfair.verify.solver import Answer, Found, Nobody, Solver, Unknown
 
@@ -32,10 +33,16 @@ _TOO_CLOSE = (
 )
 
 
+class _TooLarge(Exception):
+    """A translation that the solver could not finish with."""
+
+
 class _Use(NamedTuple):
     """One translated model in one question."""
 
+    model: Bound
     margins: Margins
+    box: tuple[Extent, ...]
     facts: Facts
     calls: list[int]
 
@@ -84,13 +91,17 @@ class ModelSolver(Solver):
             if graph[index].op is Op.MODEL:
                 calls.setdefault(graph[index].value, []).append(index)
         for number in calls.keys() - self.translated.keys() - self.obstacles.keys():
-            model = graph.models[number]
-            assert isinstance(model, Bound)
+            model = self._model(number)
             try:
                 self.translated[number] = Margins(model.structure(), model.features)
             except Untranslatable as obstacle:
                 self.obstacles[number] = str(obstacle)
         return calls
+
+    def _model(self, number: int) -> Bound:
+        model = self.graph.models[number]
+        assert isinstance(model, Bound)
+        return model
 
     def _solve(
         self,
@@ -116,16 +127,22 @@ class ModelSolver(Solver):
                 return answer
             if obstacle is not None:
                 return Unknown(cannot_translate(obstacle))
-            if sum(use.facts.size * len(use.calls) for use in uses) > (
-                _LARGEST_TRANSLATION * self.budget
-            ):
-                return Unknown(OUT_OF_BUDGET)
             try:
                 for use in uses:
-                    question.assume(use.facts.translation(use.calls, self._levels(use, ranges)))
+                    question.assume(self._workings(use, ranges))
             except Untranslatable as error:
                 return Unknown(cannot_translate(str(error)))
+            except _TooLarge:
+                return Unknown(OUT_OF_BUDGET)
             return question.refine(uses)
+
+    def _workings(self, use: _Use, ranges: Mapping[int, Extent]) -> Iterable[int]:
+        table = table_facts(self.graph, use.model, use.box, use.calls)
+        if table is not None:
+            return table
+        if use.facts.size * len(use.calls) > _LARGEST_TRANSLATION * self.budget:
+            raise _TooLarge
+        return use.facts.translation(use.calls, self._levels(use, ranges))
 
     def _use(self, number: int, calls: list[int], ranges: Mapping[int, Extent]) -> _Use:
         features = zip(*(self.graph[call].args for call in calls), strict=True)
@@ -133,7 +150,7 @@ class ModelSolver(Solver):
         margins = self.translated[number]
         if (number, box) not in self._facts:
             self._facts[number, box] = Facts(self, margins, box)
-        return _Use(margins, self._facts[number, box], calls)
+        return _Use(self._model(number), margins, box, self._facts[number, box], calls)
 
     def _levels(self, use: _Use, nodes: Iterable[int]) -> list[Fraction]:
         """The constants between 0 and 1 that the calls are compared with."""
@@ -209,7 +226,7 @@ class _Question:
 
     def _link_lessons(self, use: _Use, call: int) -> Iterator[int]:
         """Where the solver put a value that its own margins rule out, say so."""
-        if use.margins.structure.is_squashed:
+        if use.margins.structure.is_squashed and call in use.facts.computed:
             nodes = call, *use.facts.computed[call]
             claimed, *margins = (
                 float(max(-1e9, min(self._session.value(self._encoder[node].value), 1e9)))
