@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.bins import binned
-from ncfair.fairness.counting import HEAVIEST, UNIT, Coded, Key, Sums, add_to, tabulate
+from ncfair.fairness.counting import HEAVIEST, UNIT, Coded, Key, Sums, Tabulation, add_to, tabulate
 from ncfair.fairness.intervals import Share
 from ncfair.fairness.layout import Axis, Layout
 from ncfair.ir.types import Kind
@@ -38,16 +38,12 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True)
 class Counts:
-    """For each table, the rows by their standing and then the levels of its axes."""
+    """For each table, the rows by the four facts that give their standing, then by its axes."""
 
-    tables: Mapping[tuple[Axis, ...], Mapping[Key, Sums]]
+    tables: Mapping[tuple[Axis, ...], Tabulation]
 
     def __add__(self, other: Counts) -> Counts:
-        tables = {axes: dict(cells) for axes, cells in self.tables.items()}
-        for axes, cells in other.tables.items():
-            for key, sums in cells.items():
-                add_to(tables[axes], key, sums)
-        return Counts(tables)
+        return Counts({axes: table + other.tables[axes] for axes, table in self.tables.items()})
 
 
 def plan_tables(layout: Layout, views: Iterable[View]) -> tuple[tuple[Axis, ...], ...]:
@@ -101,14 +97,12 @@ def count_rows(
         # Weights that are out of range belong to unused rows, or are an error raised later.
         usable = (weight.values > 0) & (True if weight.known is None else weight.known)
         weights = np.where(usable, np.minimum(weight.values.astype(float), HEAVIEST), 0.0)
-    counts: dict[tuple[Axis, ...], dict[Key, Sums]] = {}
-    for table in tables:
-        cells = counts[table] = {}
-        found = tabulate([*standing, *(coded[axis] for axis in table)], rows.size, weights)
-        for key, sums in found.items():
-            if (stands := _standing(*key[:4])) is not None:
-                add_to(cells, (stands, *key[4:]), sums)
-    return Counts(counts)
+    return Counts(
+        {
+            table: tabulate([*standing, *(coded[axis] for axis in table)], rows.size, weights)
+            for table in tables
+        }
+    )
 
 
 def _constant(level: bool | None) -> Coded:
@@ -127,31 +121,33 @@ def _standing(kept: bool, invalid: bool, where: bool | None, weighed: bool) -> S
     return Standing.USED if weighed else Standing.NO_WEIGHT
 
 
-@dataclass(frozen=True)
 class Census:
     """The counts of all the rows."""
 
-    layout: Layout
-    counts: Counts
-    # The largest d(system, auditor), if a check asked for it and some row has one.
-    largest_distance: float | None = None
+    def __init__(self, layout: Layout, counts: Counts, largest_distance: float | None = None):
+        self.layout, self.weighted = layout, layout.audit.weight is not None
+        # The largest d(system, auditor), if a check asked for it and some row has one.
+        self.largest_distance = largest_distance
+        self._tables: dict[View, dict[Key, Sums]] = {}
+        for axes, table in counts.tables.items():
+            cells = self._tables[axes] = {}
+            for key, sums in table.sums().items():
+                if standing := _standing(*key[:4]):
+                    add_to(cells, (standing, *key[4:]), sums)
 
-    @property
-    def weighted(self) -> bool:
-        return self.layout.audit.weight is not None
-
-    def everyone(self, *view: Axis | None) -> dict[Key, Sums]:
+    def everyone(self, *view: Axis | None) -> Mapping[Key, Sums]:
         """The rows by their standing and then by these axes."""
-        wanted = set(filter(None, view))
-        axes, cells = min(
-            (table for table in self.counts.tables.items() if wanted.issubset(table[0])),
-            key=lambda table: len(table[1]),
-        )
-        positions = [0, *(None if axis is None else axes.index(axis) + 1 for axis in view)]
-        found: dict[Key, Sums] = {}
-        for key, sums in cells.items():
-            add_to(found, tuple([None if at is None else key[at] for at in positions]), sums)
-        return found
+        if view not in self._tables:
+            wanted = set(filter(None, view))
+            axes, cells = min(
+                (table for table in self._tables.items() if wanted.issubset(table[0])),
+                key=lambda table: len(table[1]),
+            )
+            positions = [0, *(None if axis is None else axes.index(axis) + 1 for axis in view)]
+            found = self._tables[view] = {}
+            for key, sums in cells.items():
+                add_to(found, tuple([None if at is None else key[at] for at in positions]), sums)
+        return self._tables[view]
 
     def used(self, *view: Axis | None) -> dict[Key, Sums]:
         cells = self.everyone(*view).items()

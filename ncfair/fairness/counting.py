@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,6 +47,28 @@ def add_to(table: dict[Any, Sums], key: Hashable, sums: Sums) -> None:
 
 
 @dataclass(frozen=True)
+class Tabulation:
+    """The three parts of Sums for each combination that occurs, kept apart to add up quickly."""
+
+    rows: dict[Key, int] = field(default_factory=dict)
+    weights: dict[Key, int] = field(default_factory=dict)
+    squares: dict[Key, int] = field(default_factory=dict)
+
+    def __add__(self, other: Tabulation) -> Tabulation:
+        parts = (self.rows.copy(), self.weights.copy(), self.squares.copy())
+        for ours, theirs in zip(parts, (other.rows, other.weights, other.squares), strict=True):
+            for key, amount in theirs.items():
+                ours[key] = ours.get(key, 0) + amount
+        return Tabulation(*parts)
+
+    def sums(self) -> dict[Key, Sums]:
+        return {
+            key: Sums(rows, self.weights.get(key, 0), self.squares.get(key, 0))
+            for key, rows in self.rows.items()
+        }
+
+
+@dataclass(frozen=True)
 class Coded:
     """Row i has the level `levels[values[i] - low]`, or None where it is not `known`.
 
@@ -81,16 +103,15 @@ class Coded:
         return codes if self.known is None else np.where(self.known[rows], codes, len(self.levels))
 
     def decode(self, codes: NDArray[Any]) -> list[Hashable]:
-        levels, unknown = self.levels, len(self.levels)
-        return [None if code == unknown else levels[code] for code in codes.tolist()]
+        return list(map([*self.levels, None].__getitem__, codes.tolist()))
 
 
 def tabulate(
     axes: Sequence[Coded], size: int, weights: NDArray[np.float64] | None = None
-) -> dict[Key, Sums]:
-    """The combinations that occur, of one axis or more. Weights are between 0 and HEAVIEST."""
+) -> Tabulation:
+    """By one axis or more. Weights are between 0 and HEAVIEST."""
     if not size:
-        return {}
+        return Tabulation()
     varying = [axis for axis in axes if axis.width > 1]
     widths = [axis.width for axis in varying]
     if size >= _KERNEL_ROWS and (span := math.prod(widths)) <= _KERNEL_CELLS:
@@ -110,9 +131,11 @@ def tabulate(
         squares = np.maximum(weights, 1 / HEAVIEST) ** 2 * (weights > 0)
         columns += [_exact_sums(values, cells, present) for values in (weights.copy(), squares)]
     levels = [
-        axis.decode(codes.pop(0) if axis.width > 1 else np.zeros_like(present)) for axis in axes
+        axis.decode(codes.pop(0)) if axis.width > 1 else [*axis.levels, None][:1] * len(present)
+        for axis in axes
     ]
-    return dict(zip(zip(*levels, strict=True), map(Sums, *columns), strict=True))
+    keys = list(zip(*levels, strict=True))
+    return Tabulation(*(dict(zip(keys, column, strict=True)) for column in columns))
 
 
 def _cells(axes: Sequence[Coded], size: int) -> NDArray[np.uint16]:

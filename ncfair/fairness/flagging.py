@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +14,10 @@ from numpy.typing import NDArray
 from ncfair.data.collect import take
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.layout import Layout, on_one_scale, true_rows
-from ncfair.findings import Cell, Heading, Table
+from ncfair.findings import Heading, Table
 from ncfair.ir.module import Clause, Median, Outcomes
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type, to_cell
-from ncfair.kernels.evaluator import value_at
 
 Listing: TypeAlias = list[tuple[str, Type, Column]]
 
@@ -64,10 +64,10 @@ def _treatment(layout: Layout) -> int | None:
 class Farthest:
     """The flagged people at the largest distances, each after what they are ranked by."""
 
-    people: tuple[tuple[tuple[Any, ...], tuple[Cell, ...]], ...] = ()
+    people: tuple[tuple[tuple[Any, ...], tuple[Any, ...]], ...] = ()
 
     def __add__(self, other: Farthest) -> Farthest:
-        ranked = sorted(self.people + other.people, key=lambda person: person[0])
+        ranked = sorted(self.people + other.people, key=itemgetter(0))
         return Farthest(tuple(ranked[:_MOST_PEOPLE]))
 
 
@@ -82,7 +82,9 @@ class Flagging:
             epsilon *= 1 - _TOLERANCE
         self.node = graph.compare(Op.LE, graph.const(epsilon, REAL), self.distance)
         self.treatment = _treatment(layout)
-        self.clause = audit.auditor_rule.decider if audit.auditor_rule else None
+        rule = audit.auditor_rule
+        self.clause = rule.decider if rule else None
+        self._has_reasons = rule is not None and any(clause.reason for clause in rule.clauses)
         self._shown = {
             "key": audit.key.node if audit.key else None,
             "system": audit.system.node,
@@ -118,38 +120,33 @@ class Flagging:
             ranks += _key_ranks(take(rows.columns[key.node], positions), key.type)
         order = np.lexsort(ranks[::-1])[:_MOST_PEOPLE]
         ranks.append(positions + rows.start)
-        cells = [_cells(type, column) for _, type, column in self._listing(rows, positions[order])]
+        values = [
+            _values(type, column) for _, type, column in self._listing(rows, positions[order])
+        ]
         ranking = zip(*(rank[order].tolist() for rank in ranks), strict=True)
-        return Farthest(tuple(zip(ranking, zip(*cells, strict=True), strict=True)))
+        return Farthest(tuple(zip(ranking, zip(*values, strict=True), strict=True)))
 
     def table(self, farthest: Farthest, flagged: int) -> Table:
-        graph = self._layout.graph
-        columns = [Heading("row", "Row")]
+        columns, types = [Heading("row", "Row")], [INT]
         for name, node in self._shown.items():
             if node is None:
                 continue
-            if name == "clause":
-                columns += [Heading(name, "Clause at line")]
-                columns += [Heading("reason", "Reason")] * self._has_reasons
-            else:
-                number = graph.type(node).is_number and name != "key"
-                columns.append(
-                    Heading(name, name[0].upper() + name[1:], "number" if number else "text")
-                )
+            types.append(type := self._layout.graph.type(node))
+            number = type.is_number and name not in ("key", "clause")
+            title = "Clause at line" if name == "clause" else name[0].upper() + name[1:]
+            columns.append(Heading(name, title, "number" if number else "text"))
+            if name == "clause" and self._has_reasons:
+                columns.append(Heading("reason", "Reason"))
+                types.append(TEXT)
         return Table(
             name="flagged",
             title="Flagged people, farthest first",
             columns=tuple(columns),
-            rows=tuple(cells for _, cells in farthest.people),
+            rows=tuple(tuple(map(to_cell, values, types)) for _, values in farthest.people),
             omitted=flagged - len(farthest.people),
             personal=True,
             detail=True,
         )
-
-    @property
-    def _has_reasons(self) -> bool:
-        rule = self._layout.audit.auditor_rule
-        return rule is not None and any(clause.reason for clause in rule.clauses)
 
     def _positions(self, rows: Rows) -> NDArray[np.intp]:
         flagged = true_rows(rows.columns[self.node])
@@ -182,12 +179,15 @@ class Flagging:
 def _key_ranks(keys: Column, type: Type) -> list[NDArray[Any]]:
     """Arrays that sort people by key, with those who have none last."""
     known = np.ones(len(keys.values), bool) if keys.known is None else keys.known
-    values = np.where(known, keys.values, 0)
     if type.is_label:
-        labels = [keys.labels[code] if has else "" for code, has in zip(values, known, strict=True)]
-        values = np.array(labels, object)
-    return [~known, values]
+        return [~known, np.array([label or "" for label in _values(type, keys)], object)]
+    return [~known, np.where(known, keys.values, 0)]
 
 
-def _cells(type: Type, column: Column) -> list[Cell]:
-    return [to_cell(value_at(column, type, at), type) for at in range(len(column.values))]
+def _values(type: Type, column: Column) -> list[Any]:
+    values = column.values.tolist()
+    if column.known is not None:
+        values = [v if has else None for v, has in zip(values, column.known.tolist(), strict=True)]
+    if type.is_label:
+        return [None if code is None else column.labels[code] for code in values]
+    return values

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 from ncfair.fairness.census import Census, Standing
@@ -140,7 +139,7 @@ class GroupExaminer(Examiner):
                     versus="ratio" if self._is_ratio else "difference",
                     unknown=figures["unknown_group"],
                     confidence=check.confidence or DEFAULT_CONFIDENCE,
-                    band=self._band(panels),
+                    bands=self._bands(panels),
                 )
             )
         finding = Finding(
@@ -189,12 +188,16 @@ class GroupExaminer(Examiner):
                 parts["used" if usable else "lacking"] += sums.rows
         return parts
 
-    def _band(self, panels: Sequence[Panel]) -> tuple[float, float] | None:
-        top = panels[0].top if len(panels) == 1 else None
-        if top is None:
-            return None
-        least = top * self._limit if self._is_ratio else max(top - self._limit, Fraction(0))
-        return float(least), float(top)
+    def _bands(self, panels: Sequence[Panel]) -> dict[str, tuple[float, float]]:
+        """By the panels' titles: where a rate must lie, given the highest."""
+        return {
+            panel.title: (
+                float(top * self._limit if self._is_ratio else max(top - self._limit, 0)),
+                float(top),
+            )
+            for panel in panels
+            if (top := panel.top) is not None
+        }
 
     def _worst_figures(
         self, grouping: Grouping, compared: Sequence[Panel], result: Comparison

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
+from types import MappingProxyType
 from typing import Literal
 
 from ncfair.fairness import intervals
@@ -82,7 +83,7 @@ def rate_table(
     unknown: int,
     name: str = "rates",
     confidence: Fraction = intervals.DEFAULT_CONFIDENCE,
-    band: tuple[float, float] | None = None,
+    bands: Mapping[str, tuple[float, float]] = MappingProxyType({}),
 ) -> Table:
     """Each group's rate with its interval and, if `versus` says how, set against another's.
 
@@ -146,7 +147,8 @@ def rate_table(
         rows=tuple(tuple(record.get(column.key) for column in columns) for record in shown),
         omitted=len(records[_MOST_ROWS:]),
         picture="intervals",
-        band=band,
+        band=bands.get(""),
+        bands={title: band for title, band in bands.items() if title},
     )
 
 

@@ -12,7 +12,7 @@ from ncfair.data.options import ReadOptions
 from ncfair.engine.loading import compile_module
 from ncfair.engine.scan import scan
 from ncfair.fairness.audit import AuditPlan
-from ncfair.fairness.census import Census
+from ncfair.fairness.census import Census, Counts
 from ncfair.fairness.comparison import compare
 from ncfair.fairness.counting import NOBODY, Coded, tabulate
 from ncfair.fairness.layout import Layout
@@ -112,13 +112,13 @@ def test_a_mahalanobis_covariance_is_not_narrowed_by_where():
 
 def weighted_verdicts(sizes, rates, spread, limit, runs=400):
     module = compile_module("input w: real audit a { system = w weight = w }")
-    census = Census(Layout(module, module.audits[0]), None)
+    census = Census(Layout(module, module.audits[0]), Counts({}))
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(len(sizes)), sizes)
     for _ in range(runs):
         hired = (rng.random(len(groups)) < np.repeat(rates, sizes)).view(np.int8)
         axes = [Coded(groups, None, range(len(sizes))), Coded(hired, None, (False, True))]
-        cells = tabulate(axes, len(groups), rng.lognormal(0, spread, len(groups)))
+        cells = tabulate(axes, len(groups), rng.lognormal(0, spread, len(groups))).sums()
         shares = [
             census.share(*(cells.get((group, side), NOBODY) for side in (True, False)))
             for group in range(len(sizes))

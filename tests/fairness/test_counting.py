@@ -39,7 +39,7 @@ def test_counts_agree_with_a_counter(seed, size):
     rng = np.random.default_rng(seed)
     kinds = rng.choice(["bool", "labels", "near", "far"], 40 if seed == 0 else rng.integers(1, 5))
     axes, levels = zip(*(random_column(rng, size, kind) for kind in kinds), strict=True)
-    found = {key: sums.rows for key, sums in tabulate(axes, size).items()}
+    found = {key: sums.rows for key, sums in tabulate(axes, size).sums().items()}
     assert found == Counter(zip(*levels, strict=True))
 
 
@@ -53,7 +53,7 @@ def test_weights_are_summed_exactly(size, spread):
     expected = defaultdict(Fraction)
     for level, weight in zip(levels, weights, strict=True):
         expected[level,] += Fraction(weight)
-    found = tabulate([axis], size, weights)
+    found = tabulate([axis], size, weights).sums()
     assert {key: Fraction(sums.weight, UNIT) for key, sums in found.items()} == expected
     squares = sum(sums.squares for sums in found.values()) / UNIT
     assert squares == pytest.approx((weights**2).sum())

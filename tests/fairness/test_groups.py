@@ -105,6 +105,8 @@ def test_a_cross_and_strata_agree_with_pandas():
     gaps = expected.groupby("job").agg(np.ptp)
     assert (found.value, found.figures["stratum"]) == (pytest.approx(gaps.max()), gaps.idxmax())
     assert found.figures["pairs"] == 2 * 28
+    top = expected["cook"].max()
+    assert found.tables[0].bands["cook"] == pytest.approx((top - 0.1, top))
 
 
 def test_each_protected_attribute_gets_its_own_finding():
