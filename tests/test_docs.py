@@ -14,7 +14,7 @@ import ncfair
 ROOT = Path(__file__).parent.parent
 REAL_DATA = ROOT.parent / "shared" / "data"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r'^```(rule|python|console|csv)(?: title="(.+)")?\n(.*?)^```$', re.M | re.S)
+BLOCK = re.compile(r'^```(rule|python|console|csv)(?: title="([^"]+)")?\n(.*?)^```$', re.M | re.S)
 
 
 def squeezed(text):

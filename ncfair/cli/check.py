@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The rule files.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="The rule files.")],
     data: options.OptionalData = None,
     rules_only: Annotated[
         bool, typer.Option("--rules-only", help="Only the proofs: leave the audits out.")

@@ -12,7 +12,7 @@ from ncfair.syntax.diagnostics import Diagnostic
 
 def command(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Rule files, or - for standard input.")
+        list[str], typer.Argument(metavar="FILE", help="Rule files, or - for standard input.")
     ],
     check: Annotated[
         bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")

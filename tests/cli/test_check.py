@@ -94,7 +94,8 @@ def test_ctrl_c_leaves_no_output(folder):
 def test_proofs_alone_load_no_heavy_library(rules):
     code = (
         "import sys; from ncfair.cli.main import run; run(sys.argv[1:]);"
-        "print([x for x in 'numba numpy pandas pyarrow scipy rich jinja2'.split() if x in sys.modules])"
+        "heavy = 'numba numpy pandas pyarrow scipy rich jinja2'.split();"
+        "print([name for name in heavy if name in sys.modules])"
     )
     arguments = ["check", rules / "compas.rule", "--rules-only"]
     assert subprocess.check_output([sys.executable, "-c", code, *arguments]).endswith(b"[]\n")

@@ -155,7 +155,8 @@ def test_reals_are_spelled_exactly():
 
 
 def test_inputs_that_read_one_column_are_one_variable():
-    text = 'input a: int in 0.. from "c" input b: real in ..9.5 from "c" rule r: real { otherwise -> b }'
+    text = 'input a: int in 0.. from "c" input b: real in ..9.5 from "c"'
+    text += " rule r: real { otherwise -> b }"
     assert [str(input.type) for input in compile_module(text).inputs] == ["int in 0..9"]
     assert ncfair.compile(f"{text} prove ignores(r, a)").verify().status == "fail"
 
@@ -177,7 +178,8 @@ def test_use_takes_definitions_once_and_leaves_claims(files):
         files(
             main='use "lib/a.rule" use "lib/b.rule" input age: int prove adult',
             lib__a='use "b.rule" use "../main.rule" let adult = age >= 18 prove false',
-            lib__b="input age: int input sex: text keep age > 20 protected sex audit x { system = 1 }",
+            lib__b="input age: int input sex: text keep age > 20 protected sex "
+            "audit x { system = 1 }",
         )
     )
     assert (len(module.keeps), len(module.protected), len(module.claims)) == (1, 1, 1)
@@ -220,7 +222,7 @@ def test_a_favorable_text_that_the_rule_never_gives_is_an_error():
 
 
 def test_each_let_gets_its_own_model():
-    text = "input x: real let a = model(x) > 0 let b = model(x) > 0 rule r: bool { otherwise -> a == b }"
+    text = "input x: real let a = model(x) > 0 let b = model(x) > 0 let r = a == b"
     program = ncfair.compile(text, models={"a": lambda x: x[:, 0], "b": lambda x: -x[:, 0]})
     assert program.evaluate({"x": [1.0]}, "r").tolist() == [False]
     with pytest.raises(ncfair.UsageError, match="`models` has `c`"):
