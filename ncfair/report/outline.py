@@ -92,7 +92,8 @@ def tally(findings: Sequence[Finding]) -> str:
 
 def caveat(document: Document) -> str:
     """A pass of the proofs alone must not be taken for a pass of anyone's decisions."""
-    if document.status != "pass" or passed_requirements(document):
+    is_diff = any(finding.kind.startswith("same_") for finding in document.checks)
+    if document.status != "pass" or passed_requirements(document) or is_diff:
         return ""
     return "No `require` was checked, so this is no verdict on actual decisions."
 

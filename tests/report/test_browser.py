@@ -8,6 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.report.samples import AWKWARD, SECRET, finding, report_of, table, whole_report
 
+A4_TEXT_WIDTH = 680
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -95,6 +97,14 @@ def test_print_cuts_no_long_table(show):
     assert page.locator(".scroll").evaluate(hidden) > 0
     page.emulate_media(media="print")
     assert page.locator(".scroll").evaluate(hidden) == 0
+
+
+def test_a_wide_table_fits_the_paper(show):
+    row = ("Female × Native Hawaiian or Pacific Islander", *[0.123] * 8, "reference, too small")
+    wide = table("group " + "ratio:number difference:number " * 4 + "remark", [row])
+    page = show(report_of(finding(tables=(wide,))).to_html(), width=A4_TEXT_WIDTH)
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == A4_TEXT_WIDTH
 
 
 def test_a_notebook_and_the_report_keep_their_own_styles(show):

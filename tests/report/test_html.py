@@ -142,6 +142,7 @@ def test_a_pass_of_the_proofs_alone_says_so():
     audit = AuditSummary(name="loans", settings={}, rows=5)
     assert "no verdict on actual decisions" in report_of(finding()).to_html()
     assert "no verdict on actual decisions" not in report_of(finding(), audits=[audit]).to_html()
+    assert "no verdict on actual decisions" not in report_of(finding(kind="same_rule")).to_html()
 
 
 def test_the_policy_allows_only_our_own_style_and_script():

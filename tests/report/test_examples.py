@@ -1,0 +1,82 @@
+"""Reports of the shipped examples, from the real checks."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ncfair
+from ncfair.report.formats import FORMATS, render
+from ncfair.report.pictures import draw
+from tests.command import ncfair as run
+
+STORED = Path(__file__).with_name("schema_1.json")
+
+
+@pytest.fixture(scope="module")
+def compas(rules, real_data):
+    return ncfair.load(rules / "compas.rule").check(real_data / "compas.csv", audit="compas")
+
+
+def keys(value):
+    """Every key of the schema in a JSON value. People, settings and figures have their own."""
+    if isinstance(value, list):
+        return {key for item in value for key in keys(item)}
+    if not isinstance(value, dict):
+        return set()
+    free = ("counterexamples", "settings", "figures", "bands")
+    return {*value, *(key for name in value if name not in free for key in keys(value[name]))}
+
+
+def pruned_like(value, model):
+    """`value` without the keys that were added since `model` was stored."""
+    if isinstance(model, dict):
+        return {key: pruned_like(value[key], model[key]) for key in model}
+    if isinstance(model, list):
+        return [pruned_like(*pair) for pair in zip(value, model, strict=True)]
+    return value
+
+
+def test_a_report_stored_under_schema_1_opens_whole():
+    # Never write this file anew: it stands for the reports that users have archived.
+    stored = json.loads(STORED.read_text(encoding="utf-8"))
+    report = ncfair.Report.from_dict(stored)
+    assert pruned_like(report.to_dict(), stored) == stored
+    assert len(report.measures) == len(stored["measures"]) > 0
+    for format in FORMATS:
+        assert "fail" in render(report, format).lower()
+
+
+def test_the_manual_names_every_key(rules):
+    manual = (rules.parent / "docs" / "reports.md").read_text(encoding="utf-8")
+    report = ncfair.Report.from_dict(json.loads(STORED.read_text(encoding="utf-8")))
+    assert keys(report.to_dict()) <= set(re.findall(r"`(\w+)`", manual))
+
+
+def test_every_picture_of_a_real_audit_is_drawn(compas):
+    tables = [table for check in compas.checks for table in check.tables if table.picture]
+    assert {table.picture for table in tables} == {"intervals", "heat_map", "curve", "gap_map"}
+    assert all(map(draw, tables))
+
+
+def test_a_real_audit_gives_up_no_row_without_people(compas):
+    (pair,) = next(c.counterexamples for c in compas.checks if c.kind == "individual")
+    stored = json.loads(compas.to_json(people=False))
+    tables = [table for check in stored["checks"] for table in check["tables"]]
+    assert not any(t["rows"] for t in tables if {"row", "key"} & {c["key"] for c in t["columns"]})
+    for person in pair:
+        row = re.compile(rf"(?<![\d.]){person['row']}\b")
+        assert row.search(str(compas))
+        assert not row.search(render(compas, "text", people=False))
+
+
+def test_the_commit_hooks_stop_a_gap_and_format(rules, tmp_path):
+    hooks = (rules.parent / ".pre-commit-hooks.yaml").read_text(encoding="utf-8")
+    check, fmt = map(shlex.split, re.findall("entry: ncfair (.*)", hooks))
+    gap = tmp_path / "gap.rule"
+    gap.write_text("input x: int rule r: bool { when x < 5 -> true when x > 5 -> false }")
+    assert run(*check, gap).returncode == 1
+    assert run(*fmt, gap).returncode == 0
+    assert gap.read_text().startswith("input x: int\n")
