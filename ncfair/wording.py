@@ -26,10 +26,10 @@ def number(value: Real, *limits: Real, places: int = 3, padded: bool = False) ->
 
     Trailing zeros are dropped unless `padded`. Pass a limit as its own limit to show it in full.
     """
-    if isinstance(value, float) and not math.isfinite(value):
+    if not _is_finite(value):
         return str(value)
     exact = _exact(value)
-    bounds = [Fraction(0), *(_exact(limit) for limit in limits if math.isfinite(limit))]
+    bounds = [Fraction(0), *(_exact(limit) for limit in limits if _is_finite(limit))]
     if isinstance(value, float):
         exact = next((b for b in bounds if abs(exact - b) <= _NOISE * abs(b)), exact)
     return _rounded(exact, bounds, places, padded)
@@ -37,14 +37,14 @@ def number(value: Real, *limits: Real, places: int = 3, padded: bool = False) ->
 
 def share(value: Real, *limits: Real, places: int = 1, padded: bool = False) -> str:
     """`value` as a percentage, rounded like `number`. Only everyone is 100%."""
-    if isinstance(value, float) and not math.isfinite(value):
+    if not _is_finite(value):
         return str(value)
     percent = _exact(value) * 100
     return (
         number(
             float(percent) if isinstance(value, float) else percent,
             100,
-            *(_exact(limit) * 100 for limit in limits),
+            *(_exact(limit) * 100 for limit in limits if _is_finite(limit)),
             places=places,
             padded=padded,
         )
@@ -91,7 +91,12 @@ def shortened(text: str, room: int) -> str:
 
 
 def _exact(value: Real) -> Fraction:
-    return Fraction(str(value))
+    return Fraction(value if isinstance(value, int | Fraction) else str(value))
+
+
+def _is_finite(value: Real) -> bool:
+    # An exact number may be too large to become a float.
+    return isinstance(value, int | Fraction) or math.isfinite(value)
 
 
 def _rounded(exact: Fraction, bounds: Sequence[Fraction], places: int, padded: bool) -> str:

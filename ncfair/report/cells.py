@@ -29,7 +29,13 @@ def without_blank_columns(table: Table) -> Table:
 
 def spelled_rows(table: Table, most: int | None, limit: float | None = None) -> list[list[str]]:
     """The first rows as text. No figure is rounded onto or across `limit` or the table's own."""
-    limits = [*(table.band or ()), *(table.mark or ()), *(() if limit is None else (limit, -limit))]
+    # A band may end at the highest rate itself, which is no limit that anyone stated.
+    edges = [
+        edge
+        for edge in table.band or ()
+        if round(edge, 6) == edge or not any(edge in row for row in table.rows)
+    ]
+    limits = [*edges, *(table.mark or ()), *(() if limit is None else (limit, -limit))]
     columns = (
         _spelled_column(cells, heading.style, limits)
         for heading, cells in zip(table.columns, zip(*table.rows[:most], strict=True), strict=False)

@@ -51,6 +51,12 @@ def test_cells_are_not_rounded_onto_the_limit_or_the_band():
     assert cells == ["-0.10004", "49.999%", "0.245", "70.0%"]
 
 
+def test_the_highest_rate_is_no_limit_for_the_others():
+    top = 717 / 866
+    figures = table("rate:share", [(610 / 737,), (top,)], band=(top - 0.1, top))
+    assert render_table(figures).split()[-2:] == ["82.8%", "82.8%"]
+
+
 def test_what_is_cut_is_counted():
     check = finding(
         "fail",

@@ -24,7 +24,8 @@ from ncfair.wording import counted, listed, number, printable, share, width
         (0.0625, [], "0.063"),
         (1234567, [], "1,234,567"),
         (1.5e-9, [], "1.5e-9"),
-        (1e300, [], "1e300"),
+        (1e300, [float("inf")], "1e300"),
+        (Fraction(10**400), [10**400], "1e400"),
     ],
 )
 def test_numbers(value, limits, shown):
