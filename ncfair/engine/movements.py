@@ -67,9 +67,8 @@ class MovementCounter:
         finding = replace(finding, rows=tally[scope, scope], figures={**finding.figures, **totals})
         if not finding.figures["rows_affected"]:
             return finding
-        if directions:
-            moved = "; ".join(f"{each.title}: {totals[each.key]:,}" for each in directions)
-            finding = replace(finding, notes=(f"{moved}.", *finding.notes))
+        if moved := [f"{d.title}: {totals[d.key]:,}" for d in directions if totals[d.key]]:
+            finding = replace(finding, notes=("; ".join(moved) + ".", *finding.notes))
         if not self._groups:
             return finding
         columns = [*_by_group(change)[:2], *(direction.node for direction in directions)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import NamedTuple, TypeAlias
 
@@ -108,8 +108,8 @@ class Printer:
                 return _Form(level, [(args[0], level), sign, (args[1], _Level(level + 1))])
             case Op.IF:
                 condition, then = ((arg, _Level.OR) for arg in args[:2])
-                parts = ["if ", condition, " then ", then, " else ", (args[2], _Level.IF)]
-                return _Form(_Level.IF, parts)
+                otherwise = args[2], _Level.IF
+                return _Form(_Level.IF, ["if ", condition, " then ", then, " else ", otherwise])
             case Op.PICK if args[0] in self._rules:
                 # The rule's own value has a name, so this is the other thing that it picks.
                 return _Form(_Level.ATOM, [f"reason({self._rules[args[0]]})"])
@@ -205,8 +205,7 @@ def _constant(node: Node) -> _Form:
 
 
 def _joined(separator: str, args: Iterable[int], level: _Level) -> _Form:
-    def parts() -> Iterator[_Part]:
-        for arg in args:
-            yield from (separator, (arg, level))
-
-    return _Form(level, list(parts())[1:])
+    parts: list[_Part] = []
+    for arg in args:
+        parts += (separator, (arg, level))
+    return _Form(level, parts[1:])

@@ -129,8 +129,9 @@ class Scale(Axis):
         """`tests` has each constant's node, and whether the cut comes after it."""
         self._type = type.unbounded
         self._whole = type.kind is not Kind.REAL
-        low, high = (None, None) if self.derived else _EXTREMES.get(type.kind, (None, None))
-        low, high = low if type.low is None else type.low, high if type.high is None else type.high
+        least, most = (None, None) if self.derived else _EXTREMES.get(type.kind, (None, None))
+        low = least if type.low is None else type.low
+        high = most if type.high is None else type.high
         self._start = None if low is None else _Cut(low, False)
         self._end = None if high is None else self._normal(high, True)
         values = {test: self._graph[test[0]].value for test in tests}

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import accumulate, groupby
 from typing import TypeAlias
@@ -18,8 +18,9 @@ Box: TypeAlias = int
 
 _STEP, _PIECE = 10, 200  # the effort of one split and of one result, in boxes looked at
 _MOST_MERGE_KEYS = 2_000_000
-_SAMPLE = 48
+_FEW, _SAMPLE = 3, 48
 _NARROW = 64
+_MOST_ENDS = 2**14
 
 
 class Exhausted(Exception):
@@ -73,6 +74,8 @@ class Grid:
         self.full: list[int] = []  # the mask of all cells
         self.fields: list[int] = []
         self.width = 0
+        # Lets a long search skip a box that is known to hold nothing of interest.
+        self.is_barren: Callable[[Box, Effort], bool] = lambda box, effort: False
         self._cells = self._ones = self._guards = 0
 
     def add_axis(self, cells: int) -> int:
@@ -117,12 +120,14 @@ class Grid:
         merged = list(boxes)
         if len(merged) < 2:
             return merged
-        axes = self.axes_of(reduce(operator.or_, merged) ^ hull(merged)) or [0]
+        axes = self.axes_of(reduce(operator.or_, merged) ^ hull(merged))
+        if not axes:
+            return merged[:1]
         while 1 < len(merged) <= _MOST_MERGE_KEYS / len(axes):
             before = len(merged)
             for axis in reversed(axes):
                 # Sorted, not hashed: long runs of ones have only a few different hashes.
-                rest = self.fields[axis].__or__ if self.fields else None
+                rest = (self._cells ^ self.fields[axis]).__and__
                 merged = [hull(same) for _, same in groupby(sorted(merged, key=rest), rest)]
             if len(merged) > 0.98 * before:
                 break
@@ -151,8 +156,9 @@ class Grid:
                     if count == 1:
                         box |= self._field_at(cover & inside) & ~cover
                 pending.append((box, covers))
-            elif fewest:
-                halves = self._split(inside, covers[short.index(fewest)], covers)
+            elif fewest and not (len(covers) > _FEW and self.is_barren(box, effort)):
+                nearest = [c for c, count in zip(covers, short, strict=True) if count == fewest]
+                halves = self._split(inside, nearest[len(nearest) // 2], covers)
                 pending += [(box | half, covers) for half in halves]
 
     def _field_at(self, marks: int) -> int:
@@ -178,7 +184,8 @@ class Grid:
 
     def regroup(self, boxes: Sequence[Box], effort: Effort) -> list[Box]:
         """Disjoint boxes cut up anew, each as large as it can grow, if that makes them simpler."""
-        grown, left = [], list(boxes)
+        grown: list[Box] = []
+        left = list(boxes)
         while left and len(grown) <= len(boxes):
             box = min(left, key=lambda box: len(self.axes_of(box)))
             for axis in self.axes_of(box):
@@ -268,7 +275,8 @@ class _AxisIndex:
         self._answers: dict[int, int] = {}
         self._narrow = cells <= _NARROW
         self._in_last = 0
-        starts, ends = [0] * (cells + 1), [0] * (cells + 1)
+        self._step = cells // _MOST_ENDS + 1
+        starts, ends = ([0] * (cells // self._step + 1) for _ in range(2))
         constrained = 0
         for position, mask in masks:
             bit = 1 << position
@@ -280,8 +288,9 @@ class _AxisIndex:
                 self._in_last |= bit
                 mask ^= self._last
             if mask:
-                starts[(mask & -mask).bit_length()] |= bit
-                ends[mask.bit_length()] |= bit
+                first, last = self._ends(mask)
+                starts[first] |= bit
+                ends[last] |= bit
         self._free = stretch(0, count) ^ constrained
         self._started_by = list(accumulate(starts, _union))
         self._ending_from = list(accumulate(reversed(ends), _union))[::-1]
@@ -296,8 +305,11 @@ class _AxisIndex:
         if mask >= self._last:
             found |= self._in_last
             mask ^= self._last
-        first, last = (mask & -mask).bit_length(), mask.bit_length()
+        first, last = self._ends(mask)
         return found | (self._started_by[last] & self._ending_from[first])
+
+    def _ends(self, mask: int) -> tuple[int, int]:
+        return (mask & -mask).bit_length() // self._step, mask.bit_length() // self._step
 
 
 def _union(one: int, other: int) -> int:

@@ -23,7 +23,7 @@ class Decisions:
     def __init__(self, space: Space, rule: Rule) -> None:
         self.space, self.rule = space, rule
         self.conditions = conditions_of(rule)
-        self.true = [space.boxes(condition) for condition in self.conditions]
+        self.true = space.boxes_of_each(self.conditions)
         self.has_otherwise = len(self.conditions) < len(rule.clauses)
         self._blocks = rule.mode == "ordered"
 
@@ -131,6 +131,24 @@ class Decisions:
             if space.can_be_missing(clause.value):
                 lacking = space.boxes(_lacking(space, clause.value))
                 yield from self.decided_by(position, space.intersect(lacking, within), effort)
+
+    def totals(
+        self, clauses: Sequence[int], within: list[Box], effort: Effort
+    ) -> dict[int, list[Box]]:
+        """People by the node of what these clauses of a sum give them. Unknown counts as false."""
+        space, graph = self.space, self.space.graph
+        zero = graph.const(0, graph.type(self.rule.node))
+        by_total = {zero: within}
+        for clause in clauses:
+            true, points = self.true[clause], self.rule.clauses[clause].value
+            earlier, by_total = by_total, {}
+            for total, boxes in earlier.items():
+                if scoring := space.intersect(boxes, true):
+                    more = points if total == zero else graph.arithmetic(Op.ADD, total, points)
+                    by_total.setdefault(more, []).extend(space.disjoint(scoring, effort))
+                if rest := [piece for box in boxes for piece in space.uncovered(box, true, effort)]:
+                    by_total.setdefault(total, []).extend(rest)
+        return by_total
 
 
 class ClauseIndex(BoxIndex):

@@ -13,6 +13,7 @@ from ncfair.syntax.source import Place
 from ncfair.verify.changes import Change, Comparison, Favor
 from ncfair.verify.decisions import conditions_of
 from ncfair.verify.drafts import Draft
+from ncfair.verify.evidence import solver_for
 from ncfair.verify.outcomes import RulePair, membership_pieces, value_pieces
 from ncfair.verify.smt import validate_budget
 from ncfair.verify.solver import Found, Solver
@@ -63,7 +64,7 @@ def _limits(versions: Versions) -> list[Keep]:
 
 def _solver(versions: Versions, budget: float, *assumed: Keep) -> Solver:
     keeps = tuple({keep.node: keep for keep in assumed}.values())
-    return Solver(replace(versions.module, keeps=keeps), versions.module.graph, budget=budget)
+    return solver_for(replace(versions.module, keeps=keeps), versions.module.graph, budget)
 
 
 def _declared(input: Input) -> str:

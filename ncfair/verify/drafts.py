@@ -13,6 +13,7 @@ from ncfair.wording import counted
 
 ROWS = Heading("rows", "Rows", "count")
 _CUT_SHORT = "The search for regions was cut short. A larger `--budget` may find more."
+_UNSURE = "The solver could not tell of every region whether anyone is in it."
 
 
 class CountedTable(NamedTuple):
@@ -53,11 +54,12 @@ class Draft:
         touched: int | None = None,
         tables: Iterable[CountedTable] = (),
     ) -> Draft:
+        caveats = [_CUT_SHORT] * (not regions.complete) + [_UNSURE] * (not regions.sure)
         finding = replace(
             self.finding,
             regions=tuple(Region(printer(node)) for node in regions.nodes),
             regions_omitted=regions.omitted,
-            notes=self.finding.notes + (() if regions.complete else (_CUT_SHORT,)),
+            notes=(*self.finding.notes, *caveats),
         )
         return Draft(finding, regions, touched, tuple(tables))
 

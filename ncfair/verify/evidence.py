@@ -8,7 +8,9 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ncfair.findings import Person, Status
+from ncfair.ir.graph import Graph
 from ncfair.ir.interpreter import Interpreter
+from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.types import Value, to_cell
@@ -36,6 +38,14 @@ class Evidence:
     def unsettled(self, what: str) -> str:
         advice = " A larger `--budget` may settle it." * (self.doubt == OUT_OF_BUDGET)
         return f"It was not settled whether {what}, because {self.doubt}.{advice}"
+
+
+def solver_for(module: Module, graph: Graph, budget: float) -> Solver:
+    if not graph.models:
+        return Solver(module, graph, budget=budget)
+    from ncfair.verify.model_solver import ModelSolver
+
+    return ModelSolver(module, graph, budget=budget)
 
 
 class Witnesses:

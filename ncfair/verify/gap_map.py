@@ -44,8 +44,7 @@ def gap_map(
     for (x, across), (y, down) in product(enumerate(xs), enumerate(ys)):
         cell = across.slab | down.slab
         try:
-            inside = space.intersect(gaps.boxes, [cell])
-            is_gap = any(people.may_hold_anyone(box, effort) for box in inside)
+            is_gap = people.may_hold_anyone(space.intersect(gaps.boxes, [cell]), effort)
         except Exhausted:
             return
         condition = space.condition(cell)

@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ncfair.ir.graph import Graph
 from ncfair.ir.literals import family
 from ncfair.ir.module import Rule
-from ncfair.ir.nodes import Op
 from ncfair.ir.types import BOOL
 from ncfair.verify.boxes import Box, BoxIndex, Effort, positions_in
 from ncfair.verify.decisions import Decisions, unequal
@@ -111,7 +109,8 @@ class RulePair:
         yield from (Piece(box, undecided) for box in gaps)
         if is_sum:
             decided = [piece for box in focus for piece in space.uncovered(box, gaps, effort)]
-            yield from _sums(decisions, self._own[side], decided, effort)
+            for total, boxes in decisions.totals(self._own[side], decided, effort).items():
+                yield from (Piece(box, total) for box in boxes)
             return
         for position, clause in enumerate(rule.clauses):
             for box in decisions.decided_by(position, focus, effort):
@@ -143,27 +142,3 @@ def _beyond(
         common[key] -= 1
         if common[key] < 0:
             yield position
-
-
-def _sums(
-    decisions: Decisions, clauses: Sequence[int], decided: list[Box], effort: Effort
-) -> Iterator[Piece]:
-    """The people for whom no clause is unknown, by the points that these clauses give them."""
-    space, rule = decisions.space, decisions.rule
-    graph = space.graph
-    by_sum = {graph.const(0, graph.type(rule.node)): decided}
-    for clause in clauses:
-        true, split = decisions.true[clause], by_sum
-        by_sum = {}
-        for total, boxes in split.items():
-            if scoring := space.intersect(boxes, true):
-                more = _plus(graph, total, rule.clauses[clause].value)
-                by_sum.setdefault(more, []).extend(space.disjoint(scoring, effort))
-            if rest := [piece for box in boxes for piece in space.uncovered(box, true, effort)]:
-                by_sum.setdefault(total, []).extend(rest)
-    return (Piece(box, total) for total, boxes in by_sum.items() for box in boxes)
-
-
-def _plus(graph: Graph, total: int, points: int) -> int:
-    is_zero = graph[total].op is Op.CONST and graph[total].value == 0
-    return points if is_zero else graph.arithmetic(Op.ADD, total, points)

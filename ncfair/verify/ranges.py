@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Rule
 from ncfair.ir.nodes import Op
+from ncfair.ir.operations import IntOverflow
 from ncfair.ir.rules import in_range_of
-from ncfair.ir.types import spell
-from ncfair.verify.boxes import Box, Effort
+from ncfair.ir.types import Number, spell
+from ncfair.verify.boxes import Box, Effort, Exhausted
 from ncfair.verify.drafts import Draft
 from ncfair.verify.examination import Examination
 from ncfair.verify.regions import Regions
@@ -30,7 +32,7 @@ def stray_tests(graph: Graph, rule: Rule) -> dict[int, int]:
 def check_in_range(exam: Examination) -> Draft:
     rule, effort = exam.rule, exam.people.effort()
     if rule.mode == "sum":
-        regions = Regions(complete=_sum_is_within(exam.graph, rule))
+        regions = _extreme_sums(exam, effort)
     else:
         regions = exam.people.regions(
             _straying(exam, stray_tests(exam.graph, rule), effort), effort
@@ -67,11 +69,34 @@ def _straying(exam: Examination, tests: Mapping[int, int], effort: Effort) -> It
             yield from exam.decisions.decided_by(position, within, effort)
 
 
-def _sum_is_within(graph: Graph, rule: Rule) -> bool:
-    """Whether the type holds the sum of all negative points, and that of all positive ones."""
-    nodes = [graph[clause.value] for clause in rule.clauses]
-    if any(node.op is not Op.CONST for node in nodes):
-        return graph.type(rule.node) == rule.type
-    points = [node.value or 0 for node in nodes]
-    extremes = sum(min(0, point) for point in points), sum(max(0, point) for point in points)
-    return all(map(rule.type.admits, extremes))
+def _extreme_sums(exam: Examination, effort: Effort) -> Regions:
+    """Nobody, if the lowest and the highest sum fit the type. Else where to look for them first."""
+    graph, rule, space = exam.graph, exam.rule, exam.space
+    if graph.type(rule.node) == rule.type:
+        return Regions()
+    if any(graph[clause.value].op is not Op.CONST for clause in rule.clauses):
+        return Regions(complete=False)
+    ends: list[tuple[Number, Box]] = [(0, 0), (0, 0)]
+    for clauses in _independent_parts(exam):
+        points = [graph[rule.clauses[clause].value].value or 0 for clause in clauses]
+        sums = [(sum(min(0, n) for n in points), 0), (sum(max(0, n) for n in points), 0)]
+        with suppress(Exhausted, IntOverflow):
+            totals = exam.decisions.totals(clauses, [exam.people.bounds], effort)
+            sums = [(graph[total].value or 0, boxes[0]) for total, boxes in totals.items()]
+        ends = [
+            (total + more, box | narrower)
+            for (total, box), (more, narrower) in zip(ends, (min(sums), max(sums)), strict=True)
+        ]
+    boxes = [box for total, box in ends if not rule.type.admits(total)]
+    return Regions(tuple(map(space.condition, boxes)), complete=not boxes)
+
+
+def _independent_parts(exam: Examination) -> list[list[int]]:
+    """The clauses, in groups that share no axis. A scorecard has one for each attribute."""
+    parts: dict[frozenset[int], list[int]] = {}
+    for clause, boxes in enumerate(exam.decisions.true):
+        axes = frozenset(axis for box in boxes for axis in exam.space.axes_of(box))
+        linked = [part for part in parts if part == axes or part & axes]
+        members = [member for part in linked for member in parts.pop(part)]
+        parts[axes.union(*linked)] = [*members, clause]
+    return list(parts.values())

@@ -81,7 +81,7 @@ def _cause(exam: Examination, clause: int, effort: Effort) -> _Cause:
     true, hiders, is_held_up = decisions.true[clause], decisions.rivals(clause), False
 
     def anyone_in(boxes: Iterable[Box]) -> bool:
-        return any(exam.people.may_hold_anyone(box, effort) for box in boxes)
+        return any(exam.people.may_hold_anyone([box], effort) for box in boxes)
 
     def anyone_outside(covers: list[Box]) -> bool:
         return anyone_in(piece for box in true for piece in space.uncovered(box, covers, effort))

@@ -19,8 +19,9 @@ from ncfair.verify.space import Space
 MOST_REGIONS = 20
 _MOST_TIDIED = 60
 _MOST_ALTERNATIVES = 3
+_MOST_UNSETTLED = 2  # questions in one check on which the solver may use up its own budget
 _STEPS, _STEPS_A_CLAUSE = 1_500_000, 2_000
-_QUESTION = 1_000  # the steps that one question to the solver counts as
+_QUESTION, _TEST = 1_000, 50  # the steps for a question to the solver, and for each test in it
 
 _Key = TypeVar("_Key")
 
@@ -33,6 +34,7 @@ class Regions:
     boxes: tuple[Box, ...] = ()  # of the omitted ones too
     omitted: int = 0
     complete: bool = True
+    sure: bool = True  # that each holds someone
 
     @property
     def count(self) -> int:
@@ -51,21 +53,25 @@ class Population:
 
     def __init__(self, solver: Solver, conditions: Sequence[int], reads: Iterable[int]) -> None:
         """`reads` has every input that these conditions, and any later ones, depend on."""
-        self.solver, self._size = solver, len(conditions)
+        self.solver = solver
+        self._allowance = solver.budget * (_STEPS + _STEPS_A_CLAUSE * len(conditions))
+        self._unsettled = self._allowance / _MOST_UNSETTLED
         graph = solver.graph
         kept = graph.all_of(_linked_keeps(solver.module, graph, set(reads)))
         self.space = space = Space(graph, solver.module.inputs, [*conditions, kept])
         self.boxes = space.boxes(kept)
         self.bounds = hull(self.boxes) if self.boxes else 0
-        self._plain = self._derived = self._surveyed = 0
+        self._derived = self._surveyed = 0
+        self._sure = True
         self._fields_read: dict[int, int] = {}
         self._answers: dict[Box, bool] = {}
         self._replayed: dict[Box, Answer] = {}
         self.bounds &= ~self._derived_fields()
+        space.is_barren = self._is_contradictory
 
     def effort(self) -> Effort:
         """The allowance for one check."""
-        return Effort(self.solver.budget * (_STEPS + _STEPS_A_CLAUSE * self._size))
+        return Effort(self._allowance)
 
     def _derived_fields(self) -> int:
         space = self.space
@@ -92,20 +98,45 @@ class Population:
             fields |= self._fields_read[number]
         return box & fields
 
-    def may_hold_anyone(self, box: Box, effort: Effort) -> bool:
+    def may_hold_anyone(self, boxes: Sequence[Box], effort: Effort) -> bool:
         """False is a proof."""
-        effort.spend(len(self.boxes))
-        doubts = [self._entangled(part) for part in self.space.intersect([box], self.boxes)]
-        if not doubts or 0 in doubts:
-            return bool(doubts)
-        if len(doubts) > 1:
-            doubts = [box]
-        if doubts[0] not in self._answers:
-            effort.spend(_QUESTION)
-            exists = self.solver.exists(self.space.condition(doubts[0]))
-            effort.spend(math.inf if exists is None else 0)
-            self._answers[doubts[0]] = bool(exists)
-        return self._answers[doubts[0]]
+        space, doubts = self.space, []
+        effort.spend(len(boxes) * len(self.boxes))
+        for box in boxes:
+            parts = [self._entangled(part) for part in space.intersect([box], self.boxes)]
+            if 0 in parts:
+                return True
+            doubts += parts if len(parts) < 2 else [box]
+        if any(self._answers.get(doubt) for doubt in doubts):
+            return True
+        doubts = [doubt for doubt in dict.fromkeys(doubts) if doubt not in self._answers]
+        if not doubts:
+            return False
+        effort.spend(_QUESTION + _TEST * sum(len(space.axes_of(doubt)) for doubt in doubts))
+        exists = self.solver.exists(space.graph.any_of(map(space.condition, doubts)))
+        if exists is None:
+            self._sure = False
+            effort.spend(self._unsettled)
+        if len(doubts) == 1 or exists is False:
+            self._answers.update(dict.fromkeys(doubts, exists is not False))
+        return exists is not False
+
+    def _is_contradictory(self, box: Box, effort: Effort) -> bool:
+        """Comparisons can combine in very many ways, of which few are possible."""
+        derived = self.space.axes_of(box & self._derived_fields())
+        return len(derived) > 1 and not self.may_hold_anyone([box], effort)
+
+    def inhabited(self, boxes: Sequence[Box], effort: Effort) -> Iterator[Box]:
+        """Those that may hold anyone. A run of empty ones takes few questions."""
+        start, stride = 0, 1
+        while start < len(boxes):
+            if not self.may_hold_anyone(boxes[start : start + stride], effort):
+                start, stride = start + stride, stride * 2
+            elif stride > 1:
+                stride //= 2
+            else:
+                yield boxes[start]
+                start += 1
 
     def surely_holds_someone(self, box: Box, effort: Effort) -> bool:
         """For a box that lies inside one of the population's own."""
@@ -115,9 +146,9 @@ class Population:
         return not doubt or isinstance(self._replayed[doubt], Found)
 
     def anyone(self, conditions: Sequence[int], effort: Effort) -> Answer:
-        effort.spend(_QUESTION + len(conditions))
+        effort.spend(_QUESTION + _TEST * len(conditions))
         answer = self.solver.find(*conditions, simplest=False)
-        effort.spend(math.inf if answer == Unknown(OUT_OF_BUDGET) else 0)
+        effort.spend(self._unsettled if answer == Unknown(OUT_OF_BUDGET) else 0)
         return answer
 
     def regions(self, boxes: Iterable[Box], effort: Effort, *, guarded: bool = False) -> Regions:
@@ -134,9 +165,8 @@ class Population:
             with suppress(Exhausted):
                 parts = space.regroup(parts, effort)
         parts.sort(key=self._order)
-        parts, sifted = _as_many_as_possible(
-            box for box in parts if self.may_hold_anyone(box, effort)
-        )
+        parts, sifted = _as_many_as_possible(self.inhabited(parts, effort))
+        effort = self.effort()
         if len(parts) <= _MOST_TIDIED:
             with suppress(Exhausted):
                 parts = self._fewer(parts, effort)
@@ -144,7 +174,8 @@ class Population:
         listed = (sum(slabs) for options in choices for slabs in product(*options))
         nodes = tuple(self._worded(box, guarded, effort) for box in islice(listed, MOST_REGIONS))
         count = sum(math.prod(map(len, options)) for options in choices)
-        return Regions(nodes, tuple(parts), count - len(nodes), complete and separated and sifted)
+        complete = complete and separated and sifted
+        return Regions(nodes, tuple(parts), count - len(nodes), complete, self._sure)
 
     def listing(
         self, groups: Iterable[tuple[_Key, list[Box]]], effort: Effort
@@ -157,7 +188,7 @@ class Population:
             for key, boxes in groups:
                 boxes = space.intersect(boxes, [self.bounds])
                 if len(listed) >= MOST_REGIONS:
-                    omitted += sum(self.may_hold_anyone(box, effort) for box in space.merge(boxes))
+                    omitted += len(list(self.inhabited(space.merge(boxes), effort)))
                     continue
                 found = self.regions(boxes, effort)
                 listed += ((key, node) for node in found.nodes)
@@ -168,7 +199,7 @@ class Population:
             complete = False
         omitted += len(listed[MOST_REGIONS:])
         del listed[MOST_REGIONS:]
-        return listed, Regions(tuple(node for _, node in listed), (), omitted, complete)
+        return listed, Regions(tuple(node for _, node in listed), (), omitted, complete, self._sure)
 
     def _order(self, box: Box) -> tuple[int, list[tuple[int, int]]]:
         """Short conditions first, and then along the axes."""
@@ -185,7 +216,7 @@ class Population:
         for box in boxes:
             for position, other in enumerate(joined):
                 between = space.uncovered(box & other, [box, other], effort)
-                if not any(self.may_hold_anyone(piece, effort) for piece in between):
+                if not self.may_hold_anyone(list(between), effort):
                     joined[position] = self._loosened(box & other, effort)
                     break
             else:
@@ -197,7 +228,7 @@ class Population:
         space = self.space
 
         def is_vacant(number: int, mask: int) -> bool:
-            return not self.may_hold_anyone(space.with_mask(box, number, mask), effort)
+            return not self.may_hold_anyone([space.with_mask(box, number, mask)], effort)
 
         for number in reversed(space.axes_of(box)):
             axis, mask = space.axes[number], space.mask(box, number)
@@ -245,7 +276,7 @@ class Population:
                 missing, mask = space.axes[number].missing, space.mask(box, number)
                 matters = missing and mask != missing and (guarded or mask & missing)
                 if matters and not self.may_hold_anyone(
-                    space.with_mask(box, number, missing), effort
+                    [space.with_mask(box, number, missing)], effort
                 ):
                     box = space.with_mask(box, number, mask | missing)
                     vacant |= space.fields[number]

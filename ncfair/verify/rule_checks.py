@@ -11,7 +11,7 @@ from ncfair.ir.printer import Printer
 from ncfair.progress import report_progress
 from ncfair.syntax.source import Place
 from ncfair.verify.drafts import Draft
-from ncfair.verify.evidence import Evidence
+from ncfair.verify.evidence import Evidence, solver_for
 from ncfair.verify.examination import Examination
 from ncfair.verify.gaps import check_total
 from ncfair.verify.overlaps import check_consistent
@@ -46,7 +46,7 @@ class RuleChecks:
 
 def check_rules(module: Module, *, budget: float = 1) -> RuleChecks:
     rules = [rule for rule in module.rules if not rule.aliased]
-    with Solver(module, budget=budget) as solver:
+    with solver_for(module, module.graph.copy(), budget) as solver:
         printer = Printer(module, solver.graph)
         population = check_population(solver)
         drafts = [Draft(population)]
@@ -83,7 +83,7 @@ def check_population(solver: Solver) -> Finding:
 def _contradiction(module: Module, budget: float) -> list[Keep]:
     """Statements that nobody satisfies together, none of them spare."""
     needed = list(module.keeps)
-    with Solver(replace(module, keeps=()), budget=budget) as solver:
+    with solver_for(replace(module, keeps=()), module.graph.copy(), budget) as solver:
         for keep in reversed(module.keeps):
             others = [other for other in needed if other is not keep]
             exists = solver.exists(*(other.node for other in others))

@@ -38,6 +38,7 @@ class Space(Grid):
         self._members: dict[int, int] = {}
         # By whether the condition is to be false, then by whether unknown will do as well.
         self._boxes: list[list[dict[int, list[Box]]]] = [[{}, {}], [{}, {}]]
+        self._too_intricate: set[int] = set()
         self._survey(conditions)
 
     def _survey(self, conditions: Iterable[int]) -> None:
@@ -138,6 +139,15 @@ class Space(Grid):
             return not node.value.otherwise
         return node.op is Op.CONST and node.value is None
 
+    def boxes_of_each(self, conditions: Sequence[int]) -> list[list[Box]]:
+        """A part that one condition must take whole is taken whole by all, so that they fit."""
+        known = len(self._too_intricate)
+        found = [self.boxes(condition) for condition in conditions]
+        if len(self._too_intricate) == known:
+            return found
+        self._boxes = [[{}, {}], [{}, {}]]
+        return [self.boxes(condition) for condition in conditions]
+
     def boxes(self, condition: int, *, or_unknown: bool = False) -> list[Box]:
         """Where the condition is true. The boxes may overlap, and none is empty."""
         nodes = self.graph.nodes
@@ -150,7 +160,7 @@ class Space(Grid):
             if index in done[negated]:
                 continue
             op, _, args, _ = nodes[index]
-            if not (op is Op.AND or op is Op.OR or op is Op.NOT):
+            if not (op is Op.AND or op is Op.OR or op is Op.NOT) or index in self._too_intricate:
                 done[negated][index] = self._atom(index, negated, or_unknown)
                 continue
             inner = negated != (op is Op.NOT)
@@ -170,7 +180,8 @@ class Space(Grid):
             else:
                 found = self.merge(box for arg in args for box in parts[arg])
             if found is None:
-                found = self._slab(self._axis((index,)), Flag.TRUE, negated, or_unknown)
+                self._too_intricate.add(index)
+                found = self._atom(index, negated, or_unknown)
             done[negated][index] = found
         return done[False][condition]
 

@@ -96,6 +96,13 @@ class Version:
     def term(self, term: Term) -> Term:
         return term._replace(node=self.nodes[term.node])
 
+    def values(self, prefix: str) -> dict[str, Term]:
+        """An int that the other version has as a real loses its name, and reads `floor(x)`."""
+        views = {self.nodes[input.node] for input in self.module.inputs}
+        floors = {node for node in views if self._graph[node].op is Op.FLOOR}
+        terms = {prefix + name: self.term(term) for name, term in self.module.values.items()}
+        return {name: term for name, term in terms.items() if term.node not in floors}
+
     def admits(self, input: Input) -> int:
         """Whether the column's value is one that this version allows. Never unknown."""
         graph, shared = self._graph, self.shared[self.module.inputs.index(input)]
@@ -145,8 +152,7 @@ def join(old_module: Module, new_module: Module) -> Versions:
         node = graph.add(Op.INPUT, shared.type.unbounded, (), position)
         inputs[loose_name(shared.column)] = replace(shared, node=node)
     new, old = Version(new_module, graph, inputs), Version(old_module, graph, inputs)
-    values = {name: new.term(term) for name, term in new_module.values.items()}
-    values |= {prefix + name: old.term(term) for name, term in old_module.values.items()}
+    values = {**new.values(""), **old.values(prefix)}
     protected = {
         each.term.text: Protected(version.term(each.term), each.privileged)
         for version in (old, new)

@@ -13,6 +13,13 @@ from ncfair.verify.rule_checks import check_rules
 from tests.generate import FINITE, everyone, random_program
 
 SEEDS = range(120)
+AS_IF_LARGE = {
+    "boxes._NARROW": 0,
+    "boxes._MOST_ENDS": 3,
+    "boxes._FEW": 0,
+    "space._MOST_BOXES": 1,
+    "space._MOST_REMEMBERED_BITS": 0,
+}
 
 
 def program(seed):
@@ -80,7 +87,11 @@ def check_verdicts(text):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_verdicts_and_regions_match_enumeration(seed):
+def test_verdicts_and_regions_match_enumeration(seed, monkeypatch):
+    if seed % 3 == 0:
+        # Small rules then take the paths of very large ones.
+        for name, limit in AS_IF_LARGE.items():
+            monkeypatch.setattr(f"ncfair.verify.{name}", limit)
     text = program(seed)
     for rule, finding, truth in check_verdicts(text):
         if not truth:
