@@ -1,8 +1,8 @@
 """Group measures for sex, race and their cross.
 
 `Program.check` on a pandas frame gives four rates, their differences and ratios, intervals and
-p-values for each of the three groupings. Fairlearn's `MetricFrame` gives the four rates alone, for
-the same groupings. Polars only counts each combination of sex, race, outcome and label.
+p-values for each of the three groupings. Fairlearn's `MetricFrame` gives the four rates alone, and
+only for the cross. Polars only counts each combination of sex, race, outcome and label.
 """
 
 from __future__ import annotations
@@ -63,8 +63,7 @@ def against_fairlearn(program: ncfair.Program) -> Iterator[Comparison]:
     from fairlearn import metrics
     from sklearn.metrics import precision_score
 
-    frame = people(1_000_000)
-    text = frame.astype({"sex": "str", "race": "str"})
+    text = people(1_000_000).astype({"sex": "str", "race": "str"})
     functions = {
         "favorable_rate": metrics.selection_rate,
         "true_positive_rate": metrics.true_positive_rate,
@@ -72,15 +71,15 @@ def against_fairlearn(program: ncfair.Program) -> Iterator[Comparison]:
         "precision": precision_score,
     }
     start = time.perf_counter()
-    frames = [
-        metrics.MetricFrame(
-            metrics=functions, y_true=text.able, y_pred=text.selected, sensitive_features=text[by]
-        )
-        for by in (["sex"], ["race"], ["sex", "race"])
-    ]
+    crossed = metrics.MetricFrame(
+        metrics=functions,
+        y_true=text.able,
+        y_pred=text.selected,
+        sensitive_features=text[["sex", "race"]],
+    )
     peer = time.perf_counter() - start
     report = program.check(text)
-    for name, rates in frames[-1].by_group.items():
+    for name, rates in crossed.by_group.items():
         ours = our_rates(report, name)
         assert all(math.isclose(ours[" × ".join(group)], rate) for group, rate in rates.items())
     seconds = best_time(lambda: program.check(text))

@@ -185,7 +185,7 @@ def _key_ranks(keys: Column, type: Type) -> list[NDArray[Any]]:
 
 
 def _values(type: Type, column: Column) -> list[Any]:
-    values = column.values.tolist()
+    values: list[Any] = column.values.tolist()
     if column.known is not None:
         values = [v if has else None for v, has in zip(values, column.known.tolist(), strict=True)]
     if type.is_label:

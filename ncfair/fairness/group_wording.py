@@ -36,6 +36,7 @@ class Account:
     panels: Sequence[Panel]
     compared: Sequence[Panel]
     result: Comparison
+    weighted: bool
 
     @property
     def title(self) -> str:
@@ -54,7 +55,7 @@ class Account:
             return f"{self._obstacle()} {self._worst_pair()}"
         return self._worst_pair()
 
-    def notes(self, unknown: int, weighted: bool) -> tuple[str, ...]:
+    def notes(self, unknown: int) -> tuple[str, ...]:
         notes = []
         if self.result.verdict == "fail" and not self.result.complete:
             notes.append(self._obstacle())
@@ -78,7 +79,7 @@ class Account:
             notes.append(unknown_note(unknown, self.grouping))
         if absent := self._absent():
             notes.append(f"Nobody in these rows is {some_of(absent, 'or')}.")
-        if weighted and self.check.confidence:
+        if self.weighted and self.check.confidence:
             notes.append("The rows are weighted, so the intervals are approximate.")
         return tuple(notes)
 
@@ -114,7 +115,7 @@ class Account:
             if undefined := [self.grouping.phrase(g) for g, s in judged.items() if not s.total]:
                 return (
                     f"The {panel.rate.phrase} is undefined for {some_of(undefined)}"
-                    f"{self._where(panel)}, where {panel.rate.why_undefined}."
+                    f"{self._where(panel)}, where {panel.rate.why_undefined(self.weighted)}."
                 )
             if self.check.delta is None and not panel.top:
                 return (

@@ -127,7 +127,9 @@ class GroupExaminer(Examiner):
             confidence=check.confidence,
         )
         figures = self._accounting(census, grouping)
-        account = Account(check, grouping, self._strata, self._limit, panels, compared, result)
+        account = Account(
+            check, grouping, self._strata, self._limit, panels, compared, result, census.weighted
+        )
         tables = []
         if panels:
             tables.append(
@@ -151,7 +153,7 @@ class GroupExaminer(Examiner):
             value=result.worst and float(result.worst.value),
             limit=float(self._limit),
             rows=figures.pop("used"),
-            notes=account.notes(figures["unknown_group"], census.weighted),
+            notes=account.notes(figures["unknown_group"]),
             tables=tuple(tables),
             figures={**figures, **self._worst_figures(grouping, compared, result)},
             **check.span.place,
@@ -190,14 +192,12 @@ class GroupExaminer(Examiner):
 
     def _bands(self, panels: Sequence[Panel]) -> dict[str, tuple[float, float]]:
         """By the panels' titles: where a rate must lie, given the highest."""
-        return {
-            panel.title: (
-                float(top * self._limit if self._is_ratio else max(top - self._limit, 0)),
-                float(top),
-            )
-            for panel in panels
-            if (top := panel.top) is not None
-        }
+        bands = {}
+        for panel in panels:
+            if (top := panel.top) is not None:
+                least = top * self._limit if self._is_ratio else top - self._limit
+                bands[panel.title] = (max(float(least), 0.0), float(top))
+        return bands
 
     def _worst_figures(
         self, grouping: Grouping, compared: Sequence[Panel], result: Comparison

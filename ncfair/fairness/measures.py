@@ -95,7 +95,7 @@ class _Sheet:
                 high=high,
                 count=self._census.amount(share.count),
                 rows=self._census.amount(share.total),
-                reason=None if share.total else self._why(rate),
+                reason=None if share.total else rate.why_undefined(self._census.weighted),
             )
 
     def against(
@@ -117,7 +117,10 @@ class _Sheet:
                 lambda others: combine(intervals.score_limits(others, _ALPHA), theirs),
             )
         for group, share in shares.items():
-            reason, value = obstacle if share.total else self._why(rate), None
+            reason, value = (
+                obstacle if share.total else rate.why_undefined(self._census.weighted),
+                None,
+            )
             if reason is None:
                 own, other = Fraction(share.count, share.total), Fraction(base.count, base.total)
                 value = float(own / other if ratio else own - other)
@@ -130,9 +133,6 @@ class _Sheet:
                 high=high,
                 reason=reason,
             )
-
-    def _why(self, rate: Rate) -> str:
-        return rate.why_undefined + ", counting only rows of some weight" * self._census.weighted
 
 
 def _by_group(

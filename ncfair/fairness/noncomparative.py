@@ -155,6 +155,8 @@ class NoncomparativeExaminer(Examiner):
             yield (
                 f"Of those flagged, {figures['worse']:,} were treated worse than they deserved, "
                 f"and {figures['better']:,} better."
+                + " The rest got an outcome as favorable as they deserved."
+                * bool(figures["neither"])
             )
         if undecided := figures["undecided"]:
             people = counted(undecided, "person", "people")

@@ -33,7 +33,9 @@ class Overview(Examiner):
         rate = None if everyone is None else FAVORABLE.of(everyone.mix, census).rate
         if favored is None:
             notes.append("Set `favorable` to see the rates of each group.")
-        elif everyone is not None and rate is not None:
+        elif everyone is None or rate is None:
+            notes.append(f"There are no rates: {FAVORABLE.why_undefined(census.weighted)}.")
+        else:
             if lacking := rows - everyone.with_outcome.rows:
                 notes.append(f"Not counted: {counted(lacking, 'row')} with no outcome.")
             rows -= lacking

@@ -31,14 +31,13 @@ class Rate(NamedTuple):
     def phrase(self) -> str:
         return self.title[0].lower() + self.title[1:]
 
-    @property
-    def why_undefined(self) -> str:
+    def why_undefined(self, weighted: bool) -> str:
         return {
             "all": "nobody has an outcome",
             "qualified": "nobody with an outcome is qualified",
             "unqualified": "nobody with an outcome is unqualified",
             "favored": "nobody got a favorable outcome and has a value for `qualified`",
-        }[self.among]
+        }[self.among] + ", apart from any rows of no weight" * weighted
 
     def hit(self, outcome: Any, qualified: bool | None) -> bool | None:
         """Whether such a row counts toward the rate. None: it is not among the rate's rows."""

@@ -64,7 +64,11 @@ class Transfer:
         notes: list[str] = []
         figures: dict[str, Cell] = {"check": self.check.kind}
         value = bound = None
-        if not panels or census.largest_distance is None:
+        if self.auditor is None:
+            message = (
+                "No bound follows from the auditor: its outcomes are not on the system's scale."
+            )
+        elif not panels or census.largest_distance is None:
             message = (
                 "No bound follows from the auditor: fewer than two groups have a defined rate "
                 "under both the system and the auditor."

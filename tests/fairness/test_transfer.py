@@ -116,6 +116,12 @@ def test_a_stated_constant_is_used_or_reported_as_violated():
     assert found.figures["lipschitz_bound"] is None and "violated" in found.notes[0]
 
 
+def test_a_real_auditor_of_a_system_with_many_outcomes_gives_no_bound():
+    text = RULES.replace("auditor = f", "auditor = w") % "require statistical_parity(delta = 0.1)"
+    found = finding(audit(text, random_table(1)), "transfer")
+    assert (found.value, found.limit) == (None, None) and "scale" in found.message
+
+
 def test_with_full_agreement_the_constant_is_undefined():
     found = transfer("", (3, "a", 1, 1), (1, "a", 0, 0), (4, "b", 1, 1))
     assert (found.value, found.limit, found.figures["lipschitz_needed"]) == (0.25, 0.25, None)
