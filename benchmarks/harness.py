@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -78,10 +79,12 @@ def best_time(work: Callable[[], object], repeats: int = 5, *, warm_up: bool = T
 
 def run_command(command: Sequence[str | Path], repeats: int = 5, exit_code: int = 0) -> Usage:
     """The best time and the highest peak memory of a command, after one run to warm caches."""
+    # An installed package has its bytecode, so a checkout must be allowed to write its own.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     runs = []
     for _ in range(repeats + 1):
         launcher = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-        seconds, kilobytes, code = subprocess.check_output(launcher, text=True).split()
+        seconds, kilobytes, code = subprocess.check_output(launcher, text=True, env=env).split()
         if int(code) != exit_code:
             raise RuntimeError(f"{command} exited with {code}, not {exit_code}")
         runs.append(Usage(float(seconds), int(kilobytes) * 1024 / 1e6))

@@ -1,38 +1,38 @@
 """`ncfair auditors`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
 from ncfair.data.output import refuse_overwriting
 
 
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.data(required=True)
+@click.option(
+    "--feedback",
+    metavar="TABLE",
+    type=options.PATH,
+    required=True,
+    help="The answers: auditor, the key, and outcome or flag.",
+)
+@click.option("--key", metavar="COLUMN", help="The column of both tables; by default, the `key`.")
+@click.option("--audit", metavar="NAME", help="The audit whose system is the benchmark.")
+@click.option("--epsilon", metavar="DISTANCE", type=float, help="What a flag stands for.")
+@options.format
+@options.output
+@options.reading(can_skip=True)
 def command(
-    file: options.RuleFile,
-    data: options.Data,
-    feedback: Annotated[
-        str,
-        typer.Option(metavar="TABLE", help="Answers: auditor, the key, and outcome or flag."),
-    ],
-    key: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The column of both tables; by default, the `key`."),
-    ] = None,
-    audit: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The audit whose system is the benchmark.")
-    ] = None,
-    epsilon: Annotated[
-        float | None, typer.Option(metavar="DISTANCE", help="The distance that a flag stands for.")
-    ] = None,
-    format: options.Format = None,
-    output: options.Output = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    on_invalid: options.OnInvalid = "error",
+    file: str,
+    data: str,
+    feedback: str,
+    key: str | None,
+    audit: str | None,
+    epsilon: float | None,
+    format: str | None,
+    output: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Tell from their feedback which auditors are fair.
 
@@ -45,9 +45,6 @@ def command(
     from ncfair.engine.auditors import assess_auditors
     from ncfair.engine.loading import load_module
 
-    reading = ReadOptions(
-        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, on_invalid=on_invalid
-    )
     module = load_module(file)
     inputs = [*(source.path for source in module.sources), data, feedback]
     if output is not None:

@@ -1,9 +1,10 @@
 """`ncfair check`."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
@@ -15,29 +16,35 @@ if TYPE_CHECKING:
     from ncfair.syntax.diagnostics import Diagnostic
 
 
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
+@options.data(required=False)
+@click.option("--rules-only", is_flag=True, help="Only the proofs: leave the audits out.")
+@click.option("--audit", metavar="NAME", help="Only this audit.")
+@options.format
+@options.output
+@click.option(
+    "--flagged",
+    metavar="PATH",
+    type=options.PATH,
+    help="Write everyone whom `noncomparative` flags to a table.",
+)
+@click.option("--people/--no-people", default=True, help="Whether the report lists single people.")
+@options.budget
+@click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
+@options.reading(can_skip=True)
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE", help="The rule files.")],
-    data: options.OptionalData = None,
-    rules_only: Annotated[
-        bool, typer.Option("--rules-only", help="Only the proofs: leave the audits out.")
-    ] = False,
-    audit: Annotated[str | None, typer.Option(metavar="NAME", help="Only this audit.")] = None,
-    format: options.Format = None,
-    output: options.Output = None,
-    flagged: Annotated[
-        str | None,
-        typer.Option(metavar="PATH", help="Write everyone whom `noncomparative` flags to a table."),
-    ] = None,
-    people: options.People = True,
-    budget: options.Budget = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Count on this Dask cluster.")
-    ] = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    on_invalid: options.OnInvalid = "error",
+    files: Sequence[str],
+    data: str | None,
+    rules_only: bool,
+    audit: str | None,
+    format: str | None,
+    output: str | None,
+    flagged: str | None,
+    people: bool,
+    budget: float,
+    scheduler: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Prove the rules and claims, and run the audits on a table.
 
@@ -52,9 +59,6 @@ def command(
     """
     from ncfair.engine.checking import check, choose_audits
 
-    reading = ReadOptions(
-        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, on_invalid=on_invalid
-    )
     files = list(dict.fromkeys(files))
     for wrong, message in (
         (rules_only and audit is not None, "--rules-only leaves out the audit that --audit names"),

@@ -1,17 +1,13 @@
 """`ncfair datasets`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ncfair.cli import options
 
 
-def command(
-    name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="compas, adult or german.")
-    ] = None,
-) -> None:
+@click.command()
+@click.argument("name", required=False)
+def command(name: str | None) -> None:
     """List the benchmark tables, or download one and print its path.
 
     A table is downloaded from its owners once, checked against its SHA-256 and kept in the cache.

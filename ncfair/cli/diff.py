@@ -1,26 +1,28 @@
 """`ncfair diff`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
 from ncfair.data.output import refuse_overwriting
 
 
+@click.command()
+@click.argument("old", type=options.PATH)
+@click.argument("new", type=options.PATH)
+@options.data(required=False)
+@options.format
+@options.output
+@options.budget
+@options.reading(can_skip=True)
 def command(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The rule file as it was.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The rule file as it is to be.")],
-    data: options.OptionalData = None,
-    format: options.Format = None,
-    output: options.Output = None,
-    budget: options.Budget = 1,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    on_invalid: options.OnInvalid = "error",
+    old: str,
+    new: str,
+    data: str | None,
+    format: str | None,
+    output: str | None,
+    budget: float,
+    reading: ReadOptions,
 ) -> None:
     """Prove two versions of a rule file equal, or show for whom they differ.
 
@@ -35,9 +37,6 @@ def command(
     from ncfair.engine.diff import diff
     from ncfair.engine.loading import load_module
 
-    reading = ReadOptions(
-        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, on_invalid=on_invalid
-    )
     modules = load_module(old), load_module(new)
     inputs = [source.path for module in modules for source in module.sources]
     inputs += [data] if data else []

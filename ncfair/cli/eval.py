@@ -1,32 +1,30 @@
 """`ncfair eval`."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
 from ncfair.wording import printable
 
 
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.data(required=True)
+@click.option("--rule", metavar="NAME", multiple=True, help="Only this rule or `let`; repeatable.")
+@click.option("--kept", is_flag=True, help="Only the rows that `keep` keeps.")
+@click.option("--clauses", is_flag=True, help="Add the line of each rule's deciding clause.")
+@options.output
+@options.reading(can_skip=True)
 def command(
-    file: options.RuleFile,
-    data: options.Data,
-    rule: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Only this rule or `let`. May be repeated."),
-    ] = None,
-    kept: Annotated[bool, typer.Option("--kept", help="Only the rows that `keep` keeps.")] = False,
-    clauses: Annotated[
-        bool, typer.Option("--clauses", help="Add the line of each rule's deciding clause.")
-    ] = False,
-    output: options.Output = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    on_invalid: options.OnInvalid = "error",
+    file: str,
+    data: str,
+    rule: tuple[str, ...],
+    kept: bool,
+    clauses: bool,
+    output: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Write the table with a column for each rule.
 
@@ -41,10 +39,7 @@ def command(
     from ncfair.engine.export import export
     from ncfair.engine.loading import load_module
 
-    reading = ReadOptions(
-        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, on_invalid=on_invalid
-    )
     module = load_module(file)
-    warnings = export(module, data, reading, output, rules=rule or (), kept=kept, clauses=clauses)
+    warnings = export(module, data, reading, output, rules=rule, kept=kept, clauses=clauses)
     for warning in warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)

@@ -1,8 +1,6 @@
 """`ncfair explain`."""
 
-from typing import Annotated, Literal
-
-import typer
+import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
@@ -10,33 +8,34 @@ from ncfair.errors import UsageError
 from ncfair.wording import printable
 
 
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
+@options.data(required=False)
+@click.option("--row", metavar="N", type=int, help="The person in this row of --data, from 1.")
+@click.option("--rule", metavar="NAME", multiple=True, help="Only this rule; repeatable.")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "json"]),
+    help="By default text, or json where --output ends in .json.",
+)
+@options.output
+@options.budget
+@options.reading(can_skip=False)
 def command(
-    file: options.RuleFile,
-    pairs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME=VALUE]...", help="The person. `name=` is a missing value."),
-    ] = None,
-    data: options.OptionalData = None,
-    row: Annotated[
-        int | None, typer.Option(metavar="N", help="The person in this row of --data, from 1.")
-    ] = None,
-    rule: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this rule. May be repeated.")
-    ] = None,
-    format: Annotated[
-        Literal["text", "json"] | None,
-        typer.Option(help="By default text, or json where --output ends in .json."),
-    ] = None,
-    output: options.Output = None,
-    budget: options.Budget = 1,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    file: str,
+    pairs: tuple[str, ...],
+    data: str | None,
+    row: int | None,
+    rule: tuple[str, ...],
+    format: str | None,
+    output: str | None,
+    budget: float,
+    reading: ReadOptions,
 ) -> None:
     """Show what each rule gives one person, why, and the smallest change that alters it.
 
-    With --row, any NAME=VALUE takes the place of that row's cell.
+    `name=` is a missing value. With --row, any NAME=VALUE takes the place of that row's cell.
 
     \b
     Example:
@@ -47,19 +46,18 @@ def command(
     from ncfair.engine.loading import load_module
     from ncfair.engine.people import read_values
 
-    reading = ReadOptions(encoding=encoding, separator=separator, decimal=decimal, sheet=sheet)
     if (data is None) != (row is None):
         raise UsageError("--data and --row go together\nhelp: as in --data people.csv --row 7")
     module = load_module(file)
-    person = read_values(module, _split(pairs or []), reading.decimal)
+    person = read_values(module, _split(pairs), reading.decimal)
     inputs = [source.path for source in module.sources]
     if data is not None and row is not None:
         from ncfair.engine.evaluation import read_person
 
-        wanted = [index for index in inputs_in_use(module, rule or ()) if index not in person]
+        wanted = [index for index in inputs_in_use(module, rule) if index not in person]
         person |= read_person(module, data, row, reading, wanted)
         inputs.append(data)
-    explanation = explain_values(module, person, rule or (), budget=budget)
+    explanation = explain_values(module, person, rule, budget=budget)
     if format == "json" or (format is None and (output or "").lower().endswith(".json")):
         from ncfair.report.document import dump_json
 
@@ -68,7 +66,7 @@ def command(
         options.write_text(f"{explanation}\n", output, inputs)
 
 
-def _split(pairs: list[str]) -> dict[str, str]:
+def _split(pairs: tuple[str, ...]) -> dict[str, str]:
     given = {}
     for pair in pairs:
         name, equals, value = (part.strip() for part in pair.partition("="))

@@ -1,24 +1,21 @@
 """`ncfair fmt`."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
-from ncfair.cli.options import write_text
+from ncfair.cli.options import PATH, write_text
 from ncfair.errors import RuleError
 from ncfair.syntax.diagnostics import Diagnostic
 
 
-def command(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE", help="Rule files, or - for standard input.")
-    ],
-    check: Annotated[
-        bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
+@click.option("--check", is_flag=True, help="Change nothing; exit with 1 if a file would change.")
+def command(files: tuple[str, ...], check: bool) -> None:
     """Rewrite rule files in the one style. A file with a syntax error is left as it is.
+
+    - stands for standard input.
 
     \b
     Example:
@@ -47,4 +44,4 @@ def command(
     write_text("".join(changed), None, ())
     if diagnostics:
         raise RuleError(diagnostics)
-    raise typer.Exit(1 if check and changed else 0)
+    raise SystemExit(1 if check and changed else 0)

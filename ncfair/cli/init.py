@@ -4,19 +4,18 @@ import os
 import shlex
 from dataclasses import asdict
 
+import click
+
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
 from ncfair.errors import UsageError
 
 
-def command(
-    data: options.Data,
-    output: options.Output = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-) -> None:
+@click.command()
+@options.data(required=True)
+@options.output
+@options.reading(can_skip=False)
+def command(data: str, output: str | None, reading: ReadOptions) -> None:
     """Write a first rule file from a table's columns.
 
     Each column becomes an input with the narrowest type that fits it. Likely protected attributes
@@ -33,7 +32,6 @@ def command(
 
     if output is not None and os.path.isfile(output) and os.path.getsize(output):
         raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")
-    reading = ReadOptions(encoding=encoding, separator=separator, decimal=decimal, sheet=sheet)
     flags = " ".join(
         f"--{flag} {shlex.quote(value)}"
         for flag, value in asdict(reading).items()

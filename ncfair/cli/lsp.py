@@ -1,17 +1,13 @@
 """`ncfair lsp`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ncfair.errors import import_extra
 
 
-def command(
-    stdio: Annotated[
-        bool, typer.Option("--stdio", help="Accepted, as many editors add it. It changes nothing.")
-    ] = False,
-) -> None:
+@click.command()
+@click.option("--stdio", is_flag=True, expose_value=False, help="Changes nothing; editors add it.")
+def command() -> None:
     """Serve an editor over standard input and output, by the Language Server Protocol.
 
     \b

@@ -4,31 +4,58 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from ncfair.cli.terminal import progress_bar, show_error
-from ncfair.errors import Error
+from ncfair.errors import Error, UsageError
+from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.version import __version__
 
 COMMANDS = ("check", "eval", "explain", "diff", "auditors", "init", "fmt", "lsp", "datasets")
 
 WRONG, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+_COMPLETING = "_NCFAIR_COMPLETE"
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"ncfair {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    """Imports only the command that was asked for, which keeps the start quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if not ctx.resilient_parsing:
+                hint = did_you_mean(cmd_name, COMMANDS) or "`ncfair --help` lists them"
+                raise UsageError(f"there is no command `{cmd_name}`\nhelp: {hint}")
+            return None
+        command: click.Command = import_module(f"ncfair.cli.{cmd_name}").command
+        return command
 
 
-def _overview(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
+def _show_completion(context: click.Context, option: click.Parameter, shell: str | None) -> None:
+    if shell is not None and not context.resilient_parsing:
+        from click.shell_completion import shell_complete
+
+        context.exit(shell_complete(context.command, {}, "ncfair", _COMPLETING, f"{shell}_source"))
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="ncfair %(version)s")
+@click.option(
+    "--show-completion",
+    type=click.Choice(["bash", "zsh", "fish"]),
+    callback=_show_completion,
+    is_eager=True,
+    expose_value=False,
+    help="Print the script that completes commands in this shell.",
+)
+def _ncfair() -> None:
     """Prove a rule about people sound, and hold a system against it.
 
     \b
@@ -45,31 +72,15 @@ def _overview(
     """
 
 
-def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback()(_overview)
-    for name in names:
-        app.command(name)(import_module(f"ncfair.cli.{name}").command)
-    return app
-
-
 def run(arguments: Sequence[str]) -> int:
-    # Building only the command that was asked for keeps the start quick.
-    names = [name for name in arguments[:1] if name in COMMANDS] or COMMANDS
     try:
         with progress_bar():
-            typer.main.get_command(application(names)).main(list(arguments), prog_name="ncfair")
-        return 0
+            _ncfair.main(list(arguments), prog_name="ncfair", complete_var=_COMPLETING)
     except SystemExit as ending:
-        # Typer ends with 1 when the pipe closes, which would read as a failed check.
+        # Click ends with 1 on Ctrl-C and on a closed pipe, which would read as a failed check.
         if isinstance(ending.__context__, BrokenPipeError):
             return PIPE_CLOSED
-        return int(ending.code or 0)
+        return INTERRUPTED if isinstance(ending.__context__, click.Abort) else int(ending.code or 0)
     except KeyboardInterrupt:
         return INTERRUPTED
     except Error as error:

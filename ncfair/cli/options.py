@@ -1,13 +1,16 @@
 """The flags that several commands share, and writing a command's result."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from dataclasses import fields
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import typer
+import click
 
 from ncfair.cli.terminal import wants_color
+from ncfair.data.options import ReadOptions
 from ncfair.data.output import atomic_output
 from ncfair.progress import report_progress
 
@@ -16,44 +19,57 @@ if TYPE_CHECKING:
 
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
-RuleFile = Annotated[str, typer.Argument(metavar="FILE", help="The rule file.")]
-_DATA = typer.Option(
-    "--data",
-    metavar="TABLE",
-    help="The people: CSV, TSV, Parquet, JSON Lines or xlsx, or - for standard input.",
-)
-Data = Annotated[str, _DATA]
-OptionalData = Annotated[str | None, _DATA]
-Output = Annotated[
-    str | None,
-    typer.Option("--output", "-o", metavar="PATH", help="Write here, not to standard output."),
-]
-Format = Annotated[
-    Literal["text", "json", "html", "sarif", "junit"] | None,
-    typer.Option(help="By default text, or what the ending of --output stands for."),
-]
-Budget = Annotated[
-    float, typer.Option(metavar="TIMES", help="Let the solver work this many times as hard.")
-]
-People = Annotated[
-    bool, typer.Option(help="Whether the report lists single people, such as the flagged.")
-]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The table's encoding, if it is not UTF-8.")
-]
-Separator = Annotated[
-    str | None, typer.Option(metavar="MARK", help="What separates cells, if that is in doubt.")
-]
-Decimal = Annotated[
-    str | None, typer.Option(metavar="MARK", help='The decimal mark, "." or ",", if in doubt.')
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of an xlsx file.")]
-OnInvalid = Annotated[
-    Literal["error", "skip"],
-    typer.Option(help="Stop at a value outside its type, or drop and count its row."),
-]
+Command = Callable[..., None]
 
+# Unchecked, since the code that opens a file has the better message. The shell completes it.
+PATH = click.Path(readable=False)
+
+output = click.option(
+    "--output", "-o", metavar="PATH", type=PATH, help="Write here, not to standard output."
+)
+format = click.option(
+    "--format",
+    type=click.Choice(["text", "json", "html", "sarif", "junit"]),
+    help="By default text, or what the ending of --output stands for.",
+)
+budget = click.option(
+    "--budget", metavar="TIMES", default=1.0, help="Let the solver work this many times as hard."
+)
+_READING = (
+    click.option("--encoding", metavar="NAME", help="The table's encoding, if it is not UTF-8."),
+    click.option("--separator", metavar="MARK", help="What separates cells, if that is in doubt."),
+    click.option("--decimal", metavar="MARK", help='The decimal mark, "." or ",", if in doubt.'),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file."),
+)
+_ON_INVALID = click.option(
+    "--on-invalid",
+    type=click.Choice(["error", "skip"]),
+    default="error",
+    help="Stop at a value outside its type (the default), or drop and count its row.",
+)
 _ENDINGS = {"json": "json", "html": "html", "htm": "html", "sarif": "sarif", "xml": "junit"}
+
+
+def data(*, required: bool) -> Callable[[Command], Command]:
+    help = "The people: CSV, TSV, Parquet, JSON Lines or xlsx, or - for standard input."
+    return click.option("--data", metavar="TABLE", type=PATH, required=required, help=help)
+
+
+def reading(*, can_skip: bool) -> Callable[[Command], Command]:
+    """The flags for reading a table, which reach the command together as `reading`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathered(**flags: Any) -> None:
+            names = [field.name for field in fields(ReadOptions) if field.name in flags]
+            options = ReadOptions(**{name: flags.pop(name) for name in names})
+            command(**flags, reading=options)
+
+        for option in reversed([*_READING, *[_ON_INVALID] * can_skip]):
+            option(gathered)
+        return gathered
+
+    return decorate
 
 
 def write_text(text: str, output: str | None, inputs: Iterable[str]) -> None:
@@ -77,4 +93,4 @@ def finish(
     format = format or _ENDINGS.get((output or "").rpartition(".")[2].lower(), "text")
     color = output is None and wants_color(sys.stdout)
     write_text(render(report, format, color=color, people=people), output, inputs)
-    raise typer.Exit(EXIT_CODES[report.status])
+    raise SystemExit(EXIT_CODES[report.status])

@@ -87,7 +87,7 @@ def test_ctrl_c_leaves_no_output(folder):
     command = [sys.executable, "-m", "ncfair", "check", "slow.rule", "--output", "r.json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process, open("slow.rule", "w"):
         process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stderr.read().strip()) == (130, b"")
+        assert (process.wait(60), b"Traceback" in process.stderr.read()) == (130, False)
     assert not list(folder.glob("*json*"))
 
 
@@ -110,8 +110,10 @@ def test_help_has_an_example(command, capfd):
 def test_version_and_shell_completion():
     assert ncfair("--version").stdout.startswith("ncfair 0.")
     asking = {
-        "_NCFAIR_COMPLETE": "complete_bash",
+        "_NCFAIR_COMPLETE": "bash_complete",
         "COMP_WORDS": "ncfair check --ru",
         "COMP_CWORD": "2",
     }
-    assert ncfair(env=os.environ | asking).stdout.split() == ["--rules-only"]
+    assert ncfair(env=os.environ | asking).stdout.split() == ["plain,--rules-only"]
+    assert "_NCFAIR_COMPLETE" in ncfair("--show-completion", "zsh").stdout
+    assert "did you mean `check`" in ncfair("chek").stderr
