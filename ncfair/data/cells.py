@@ -19,7 +19,7 @@ from ncfair.data.dates import read_date
 from ncfair.data.faults import Ambiguous, Unreadable, data_error, quote
 from ncfair.data.numbers import Notation, is_whole, read_number, readings
 from ncfair.ir.module import Input
-from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, to_days
+from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, loose_name, to_days
 
 Reading: TypeAlias = bool | int | float | str | None
 """A Value, but for a real, which is a float as in a Column."""
@@ -29,7 +29,9 @@ _BOOLS = {
     **dict.fromkeys(("true", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "no", "n", "0"), False),
 }
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_INVISIBLE = "\0\ufeff\u200b\u200e\u200f\u2060"
 _ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]00?$")
 _LOST_DIGITS = "a number this large may have lost digits; save the column as whole numbers"
 
@@ -54,13 +56,14 @@ def read_cell(text: str, input: Input, decimal: str | None = None) -> Value:
 
 def tidy(text: str) -> str:
     """Trimmed, and in the composed Unicode form."""
-    if text.isascii():
+    if text.isascii() and "\0" not in text:
         return text.strip()
     return unicodedata.normalize("NFC", text).strip().strip(_INVISIBLE).strip()
 
 
 def fold(text: str) -> str:
-    return tidy(" ".join(text.split()).casefold())
+    """Without the differences of case, of spacing, and of East Asian full-width forms."""
+    return tidy(" ".join(text.translate(_FULL_WIDTH).split()).casefold())
 
 
 def written(cell: object) -> str:
@@ -121,7 +124,7 @@ class CellReader:
             raise Unreadable("the cell holds a list, an object or bytes that are not UTF-8")
         if self.input.type.is_label:
             return self._label(written(cell))
-        text = tidy(written(cell))
+        text = tidy(written(cell)).translate(_FULL_WIDTH)
         folded = fold(text)
         if not text or folded in NO_ANSWER or folded in self._missing:
             return None
@@ -138,7 +141,11 @@ class CellReader:
         return None if value in self.missing_values else value
 
     def suggestion(self, text: str) -> str | None:
-        """A help for a label that the category does not have."""
+        """A help for a row that is no person, or for a label that the category does not have."""
+        if fold(text).rstrip(":") in _TOTALS:
+            return "remove the row if it holds totals"
+        if loose_name(text) == loose_name(self.input.column):
+            return "remove the row if it repeats the header"
         if self.kind is not Kind.CATEGORY:
             return None
         near = get_close_matches(fold(text), self._alike, 1)

@@ -86,8 +86,10 @@ class Converter:
         [cell] = objects_of(cells[position : position + 1])
         try:
             reading = self.reader.read(cell)
-        except (Unreadable, Ambiguous) as fault:
-            return written(cell), fault
+        except Ambiguous as doubt:
+            return written(cell), doubt
+        except Unreadable as fault:
+            return written(cell), Unreadable(self.reader.suggestion(written(cell)) or fault.help)
         if isinstance(reading, str) and not self.reader.input.type.admits(reading):
             return written(cell), Unreadable(self.reader.suggestion(reading))
         return written(cell), None

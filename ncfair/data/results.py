@@ -22,7 +22,7 @@ Result: TypeAlias = tuple[str, Type, Column]
 
 
 def to_series(result: Result, like: object = None) -> Any:
-    """A pandas Series that takes over the column's memory, on the index of `like` if it has one."""
+    """A pandas Series, on the index of `like` if it has one. The column is used up."""
     import pandas as pd
 
     name, type, column = result
@@ -30,6 +30,7 @@ def to_series(result: Result, like: object = None) -> Any:
 
 
 def to_frame(results: Sequence[Result], like: object = None) -> Any:
+    """The columns are used up, so they must share no memory."""
     import pandas as pd
 
     arrays = {at: _pandas_array(type, column) for at, (_, type, column) in enumerate(results)}
@@ -133,7 +134,7 @@ def _pandas_array(type: Type, column: Column) -> Any:
         if known is not None:
             seconds[~known] = np.iinfo(np.int64).min
         return seconds.view("datetime64[s]")
-    absent = np.zeros(len(values), bool) if known is None else ~known
+    absent = np.zeros(len(values), bool) if known is None else np.logical_not(known, out=known)
     if type.kind is Kind.BOOL:
         return pd.arrays.BooleanArray(values, absent)
     if type.kind is Kind.INT:

@@ -19,6 +19,7 @@ from ncfair.errors import DataError
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 25
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class _Stored:
@@ -83,7 +84,7 @@ class TextStream:
         self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
         self._lines = 0
         self.newline = b"\n" if b"\n" in stream.head or b"\r" not in stream.head else b"\r"
-        if encoding is None and b"\0" in stream.head[:64]:
+        if encoding is None and (b"\0" in stream.head[:4] or stream.head.startswith(_UTF16_MARKS)):
             raise self._not_text("", "utf-16")
         self.is_all_in_head = len(stream.head) < HEAD_BYTES
         self.head = self._decoded(stream.head, self.is_all_in_head).removeprefix(codecs.BOM_UTF8)

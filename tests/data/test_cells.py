@@ -19,6 +19,9 @@ def read(text, type, decimal=None):
     [
         (" 3 ", "int", None, 3),
         ("3.0", "int", None, 3),
+        ("１２", "int", None, 12),
+        ("Ｆ", '{"F", "M"}', None, "F"),
+        ("padded\0\0", "text", None, "padded"),
         ("+3", "int", None, 3),
         ("\u22123", "int", None, -3),
         ("1e+05", "int", None, 100_000),
@@ -113,6 +116,7 @@ def test_a_format_settles_the_order(text, format, day):
         ("45322", "date", "day number"),
         ("31/01/2024", 'date("%m/%d/%Y")', "format is"),
         ("0x10", "int", "must be int"),
+        ("10²", "int", "must be int"),
         ("1_000", "int", "must be int"),
         ("1,23,4", "int", "must be int"),
         ("3.5", "int", "as real"),

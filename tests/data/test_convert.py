@@ -84,6 +84,12 @@ def test_a_cell_is_described_as_written():
     assert batch.describe(1, 1) == ("Femal", 'did you mean "Female"?')
 
 
+def test_a_row_that_is_no_person_is_recognised():
+    [batch] = batches({"pay": ["1", "Total:", "PAY"]}, "pay: int")
+    assert "totals" in batch.describe(0, 1)[1]
+    assert "header" in batch.describe(0, 2)[1]
+
+
 def random_text(chance, habit):
     digits = "".join(chance.choices("0123456789", k=chance.choice([1, 1, 2, 3, 4, 16, 19, 20])))
     number = chance.choice([chance.randint(-2000, 2000), chance.uniform(-1e7, 1e7)])

@@ -41,6 +41,7 @@ SAVINGS = {
     "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "spaces and quotes": '"' + CLEAN.replace(",", '" , "').replace("\n", '"\n"')[:-1],
     "decomposed": CLEAN.replace("ö", "o\u0308"),
+    "padding": CLEAN.replace("Köln", "Köln\0"),
     "whole reals": CLEAN.replace("30", "30.0"),
     "gzip": gzip.compress(CLEAN.encode()),
 }

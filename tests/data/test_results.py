@@ -10,18 +10,17 @@ from ncfair.data.tables import open_table
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type
 from tests.data.reading import inputs_of, rows
 
-KNOWN = np.array([True, False])
 GRADE = Type(Kind.CATEGORY, ("low", "high"), ordered=True)
 
 
 def test_results_have_nullable_types_on_the_callers_index():
     results = [
-        ("i", INT, Column(np.array([5, 0]), KNOWN)),
-        ("r", REAL, Column(np.array([0.5, 0]), KNOWN)),
-        ("b", BOOL, Column(np.array([True, True]), KNOWN)),
-        ("g", GRADE, Column(np.array([1, 9], np.int8), KNOWN, GRADE.labels)),
-        ("t", TEXT, Column(np.array([2, 9]), KNOWN, ("z", "", "z"))),
-        ("d", DATE, Column(np.array([1, 2**60]), KNOWN)),
+        ("i", INT, Column(np.array([5, 0]), np.array([True, False]))),
+        ("r", REAL, Column(np.array([0.5, 0]), np.array([True, False]))),
+        ("b", BOOL, Column(np.array([True, True]), np.array([True, False]))),
+        ("g", GRADE, Column(np.array([1, 9], np.int8), np.array([True, False]), GRADE.labels)),
+        ("t", TEXT, Column(np.array([2, 9]), np.array([True, False]), ("z", "", "z"))),
+        ("d", DATE, Column(np.array([1, 2**60]), np.array([True, False]))),
     ]
     expected = pd.DataFrame(
         {
@@ -35,9 +34,10 @@ def test_results_have_nullable_types_on_the_callers_index():
         index=["a", "a"],
     )
     pd.testing.assert_frame_equal(to_frame(results, expected), expected)
-    series = to_series(results[0], expected)
+    values = np.array([5, 0])
+    series = to_series(("i", INT, Column(values, np.array([True, False]))), expected)
     pd.testing.assert_series_equal(series, expected.i)
-    assert np.shares_memory(series.array._data, results[0][2].values)
+    assert np.shares_memory(series.array._data, values)
 
 
 @pytest.mark.parametrize(
