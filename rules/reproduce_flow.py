@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
     for path in paths:
         for name, flow in flows(path).items():
             figures = (flow.mean, flow.statistic, flow.error_ratio, flow.error_statistic)
-            cells = [path.stem.removeprefix("adult_"), name, *(f"{x:.4f}" for x in figures)]
+            cells = [path.stem.removeprefix("adult_"), name, *(f"{x:.3f}" for x in figures)]
             print(f"| {' | '.join(cells)} | {flow.status} |")
 
 

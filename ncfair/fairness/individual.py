@@ -11,12 +11,13 @@ import numpy as np
 from ncfair.data.collect import Collected
 from ncfair.data.people import person
 from ncfair.fairness import metrics
-from ncfair.fairness.neighbours import Curve, Neighbourhood, Step
+from ncfair.fairness.neighbours import TOLERANCE, Curve, Neighbourhood, Step
 from ncfair.fairness.neighbours_tree import Floats
 from ncfair.findings import Cell, Finding, Heading, Person, Status, Table
 from ncfair.ir.checks import IndividualCheck
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Audit, Module, Term
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind, Type
 from ncfair.wording import counted, number
 
@@ -72,9 +73,12 @@ class _Pairs:
     rows: Collected
     people: Neighbourhood
 
-    @property
+    @cached_property
     def kappa(self) -> float:
-        return float(self.check.kappa)
+        """A relative tolerance is none at 0, where 0.1 + 0.2 must still be as near as 0.3."""
+        terms = (self.graph[term.node] for term in self.check.metric.terms)
+        rounded = any(node.type.kind is Kind.REAL and node.op is not Op.INPUT for node in terms)
+        return float(self.check.kappa) or TOLERANCE * rounded
 
     @property
     def nearness(self) -> str:
@@ -128,7 +132,7 @@ def _verdict(pairs: _Pairs, system: _Outcome, auditor: _Outcome | None) -> Findi
             "and may rise between two of them."
         )
     figures: dict[str, Cell] = {
-        "kappa": pairs.kappa,
+        "kappa": float(check.kappa),
         "largest_distance": _finite(pairs.people.largest_distance) if compared > 1 else None,
         "pair_distance": worst and worst.distance,
     }
@@ -200,7 +204,7 @@ def _curve_table(pairs: _Pairs, system: _Outcome, auditor: _Outcome | None) -> T
         columns=headings[: 1 + len(outcomes)],
         rows=tuple(rows),
         picture="curve",
-        mark=(pairs.kappa, float(pairs.check.delta)),
+        mark=(float(pairs.check.kappa), float(pairs.check.delta)),
         detail=len(rows) > _LONGEST_SHOWN_CURVE,
     )
 
@@ -224,7 +228,7 @@ def _transfer(pairs: _Pairs, system: _Outcome, auditor: _Outcome, distances: Flo
         message=f"No two people whom both system and auditor decide are {pairs.nearness}, "
         "so nothing follows from the auditor's individual fairness.",
         rows=int(both.sum()),
-        figures={"check": pairs.check.kind, "kappa": pairs.kappa},
+        figures={"check": pairs.check.kind, "kappa": float(pairs.check.kappa)},
         **pairs.check.span.place,
     )
     actual, own = worst_of(system), worst_of(auditor)

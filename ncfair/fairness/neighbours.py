@@ -19,7 +19,8 @@ TOLERANCE = 1e-9
 # A smooth outcome can have a step for every pair. Past this many, a grid of distances is used.
 MOST_STEPS = 200
 _GRID_STEPS = 12
-_SAMPLE, _FEWEST_FOR_TREND, _UNEXPLAINED = 4096, 100, 0.25
+_SAMPLE = 4096  # points are in hash order, so the first are a fair sample
+_FEWEST_FOR_TREND, _UNEXPLAINED = 100, 0.25
 
 
 def reach(limit: float) -> float:
@@ -118,11 +119,13 @@ class Neighbourhood:
 
         trend = None if nominal else self._trend(spans[:, 0])
         tree = self._tree if trend is None else Tree(self._points, self._caps, self._power, trend)
-        grid = None
-        while (
-            found := tree.steps(spans, gap_cap, floor, [*map(reach, grid or ())], MOST_STEPS)
-        ) is None:
+        grid, found = None, None
+        if not self._is_smooth(spans, gap_cap, floor):
+            found = tree.steps(spans, gap_cap, floor, [], MOST_STEPS)
+        if found is None:
             grid = self._grid(kappa)
+            found = tree.steps(spans, gap_cap, floor, [*map(reach, grid)], len(grid) + 1)
+            assert found is not None
 
         steps = []
         for distance, gap, lower, higher in alike + found:
@@ -147,10 +150,18 @@ class Neighbourhood:
         spans = np.column_stack([np.fmin(low, np.inf), np.fmax(high, -np.inf)])
         return spans.take(self._groups, axis=0), shared
 
+    def _is_smooth(self, spans: Floats, gap_cap: float, floor: float) -> bool:
+        """Whether a sample already has too many steps, which all the points take long to show."""
+        if len(spans) <= _SAMPLE:
+            return False
+        few = slice(_SAMPLE // 4)
+        sample = Tree(self._points[few], self._caps, self._power)
+        return sample.steps(spans[few], gap_cap, floor, [], MOST_STEPS) is None
+
     def _trend(self, outcomes: Floats) -> Floats | None:
         """The direction in which the outcome rises, if a plane explains most of it.
 
-        This only steers the search. Points are in hash order, so the first are a fair sample.
+        This only steers the search.
         """
         free = self._caps > 1
         sample = np.column_stack([self._points[:_SAMPLE, free], outcomes[:_SAMPLE]])

@@ -86,14 +86,14 @@ def enclose(nodes: Array, spans: Array, node_spans: Array) -> None:
         node_spans[node, 0], node_spans[node, 1] = low, high
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _add(total: float, part: float, power: float) -> float:
     if power == 2:
         return total + part * part
     return total + part if power == 1 else max(total, part)
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _between(points: Array, i: int, j: int, caps: Array, power: float) -> float:
     total = 0.0
     for axis in range(len(caps)):
@@ -101,7 +101,7 @@ def _between(points: Array, i: int, j: int, caps: Array, power: float) -> float:
     return total
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _boxes_apart(boxes: Array, a: int, b: int, caps: Array, power: float) -> float:
     total = 0.0
     for axis in range(len(caps)):
@@ -110,7 +110,7 @@ def _boxes_apart(boxes: Array, a: int, b: int, caps: Array, power: float) -> flo
     return total
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _boxes_across(boxes: Array, a: int, b: int, caps: Array, power: float) -> float:
     total = 0.0
     for axis in range(len(caps)):
@@ -119,7 +119,7 @@ def _boxes_across(boxes: Array, a: int, b: int, caps: Array, power: float) -> fl
     return total
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _steps_until(steps: Array, count: int, distance: float) -> int:
     """The last step that holds at this distance. Step 0 stands for no pair, and always holds."""
     last = 0
@@ -148,13 +148,13 @@ def _record(steps: Array, count: int, start: float, gap: float) -> int:
     return count + shift
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _push(stack: Array, height: int, a: int, b: int) -> int:
     stack[height, 0], stack[height, 1] = a, b
     return height + 1
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _split_first(nodes: Array, a: int, b: int) -> tuple[int, int]:
     """The two nodes, first the one to open: the shallower, unless it is a leaf."""
     if nodes[b, CHILD] and (not nodes[a, CHILD] or nodes[b, DEPTH] < nodes[a, DEPTH]):

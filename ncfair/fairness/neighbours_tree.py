@@ -71,7 +71,7 @@ class Tree:
         with np.errstate(over="ignore"):
             ends = np.array(edges) ** (2 if self._power == 2 else 1)
         grid = np.array([0.0, *np.nextafter(ends, np.inf)] if edges else [])
-        steps = np.empty((most + len(edges) + 2, 5))
+        steps = np.empty((most + 2, 5))
         steps[0, [kernels.FROM, kernels.GAP]] = -1, floor
         spans = spans.take(self._order, axis=0)
         arguments = (*self._geometry, self._boxed, spans, self._enclosing(spans), gap_cap, grid)

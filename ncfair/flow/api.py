@@ -67,9 +67,11 @@ class SensitiveSubspace:
             feature.name: np.unique(values, return_inverse=True)[1]
             for feature, values in zip(attributes.features, attributes.arrays, strict=True)
         }
-        directions = subspace.learn(points, codes)
+        directions, doubts = subspace.learn(points, codes)
         if not len(directions):
             raise DataError("no feature tells the protected groups apart: there is no direction")
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
         fitted = cls(directions)
         fitted._names, fitted._encoded = names if people.named else None, model is not None
         return fitted
@@ -199,12 +201,7 @@ def _basis(metric: SensitiveSubspace, land: Landscape, people: Columns) -> Float
 
 
 def _points(land: Landscape, people: Columns, rows: slice) -> Floats:
-    points = land.encode(people.arrays, rows)
-    if not np.isfinite(points).all():
-        row, axis = np.argwhere(~np.isfinite(points))[0]
-        name = people.features[land.columns[axis].feature].name
-        raise DataError(f"row {(rows.start or 0) + row + 1:,}: the model cannot read its `{name}`")
-    return points
+    return land.encode([array[rows] for array in people.arrays], range(1, people.size + 1)[rows])
 
 
 def _targets(land: Landscape, classes: tuple[Any, ...], y: NDArray[Any], rows: slice) -> Targets:

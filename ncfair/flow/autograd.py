@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,10 @@ class Autograd:
     threaded = True
 
     def __init__(self, module: Any, gives_probabilities: bool) -> None:
-        self._module, self._gives_probabilities = module, gives_probabilities
+        # Weights that were made in inference mode cannot take part in a gradient.
+        with torch.inference_mode(False):
+            self._module = copy.deepcopy(module).requires_grad_(False)
+        self._gives_probabilities = gives_probabilities
         dtypes = (weights.dtype for weights in module.parameters())
         self._dtype = next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
 
@@ -54,11 +58,9 @@ class Autograd:
             raise ModelError(_NO_GRADIENT)
         # The loss is softplus(margin), whose slope is the sigmoid.
         try:
-            [slopes] = torch.autograd.grad(margins, points, margins.sigmoid(), allow_unused=True)
+            [slopes] = torch.autograd.grad(margins, points, margins.sigmoid())
         except RuntimeError as error:
             raise ModelError(f"PyTorch cannot differentiate the module: {error}") from error
-        if slopes is None:
-            raise ModelError(_NO_GRADIENT)
         return slopes
 
     def _logits(self, points: Any) -> Any:

@@ -52,7 +52,7 @@ def judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> li
         return finding(status="inconclusive", message=message)
     groups = {term.text: _codes(people.columns[term.node]) for term in check.metric.terms}
     try:
-        directions = subspace.learn(points, groups)
+        directions, doubts = subspace.learn(points, groups)
     except subspace.SingleGroup as single:
         message = f"These rows have fewer than two groups of `{single.attribute}` to tell apart."
         return finding(status="inconclusive", message=message)
@@ -64,7 +64,7 @@ def judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> li
 
     basis, targets = subspace.orthonormal(directions), land.targets(_labels(people, check))
     flow = ratios.run(land, lambda at: (points[at], targets[at]), size, basis, settings)
-    notes = [*_notes(flow, len(basis)), *flow.warnings]
+    notes = [*_notes(flow, len(basis)), *doubts, *flow.warnings]
     if lacking := len(rows.numbers) - size:
         notes.append(f"Left out for lack of a value: {counted(lacking, 'row')}.")
     if audit.weight is not None:
@@ -113,7 +113,8 @@ def _people(
     rows = _taken(rows, np.flatnonzero(usable))
     features = [rows.columns[node] for node in module.graph[check.model.node].args]
     points = land.encode(
-        [np.array(f.labels, object)[f.values] if f.labels else f.values for f in features]
+        [np.array(f.labels, object)[f.values] if f.labels else f.values for f in features],
+        rows.numbers,
     )
     ties = [
         _codes(rows.columns[term.node]) for term in filter(None, (*check.metric.terms, audit.key))

@@ -28,13 +28,13 @@ _FUSED = {"contract", "nsz"}
 _NEGLIGIBLE = 1e-25
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _at(unit: int) -> int:
     """Where a unit starts. Knowing that it is not negative lets loops over it be vectorised."""
     return max(unit * LANES, 0)
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _row(weights: Array, start: int, stride: int) -> tuple[Any, Any, Any, Any]:
     return (
         weights[np.uint64(start)],
@@ -80,7 +80,7 @@ def _accumulate(
                 target[out] = target[out] + d[0] * w + d[1] * x + d[2] * y + d[3] * z
 
 
-@kernel(inline="always", fastmath=_FUSED)
+@kernel(forceinline=True, fastmath=_FUSED)
 def _tanh(x: float) -> float:
     """Lambert's continued fraction, good to 1e-10. The C library's tanh is not vectorised."""
     x = min(max(x, -12.0), 12.0)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.errors import ModelError
+from ncfair.errors import DataError, ModelError
 from ncfair.flow.analytic import Analytic
 from ncfair.flow.terrain import Targets, Terrain
 from ncfair.ir.types import TEXT, spell
@@ -25,6 +25,7 @@ from ncfair.models.structure import (
     plain_columns,
 )
 
+_LARGEST = 1e30  # within float32, and far from overflow when squared
 _PROVE = "`prove individual(…)` needs no gradient"
 
 
@@ -35,9 +36,18 @@ class Landscape:
     names: tuple[str, ...]
     outcome: int  # the index of the outcome's score
     scores_each_class: bool  # otherwise one score stands for the outcome against the rest
+    before_scalers: bool = False  # the model goes on to scale these columns
 
-    def encode(self, features: Sequence[NDArray[Any]], rows: slice = slice(None)) -> Floats:
-        return np.column_stack([column(features[column.feature][rows]) for column in self.columns])
+    def encode(self, features: Sequence[NDArray[Any]], numbers: Iterable[int]) -> Floats:
+        """People as points, from an array for each feature. `numbers` are those of their rows."""
+        points = np.column_stack([column(features[column.feature]) for column in self.columns])
+        if not (readable := np.abs(points) < _LARGEST).all():
+            row, axis = np.argwhere(~readable)[0]
+            raise DataError(
+                f"row {list(numbers)[row]:,}: `{self.names[axis].partition(' == ')[0]}` has a "
+                "value that the model does not know, or that is too large"
+            )
+        return points
 
     def targets(self, came_true: NDArray[np.bool_]) -> Targets:
         return np.where(came_true, self.outcome, ~self.outcome).astype(np.int64)
@@ -79,11 +89,13 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
         return Landscape(terrain, given, _names(model, given), outcome, True)
 
     body, columns = _logits(structure), structure.columns
+    scaled = False
     if not encoded and all(column.table is None for column in columns):
+        scaled = any(column.affine[0] != 1 for column in columns)
         body, columns = _behind_scalers(body, columns, width), given
     analytic = Analytic(body, single or structure.float32)
     many = structure.link == "softmax"
-    return Landscape(analytic, columns, _names(model, columns), structure.output, many)
+    return Landscape(analytic, columns, _names(model, columns), structure.output, many, scaled)
 
 
 def _logits(structure: Structure) -> Dense | Mixture:

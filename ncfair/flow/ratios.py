@@ -190,9 +190,12 @@ def _warnings(land: Landscape, totals: _Totals) -> tuple[str, ...]:
         names = [f"`{land.names[axis]}`" for axis in np.flatnonzero(odd)]
         if len(names) > _NAMED:
             names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1} more"]
+        advice = "Standardise them before training."
+        if land.before_scalers:
+            advice = "`SensitiveSubspace.fit(x, protected, model=model)` uses the model's scaler."
         warnings.append(
             f"Some features are far from unit scale: {listed(names)}. People move about one "
-            "unit, so along these the test says little. Standardise them."
+            f"unit, so along these the test says little. {advice}"
         )
     if totals.features.size < _FEWEST_FOR_NORMAL:
         warnings.append(

@@ -15,6 +15,7 @@ _MOST_GROUPS = 100
 # A direction that adds less than this to the span of the others is rounding.
 _DEPENDENT = 1e-6
 _CONVERGED = 1e-6
+_CHANCE = 0.01
 
 
 def orthonormal(directions: Floats) -> Floats:
@@ -26,12 +27,12 @@ def orthonormal(directions: Floats) -> Floats:
     return basis
 
 
-def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> Floats:
-    """Directions, one a row, for attributes given as codes. A negative code is an unknown group.
+def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> tuple[Floats, list[str]]:
+    """Directions, one a row, and warnings. Attributes are codes, negative for an unknown group.
 
     Raises SingleGroup for an attribute that does not vary.
     """
-    directions = []
+    directions, warnings = [], []
     for name, codes in attributes.items():
         known = points if codes.min(initial=0) >= 0 else points[codes >= 0]
         levels, firsts, groups = np.unique(codes[codes >= 0], True, True)
@@ -43,13 +44,18 @@ def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> Floats:
                 f"and the sensitive subspace takes at most {_MOST_GROUPS}\n"
                 "help: put the values into bands or wider groups"
             )
-        coefficients = logistic_regression(known, groups)
+        coefficients, p_value = logistic_regression(known, groups)
+        if p_value > _CHANCE:
+            warnings.append(
+                f"The features predict `{name}` no better than chance, so its direction is mostly "
+                "noise, and a high ratio need have nothing to do with it."
+            )
         # Coefficients that move no logit by a billionth are the rounding of a true zero.
         directions.append(coefficients[np.abs(coefficients) @ np.ptp(known, axis=0) > 1e-9])
         # A feature that the group alone settles is the attribute itself, in some encoding.
         own = (known == known[firsts][groups]).all(axis=0) & (np.ptp(known, axis=0) > 0)
         directions.append(np.eye(points.shape[1])[own])
-    return np.vstack(directions)
+    return np.vstack(directions), warnings
 
 
 class SingleGroup(DataError):
@@ -60,12 +66,14 @@ class SingleGroup(DataError):
         self.attribute = attribute
 
 
-def logistic_regression(points: Floats, groups: NDArray[Any]) -> Floats:
+def logistic_regression(points: Floats, groups: NDArray[Any]) -> tuple[Floats, float]:
     """The coefficients, a row for each logit, with an L2 penalty at C = 1 and a free intercept.
 
-    Two groups have one logit; more are multinomial.
+    Two groups have one logit; more are multinomial. Also the likelihood-ratio p-value against
+    an intercept alone.
     """
     from scipy.optimize import minimize
+    from scipy.special import chdtrc, entr
 
     size, width = points.shape
     truth = np.eye(groups.max() + 1)[groups]
@@ -75,7 +83,8 @@ def logistic_regression(points: Floats, groups: NDArray[Any]) -> Floats:
     scales = np.sqrt(np.square(centred).mean(axis=0) + 1 / size)
     design = centred / scales
     penalties = 1 / (size * scales**2)
-    values, vectors = np.linalg.eigh(design.T @ design / (4 * size) + np.diag(penalties))
+    correlations = design.T @ design / size
+    values, vectors = np.linalg.eigh(correlations / 4 + np.diag(penalties))
     whitener = np.zeros((width + 1, width + 1))
     whitener[:width, :width] = vectors / np.sqrt(np.maximum(values, 1e-12))
     whitener[width, width] = 2
@@ -116,4 +125,6 @@ def logistic_regression(points: Floats, groups: NDArray[Any]) -> Floats:
     weights = (whitener @ best.x.reshape(-1, count))[:width] / scales[:, None]
     # Multinomial coefficients add up to zero. Rounding must not pass for one more direction.
     coefficients: Floats = weights - weights.mean(axis=1, keepdims=True) if count > 1 else weights
-    return coefficients.T
+    gain = 2 * size * max(entr(truth.mean(axis=0)).sum() - best.fun, 0)
+    freedom = max(np.linalg.matrix_rank(correlations), 1) * (truth.shape[1] - 1)
+    return coefficients.T, float(chdtrc(freedom, gain))

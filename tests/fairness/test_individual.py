@@ -136,6 +136,13 @@ def test_a_gap_that_floats_put_just_beyond_delta_equals_it(limit, status):
     assert audit(frame, check, "system = risk")[0].status == status
 
 
+def test_rounding_does_not_part_two_people_at_kappa_zero():
+    frame = people(0, 4).assign(income=[1000.1, 0.2, 5, 5], risk=[1000, 0.1, 0, 0])
+    check = "metric = euclidean(income - risk), kappa = 0, delta = 1"
+    [finding] = audit(frame.assign(score=[1, 9, 1, 1]), check)
+    assert (finding.status, finding.value) == ("fail", 8)
+
+
 def test_whole_numbers_have_no_tolerance():
     frame = people(0, 2).assign(score=[0, 10**12 + 1])
     check = "metric = euclidean(age), kappa = 99, delta = 1_000_000_000_000"

@@ -80,15 +80,17 @@ def test_row_order_changes_no_pair(seed):
     assert pairs(np.arange(len(points))) == pairs(np.random.default_rng(0).permutation(len(points)))
 
 
-def test_a_curve_with_a_step_for_every_pair_is_exact_on_a_grid():
-    line = np.random.default_rng(0).random(2000)
+@pytest.mark.parametrize("size", [500, 4200])
+def test_a_curve_with_a_step_for_every_pair_is_exact_on_a_grid(size):
+    line = np.random.default_rng(0).random(size)
     curve = Neighbourhood(line[:, None]).curve(line, 0.123)
-    gaps = np.abs(line[:, None] - line)
+    line = np.sort(line)
     assert 0.123 in curve.grid
     assert len(curve.steps) <= neighbours.MOST_STEPS
     assert curve.within(0) is None
     for kappa in curve.grid[1:]:
-        assert curve.within(kappa).gap == gaps[gaps <= kappa * (1 + 1e-9)].max()
+        farthest = np.searchsorted(line, line + kappa * (1 + 1e-9), "right") - 1
+        assert curve.within(kappa).gap == (line[farthest] - line).max()
 
 
 @pytest.mark.parametrize(("excess", "within"), [(0, True), (5e-10, True), (2e-9, False)])

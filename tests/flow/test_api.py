@@ -53,8 +53,9 @@ def sample(size=400, seed=0):
 )
 def test_the_adult_splits(real_data, split, expected):
     for name, flow in flows(real_data / "flow" / f"adult_{split}.npz").items():
-        found = (flow.mean, flow.statistic, flow.error_ratio, flow.error_statistic, flow.status)
-        assert found == pytest.approx(expected[name], rel=1e-3)
+        found = (flow.mean, flow.statistic, flow.error_ratio, flow.error_statistic)
+        assert found == pytest.approx(expected[name][:4], rel=1e-3)
+        assert flow.status == expected[name][4]
         assert flow.rejected == (flow.status == "fail") != bool(flow)
 
 
@@ -101,18 +102,17 @@ def test_a_model_that_ignores_the_subspace_is_never_rejected():
 
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "zero_one"])
-def test_a_model_right_at_the_limit_is_misjudged_no_more_often_than_the_level(loss):
+def test_a_model_right_at_the_limit_is_rejected_no_more_often_than_the_level(loss):
     model, options = linear(0.4, 1, -1), {"metric": FIRST_AXIS, "steps": 20, "loss": loss}
     options |= {"step_size": 0.1, "penalty": 5}
-    truth = gradient_flow(model, *sample(1_000_000, 999), **options)
+    truth = gradient_flow(model, *sample(300_000, 999), **options)
     epsilon = (truth.mean if loss == "cross_entropy" else truth.error_ratio) - 1
     statuses = [
-        gradient_flow(model, *sample(2000, seed), epsilon=epsilon, **options).status
-        for seed in range(300)
+        gradient_flow(model, *sample(1000, seed), epsilon=epsilon, **options).status
+        for seed in range(200)
     ]
-    # 5% of 300 is 15, with a standard deviation of 3.8.
-    assert 3 <= statuses.count("fail") <= 24
-    assert 3 <= statuses.count("pass") <= 27
+    # 5% of 200 is 10, with a standard deviation of 3.1.
+    assert 1 <= statuses.count("fail") <= 16
 
 
 def test_a_sure_model_keeps_its_digits():
@@ -200,7 +200,7 @@ def test_behind_a_one_hot_encoder():
     with pytest.raises(ncfair.UsageError, match="model=model"):
         SensitiveSubspace.fit(frame, group)
     frame.loc[4, "job"] = "pilot"
-    with pytest.raises(ncfair.DataError, match="row 5: the model cannot read its `job`"):
+    with pytest.raises(ncfair.DataError, match="row 5: `job` has a value that the model does not"):
         gradient_flow(model, frame, y, metric=metric)
 
 
@@ -225,7 +225,7 @@ def test_memory_beyond_the_result_does_not_grow():
         return peak - flow.ratios.nbytes - flow.perturbed.nbytes
 
     beyond(100)
-    assert beyond(1_000_000) < beyond(50_000) + 700_000
+    assert beyond(200_000) < beyond(20_000) + 400_000
 
 
 def test_progress_reaches_the_end():

@@ -63,7 +63,8 @@ def audit(frame, options="", settings="", model=MODEL, attributes="sex, town"):
 def test_a_rule_file_agrees_with_python():
     frame = people()
     x = frame[FEATURES]
-    metric = ncfair.SensitiveSubspace.fit(x, frame[["sex", "town"]], model=MODEL)
+    with pytest.warns(UserWarning, match="`town` no better than chance") as warned:
+        metric = ncfair.SensitiveSubspace.fit(x, frame[["sex", "town"]], model=MODEL)
     flow = ncfair.gradient_flow(MODEL, x, frame["repaid"], metric=metric)
     finding = audit(frame)
 
@@ -77,6 +78,7 @@ def test_a_rule_file_agrees_with_python():
         (at + 1, f"p{at}") for at in np.argsort(-flow.ratios)[:10]
     ]
     assert moved.personal
+    assert str(warned[0].message) in finding.notes
     for low, high, rows in histogram.rows:
         assert rows == np.sum((flow.ratios >= low) & (flow.ratios < (high or np.inf)))
     assert sum(row[2] for row in histogram.rows) == 600
@@ -133,6 +135,8 @@ def test_features_far_from_unit_scale_are_named():
 
 
 def test_refusals_name_their_place():
+    with pytest.raises(ncfair.DataError, match="row 1: `debt` has a value"):
+        audit(people().assign(debt=1e200))
     with pytest.raises(ncfair.ModelError, match=r":12:\d+: trees have no gradient"):
         audit(people(), model=trained(DecisionTreeClassifier(max_depth=2)))
     with pytest.raises(ncfair.DataError, match=r":13:\d+: .*`id` has 600 different"):

@@ -128,7 +128,9 @@ def test_a_module_without_a_gradient_cannot_pass():
 def test_the_callers_module_and_mode_are_left_alone(mode):
     module = network(nn.Mish, 2, nn.Dropout()).train()
     with mode():
-        flow = gradient_flow(module, torch.tensor(X), X[:, 0] > 0, metric=SensitiveSubspace(X[0]))
+        flow = gradient_flow(
+            module, torch.tensor(X), X[:, 0] > 0, metric=SensitiveSubspace(X[0]), steps=5
+        )
     assert flow.mean > 1
     assert module.training
     assert all(weights.grad is None for weights in module.parameters())

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
 from sklearn.linear_model import LogisticRegression
+from statsmodels.discrete.discrete_model import MNLogit
 
 import ncfair
 from ncfair import SensitiveSubspace
@@ -20,7 +21,7 @@ def test_coefficients_agree_with_scikit_learn(count, noise, scales):
     x = rng.normal(size=(600, 4))
     groups = (x @ rng.normal(size=(4, count)) + noise * rng.gumbel(size=(600, count))).argmax(1)
     x = np.column_stack([(x + 2) * scales, x[:, 1], np.ones(600)])
-    found, expected = logistic_regression(x, groups), converged(x, groups)
+    found, expected = logistic_regression(x, groups)[0], converged(x, groups)
     assert found * x.std(axis=0) == pytest.approx(expected * x.std(axis=0), rel=1e-4, abs=1e-5)
     assert len(orthonormal(found)) == min(count - 1, 4)
 
@@ -40,6 +41,16 @@ def test_an_attribute_that_is_a_feature_adds_its_axis():
     expected = np.vstack([converged(x, sex), np.eye(4)[1]])
     assert len(found) == 2
     assert subspace_angles(found.T, expected.T).max() < 1e-5
+
+
+def test_a_direction_that_is_only_noise_is_pointed_out():
+    rng = np.random.default_rng(0)
+    x, coin = rng.normal(size=(2000, 4)), rng.integers(0, 3, 2000)
+    peer = MNLogit(coin, np.column_stack([x, np.ones(2000)])).fit(disp=False)
+    assert logistic_regression(x, coin)[1] == pytest.approx(peer.llr_pvalue, abs=0.005)
+    with pytest.warns(UserWarning, match="`coin` no better than chance") as warned:
+        SensitiveSubspace.fit(x, {"coin": coin, "tall": x[:, 0] > 0})
+    assert len(warned) == 1
 
 
 def test_directions_need_not_be_orthonormal():

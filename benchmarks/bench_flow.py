@@ -1,0 +1,93 @@
+"""The gradient flow: 9,045 people, 200 steps, a 39–50–2 network.
+
+ncfair does the whole test. The peers only take the same Euler steps, in float32: inFairness'
+`SenSRAuditor` with plain SGD, no noise and its learning rate times the rows, since it climbs the
+mean; and NumPy with analytic gradients in blocks. Memory is the peak that `tracemalloc` sees,
+less the result.
+"""
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import ncfair
+from benchmarks.harness import Comparison, Skipped, best_time, real_table
+
+PENALTY, STEP_SIZE, STEPS = 50, 0.01, 200
+BLOCK = 512
+
+
+def with_numpy(split: dict) -> np.ndarray:
+    w1, b1, w2, b2 = (split[f"mlp_{name}"] for name in ("w1", "b1", "w2", "b2"))
+    directions, contrast = split["directions"].astype(np.float32), w2[:, 1] - w2[:, 0]
+    backward = np.ascontiguousarray((w1 * contrast).T)
+    ends = []
+    for start in range(0, len(split["x"]), BLOCK):
+        origin, y = split["x"][start : start + BLOCK], split["y"][start : start + BLOCK]
+        move = np.zeros_like(origin)
+        for _ in range(STEPS):
+            hidden = np.maximum((origin + move) @ w1 + b1, 0)
+            miss = 1 / (1 + np.exp(b2[0] - b2[1] - hidden @ contrast)) - y
+            slopes = (hidden > 0).astype(np.float32) @ backward * miss[:, None]
+            move += STEP_SIZE * (slopes - 2 * PENALTY * (move - move @ directions.T @ directions))
+        ends.append(origin + move)
+    return np.vstack(ends)
+
+
+def with_infairness(split: dict) -> Callable[[], np.ndarray]:
+    try:
+        import torch
+        from inFairness.auditor import SenSRAuditor
+        from inFairness.distances import SensitiveSubspaceDistance
+    except ImportError as error:
+        raise Skipped(f"inFairness needs {error.name}") from error
+
+    def layer(number: int) -> torch.nn.Linear:
+        linear = torch.nn.Linear(*split[f"mlp_w{number}"].shape)
+        linear.weight.data = torch.tensor(split[f"mlp_w{number}"].T.copy())
+        linear.bias.data = torch.tensor(split[f"mlp_b{number}"])
+        return linear
+
+    network = torch.nn.Sequential(layer(1), torch.nn.ReLU(), layer(2))
+    x, y = torch.tensor(split["x"]), torch.tensor(split["y"]).long()
+    distance = SensitiveSubspaceDistance()
+    distance.fit(torch.tensor(split["directions"].T).float())
+    loss = torch.nn.functional.cross_entropy
+    auditor = SenSRAuditor(loss, distance, STEPS, STEP_SIZE * len(x), max_noise=0, min_noise=0)
+    penalty = torch.tensor(float(PENALTY))
+    return lambda: auditor.generate_worst_case_examples(
+        network, x, y, penalty, torch.optim.SGD
+    ).numpy()
+
+
+def run() -> Iterator[Comparison]:
+    with np.load(real_table("flow/adult_98539.npz")) as file:
+        split = dict(file)
+    model = ncfair.Network([(split[f"mlp_w{n}"], split[f"mlp_b{n}"]) for n in (1, 2)])
+    flow = partial(
+        ncfair.gradient_flow, model, metric=ncfair.SensitiveSubspace(split["directions"])
+    )
+    ends = flow(split["x"], split["y"]).perturbed
+    ours = best_time(partial(flow, split["x"], split["y"]), 9)
+
+    def beside(name: str, peer: Callable[[], np.ndarray], target: float) -> Comparison:
+        # Rounding decides on which side of a ReLU's kink a few people step.
+        assert np.quantile(np.abs(peer() - ends).max(axis=1), 0.95) < 1e-3
+        return Comparison(
+            "200 steps", ours, name, best_time(peer, 2, warm_up=False), "faster", target
+        )
+
+    def megabytes(copies: int) -> float:
+        x, y = np.tile(split["x"], (copies, 1)), np.tile(split["y"], copies)
+        tracemalloc.start()
+        result = flow(x, y, steps=5)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return (peak - result.ratios.nbytes - result.perturbed.nbytes) / 1e6
+
+    yield beside("blocked float32 NumPy", partial(with_numpy, split), 1)
+    task = "Working memory, 904,500 people"
+    yield Comparison(task, megabytes(100), "90,450 people", megabytes(10), "within", 1.25, "MB")
+    yield beside("inFairness", with_infairness(split), 15)
