@@ -24,7 +24,7 @@ def command(
     budget: float,
     reading: ReadOptions,
 ) -> None:
-    """Prove two versions of a rule file equal, or show for whom they differ.
+    """Prove two versions equal, or show for whom they differ.
 
     The exit code is 0 if they treat everyone alike, 1 if they differ and 3 if that was not settled.
     With --data it counts who wins and who loses, by protected group.

@@ -33,8 +33,9 @@ def command(
     budget: float,
     reading: ReadOptions,
 ) -> None:
-    """Show what each rule gives one person, why, and the smallest change that alters it.
+    """Show what each rule gives one person, and why.
 
+    It also finds the smallest change that alters the outcome.
     `name=` is a missing value. With --row, any NAME=VALUE takes the place of that row's cell.
 
     \b

@@ -44,4 +44,4 @@ def command(files: tuple[str, ...], check: bool) -> None:
     write_text("".join(changed), None, ())
     if diagnostics:
         raise RuleError(diagnostics)
-    raise SystemExit(1 if check and changed else 0)
+    raise click.exceptions.Exit(1 if check and changed else 0)

@@ -8,7 +8,7 @@ from ncfair.errors import import_extra
 @click.command()
 @click.option("--stdio", is_flag=True, expose_value=False, help="Changes nothing; editors add it.")
 def command() -> None:
-    """Serve an editor over standard input and output, by the Language Server Protocol.
+    """Run the language server on standard input and output.
 
     \b
     Example, in Neovim:

@@ -35,11 +35,15 @@ class _Commands(click.Group):
         return command
 
 
+def _complete(request: str) -> int:
+    from click.shell_completion import shell_complete
+
+    return shell_complete(_ncfair, {}, "ncfair", _COMPLETING, request)
+
+
 def _show_completion(context: click.Context, option: click.Parameter, shell: str | None) -> None:
     if shell is not None and not context.resilient_parsing:
-        from click.shell_completion import shell_complete
-
-        context.exit(shell_complete(context.command, {}, "ncfair", _COMPLETING, f"{shell}_source"))
+        context.exit(_complete(f"{shell}_source"))
 
 
 @click.group(
@@ -73,22 +77,27 @@ def _ncfair() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
+    # Left to click or to Python, most of these endings would be 1, which reads as a failed check.
     try:
         with progress_bar():
-            _ncfair.main(list(arguments), prog_name="ncfair", complete_var=_COMPLETING)
-    except SystemExit as ending:
-        # Click ends with 1 on Ctrl-C and on a closed pipe, which would read as a failed check.
-        if isinstance(ending.__context__, BrokenPipeError):
-            return PIPE_CLOSED
-        return INTERRUPTED if isinstance(ending.__context__, click.Abort) else int(ending.code or 0)
+            if (request := os.environ.get(_COMPLETING)) is not None:
+                return _complete(request)
+            with _ncfair.make_context("ncfair", list(arguments)) as context:
+                _ncfair.invoke(context)
+        return 0
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
     except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except click.ClickException as error:
+        error.show()
     except Error as error:
         show_error(str(error))
     except MemoryError:
         show_error("there is not enough memory for this")
     except Exception as error:
-        # Python's own exit code for a crash is 1, which would read as a failed check.
         if os.environ.get("NCFAIR_TRACEBACK"):
             raise
         show_error(
