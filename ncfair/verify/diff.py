@@ -180,13 +180,17 @@ def _rule_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
 
 
 def _rule_change(versions: Versions, solver: Solver, old: Rule, new: Rule) -> Change:
-    retyped = f"Its type was `{old.type}` and is now `{new.type}`."
+    notes = []
+    if old.type != new.type:
+        notes.append(f"Its type was `{old.type}` and is now `{new.type}`.")
+    if {clause.reason for clause in old.clauses} != {clause.reason for clause in new.clauses}:
+        notes.append("The reasons that it gives have changed. Only its values are compared.")
     same = Finding(
         kind="same_rule",
         subject=new.name,
         status="pass",
         message=f"`{new.name}` gives the same value to everyone whom both versions cover.",
-        notes=(retyped,) if old.type != new.type else (),
+        notes=tuple(notes),
         **new.span.place,
     )
     if old.node == new.node:
