@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ncfair.data.columns import Batch, Column, Rows
+from ncfair.data.cores import core_count
 from ncfair.data.options import ReadOptions
 from ncfair.data.results import Result, filter_rows, rows_to_frame, to_frame, to_series
 from ncfair.data.tables import open_table
-from ncfair.engine.flagged import concatenate
+from ncfair.engine.joining import compact, concatenate
 from ncfair.engine.scan import is_dask_frame
 from ncfair.engine.sieve import Sieve
 from ncfair.engine.validation import cell_error
@@ -26,8 +27,7 @@ from ncfair.progress import report_progress
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.wording import counted, listed
 
-# The results are held whole anyway, and few batches leave Python little to do.
-_BATCH_ROWS = 1 << 19
+_FEWEST_ROWS, _MOST_ROWS = 1 << 15, 1 << 22
 
 
 def choose_values(module: Module, names: Sequence[str]) -> dict[str, int]:
@@ -64,8 +64,8 @@ class Valuer:
         self.sieve = Sieve(replace(module, keeps=()), self._nodes.values(), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
-        inputs, options = self.sieve.inputs, self._options
-        with open_table(data, inputs, options, start=start, batch_rows=_BATCH_ROWS) as table:
+        inputs, options, rows = self.sieve.inputs, self._options, self._batch_rows(data)
+        with open_table(data, inputs, options, start=start, batch_rows=rows) as table:
             kinds = {self._module.graph.type(node).kind for node in self._nodes.values()}
             if table.size is None or Kind.TEXT in kinds:
                 results = concatenate(list(table.map(self._of_batch, "Evaluating")))
@@ -75,8 +75,15 @@ class Valuer:
                     pass
         return to_frame(results, data) if self._rule is None else to_series(results[0], data)
 
+    def _batch_rows(self, data: Any) -> int | None:
+        """A frame's results are held whole anyway, and few batches leave Python little to do."""
+        if self.sieve.batch_rows is not None or not hasattr(data, "shape") or not data.shape:
+            return self.sieve.batch_rows
+        even_share: int = -(-data.shape[0] // (2 * core_count()))
+        return min(max(even_share, _FEWEST_ROWS), _MOST_ROWS)
+
     def _of_batch(self, batch: Batch) -> list[Result]:
-        return results_of(self._module, self._nodes, self.sieve(batch)[0])
+        return compact(results_of(self._module, self._nodes, self.sieve(batch)[0]))
 
     def _room_for(self, size: int) -> list[Result]:
         types = {name: self._module.graph.type(node) for name, node in self._nodes.items()}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ncfair.data.collect import Collected, Pieces, take
+from ncfair.data.collect import take
 from ncfair.data.columns import Column, Rows
+from ncfair.engine.joining import compact, concatenate
 from ncfair.ir.types import TEXT, Type, spell
 from ncfair.kernels.evaluator import value_at
 from ncfair.kernels.stage import dtype_of
@@ -26,7 +27,7 @@ class FlaggedLister:
         self.nodes = tuple(node for plan in self._plans for node in plan.flagged_nodes)
 
     def count(self, rows: Rows) -> list[Result]:
-        listings = [plan.flagged(rows) for plan in self._plans]
+        listings = [compact(plan.flagged(rows)) for plan in self._plans]
         if len(listings) == 1:
             return listings[0]
         types: dict[str, Type] = {}
@@ -57,16 +58,6 @@ def _as_text(column: Column, type: Type) -> Column:
     distinct, codes = np.unique(values, return_inverse=True)
     labels = [spell(value_at(Column(distinct), type, at), type) for at in range(len(distinct))]
     return Column(codes, column.known, labels)
-
-
-def concatenate(listings: Sequence[Sequence[Result]]) -> list[Result]:
-    """One table from several, in order, that have the same columns."""
-    parts = tuple(
-        Collected(np.array([number]), {at: result[2] for at, result in enumerate(listing)})
-        for number, listing in enumerate(listings)
-    )
-    columns = Pieces(parts).join().columns
-    return [(name, type, columns[at]) for at, (name, type, _) in enumerate(listings[0])]
 
 
 def flagged_frame(listings: Sequence[Sequence[Result]]) -> Any:

@@ -14,9 +14,9 @@ from ncfair.ir.module import Module
 from ncfair.kernels.evaluator import Evaluator, union
 from ncfair.kernels.stage import Buffers, Flags, dtype_of
 
-# Where the results of one row take many bytes, batches shrink to keep their size.
-_BATCH_BYTES = 1 << 25
-_WIDE_ROW = 256
+# Batches shrink where one would take more memory than this, or so long that Ctrl-C has to wait.
+_BATCH_BYTES, _BATCH_STEPS = 1 << 25, 1 << 32
+_USUAL_ROWS, _FEWEST_ROWS = 1 << 18, 1 << 10
 
 
 class Sieve:
@@ -29,7 +29,9 @@ class Sieve:
         # Dropped rows may hold anything, and a counter must still see sound codes there.
         self._evaluator = Evaluator(module, nodes, lenient=self._skips or bool(module.keeps))
         row_bytes = sum(dtype_of(module.graph.type(node)).itemsize + 1 for node in nodes)
-        self.batch_rows = max(_BATCH_BYTES // row_bytes, 64) if row_bytes > _WIDE_ROW else None
+        steps = sum(evaluator.steps for evaluator in (*self._keeps, self._evaluator))
+        rows = min(_BATCH_BYTES // (row_bytes + 1), _BATCH_STEPS // steps)
+        self.batch_rows = max(rows, _FEWEST_ROWS) if rows < _USUAL_ROWS else None
         self._read_by_keep = sorted({index for keep in self._keeps for index in keep.inputs})
         in_use = sorted({*self._read_by_keep, *self._evaluator.inputs})
         self.inputs = {index: module.inputs[index] for index in in_use}

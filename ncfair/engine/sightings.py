@@ -10,6 +10,7 @@ import numpy as np
 
 from ncfair.data.collect import take
 from ncfair.data.columns import Batch, Column
+from ncfair.engine.joining import codes_in_use
 from ncfair.engine.validation import quoted
 from ncfair.errors import DataError
 from ncfair.ir.module import Module, TextLiteral
@@ -39,8 +40,7 @@ def _bounded(labels: Collection[str]) -> list[str]:
 
 
 def _labels_in_use(column: Column) -> set[str]:
-    codes = column.values if column.known is None else column.values[column.known]
-    return {column.labels[code] for code in np.flatnonzero(np.bincount(codes)).tolist()}
+    return {column.labels[code] for code in codes_in_use(column)}
 
 
 class Lookout:

@@ -51,6 +51,7 @@ class Evaluator:
         graph = module.graph
         stage = Stage(module, tuple(roots), lenient=lenient)
         self.inputs = sorted(graph[i].value for i in stage.leaves if graph[i].op is Op.INPUT)
+        self.steps = stage.steps
         self._main = _ExactStage(module, stage)
         self._models = {
             leaf: _ExactStage(module, Stage(module, graph[leaf].args, lenient=lenient))

@@ -17,7 +17,6 @@ SHORT_BYTES = 2 * LANES
 SHORT_MIN, SHORT_MAX = -(2**15), 2**15 - 1
 REAL_REGISTERS = 4
 OPERANDS = 4
-PREFETCH_PARTS = 16
 
 NOBODY, EVERYBODY = 0, 1  # the mask that is always 0, and its inverse
 
@@ -38,7 +37,6 @@ class Do(IntEnum):
     BOTH = auto()  # mask, mask, mask
     AT_MOST = auto()  # mask, int, constant
     EXACTLY = auto()  # mask, int, constant
-    PREFETCH = auto()  # nothing, slot, which of the PREFETCH_PARTS of the next block
     SHORT_AT_MOST = auto()  # mask, short, constant
     SHORT_EXACTLY = auto()
     LENGTHEN = auto()  # int, short

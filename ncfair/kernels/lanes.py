@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ncfair.kernels.instructions import LANES, MASK_WORDS
+from ncfair.kernels.instructions import LANES, MASK_WORDS, SHORT_MAX, SHORT_MIN
 
 _WORD = ir.IntType(64)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
@@ -96,9 +96,16 @@ def _load(builder: Any, address: Any, kind: Any) -> Any:
     return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1, typ=kind)
 
 
-def _narrow_loader(bits: int) -> Any:
-    narrow = ir.VectorType(ir.IntType(bits), LANES)
-    return _primitive(INTS, types.int64, lambda b, at, wide: b.sext(_load(b, at, narrow), wide))
+def _clamp(builder: Any, value: Any, shorts: Any) -> Any:
+    for sign, end in (("<", SHORT_MAX), (">", SHORT_MIN)):
+        ends = value.type([end] * value.type.count)
+        value = builder.select(builder.icmp_signed(sign, value, ends), value, ends)
+    return builder.trunc(value, shorts)
+
+
+def _narrow_loader(bits: int, lanes: Lanes = INTS) -> Any:
+    narrow = ir.VectorType(ir.IntType(bits), lanes.count)
+    return _primitive(lanes, types.int64, lambda b, at, wide: b.sext(_load(b, at, narrow), wide))
 
 
 def _narrower(element: Any) -> Any:
@@ -119,26 +126,21 @@ def _pack(builder: Any, address: Any, word: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("!=", flags, flags.type(None)), word)
 
 
-def _prefetch(builder: Any, address: Any, word: Any) -> Any:
-    """Asks for a line of memory, to be read soon. No address is wrong."""
-    flag = ir.IntType(32)
-    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    builder.call(
-        function, [builder.inttoptr(address, cgutils.voidptr_t), flag(0), flag(2), flag(1)]
-    )
-    return address
-
-
 word_at = _primitive(types.int64, types.int64, _load)
 real_at = _primitive(types.float64, types.int64, _load)
 mask_at = _primitive(Lanes(types.int64, MASK_WORDS), types.int64, _load)
 ints_at = _primitive(INTS, types.int64, _load)
 shorts_at = _primitive(Lanes(types.int16), types.int64, _load)
-prefetch = _primitive(types.int64, types.int64, _prefetch)
 reals_at = _primitive(REALS, types.int64, _load)
 int8s_at, int16s_at, int32s_at = map(_narrow_loader, (8, 16, 32))
 to_int8s, to_int16s, to_int32s = map(_narrower, (types.int8, types.int16, types.int32))
+# A line of memory. LLVM moves the lines of a longer vector in any order, which defeats read-ahead.
+LINE = 8
+_LINE_OF_INTS, _LINE_OF_SHORTS = Lanes(types.int64, LINE), Lanes(types.int16, LINE)
+line_at = _primitive(_LINE_OF_INTS, types.int64, _load)
+short_line_at = _narrow_loader(16, _LINE_OF_INTS)
+to_short_line = _primitive(_LINE_OF_SHORTS, _LINE_OF_INTS, _clamp)
+to_shorts = _primitive(Lanes(types.int16), INTS, _clamp)
 bools_at = _primitive(types.int64, types.int64, _pack)
 to_bools = _primitive(
     Lanes(types.int8), types.int64, lambda b, word, flags: b.zext(b.bitcast(word, _BITS), flags)

@@ -17,27 +17,26 @@ from ncfair.kernels.instructions import (
     LANES,
     LENGTH,
     MASK_WORDS,
-    PREFETCH_PARTS,
     REAL_REGISTERS,
     REGISTER_BYTES,
     SHORT_BYTES,
-    SHORT_MAX,
-    SHORT_MIN,
     Do,
 )
 from ncfair.kernels.jit import kernel
 from ncfair.kernels.lanes import (
+    LINE,
     bools_at,
     copy_bytes,
     int8s_at,
     int16s_at,
     int32s_at,
     ints_at,
+    line_at,
     mask_at,
-    prefetch,
     put,
     real_at,
     reals_at,
+    short_line_at,
     shorts_at,
     size,
     to_bools,
@@ -45,13 +44,14 @@ from ncfair.kernels.lanes import (
     to_int16s,
     to_int32s,
     to_reals,
+    to_short_line,
+    to_shorts,
     where,
     word_at,
 )
 
 _SAFE_PRODUCT = 9.2e18
 _SHORT_TABLE = 8
-_LINE_BYTES = 64
 
 
 @kernel
@@ -101,7 +101,16 @@ def _put_ints(at: int, item: int, values: Any) -> None:
 def _load(
     target: int, width: int, source: int, item: int, table: int, length: int, rows: int, spare: int
 ) -> None:
-    for row in range(0, rows, LANES):
+    done = 0
+    if item == 8 and not table:
+        done = rows - rows % LANES
+        for row in range(0, done, LINE):
+            line = line_at(source + 8 * row)
+            if width == 8:
+                put(target + 8 * row, line)
+            else:
+                put(target + 2 * row, to_short_line(line))
+    for row in range(done, rows, LANES):
         at = source + row * item
         if rows - row < LANES:
             copy_bytes(spare, at, (rows - row) * item)
@@ -114,13 +123,16 @@ def _load(
         if width == 8:
             put(target + 8 * row, values)
         else:
-            values = where(values < SHORT_MAX, values, SHORT_MAX)
-            put(target + 2 * row, to_int16s(where(values > SHORT_MIN, values, SHORT_MIN)))
+            put(target + 2 * row, to_shorts(values))
 
 
 @kernel
 def _store(target: int, item: int, source: int, width: int, rows: int, spare: int) -> None:
-    for row in range(0, rows, LANES):
+    done = rows - rows % LANES if item == 8 else 0
+    for row in range(0, done, LINE):
+        line = line_at(source + 8 * row) if width == 8 else short_line_at(source + 2 * row)
+        put(target + 8 * row, line)
+    for row in range(done, rows, LANES):
         values = ints_at(source + 8 * row) if width == 8 else int16s_at(source + 2 * row)
         _put_ints(spare if rows - row < LANES else target + row * item, item, values)
     copy_bytes(target + (rows - rows % LANES) * item, spare, rows % LANES * item)
@@ -258,11 +270,6 @@ def _run_block(
             for offset in range(0, 8 * words, 8 * MASK_WORDS):
                 left, right = mask_at(base + (a & ~1) + offset), mask_at(base + (b & ~1) + offset)
                 put(target + offset, (left ^ -(a & 1)) & (right ^ -(b & 1)))
-        elif do == Do.PREFETCH:
-            part = rows * slots[a, ITEM_BYTES] // PREFETCH_PARTS
-            ahead = slots[a, ADDRESS] + (first + rows) * slots[a, ITEM_BYTES] + b * part
-            for offset in range(0, part, _LINE_BYTES):
-                prefetch(ahead + offset)
         elif do == Do.SHORT_AT_MOST:
             for word in range(words):
                 put(target + 8 * word, shorts_at(base + a + word * SHORT_BYTES) <= b)

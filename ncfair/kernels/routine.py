@@ -14,7 +14,6 @@ from ncfair.kernels.instructions import (
     LANES,
     MASK_WORDS,
     OPERANDS,
-    PREFETCH_PARTS,
     REGISTER_BYTES,
     SHORT_BYTES,
     Do,
@@ -27,7 +26,7 @@ _SOURCES = ("instructions.py", "lanes.py", "reals.py", "machine.py")
 _run = KernelByName("ncfair.kernels.machine", "run", [*map(Path(__file__).with_name, _SOURCES)])
 
 # Words in a block, and the most scratch bytes for which a block is that long.
-_BLOCKS = ((64, 1 << 16), (32, 1 << 16), (16, 1 << 24), (4, 1 << 24))
+_BLOCKS = ((128, 1 << 17), (32, 1 << 17), (16, 1 << 24), (4, 1 << 24))
 _ALIGNMENT = 64
 
 # The positions, in each instruction, of its masks and registers.
@@ -122,7 +121,7 @@ def assemble(
         named = np.isin(code[:, 0], [do for do in Do if position in _NAMED[do]])
         code[named, position] = offsets[code[named, position] >> 1] + (code[named, position] & 1)
     pool = np.array(constants, np.int64)
-    return Routine(_with_prefetching(code), pool, words * LANES, int(offsets[-1]), careful)
+    return Routine(code, pool, words * LANES, int(offsets[-1]), careful)
 
 
 def _offsets(widths: list[int], words: int) -> NDArray[np.int64]:
@@ -130,13 +129,3 @@ def _offsets(widths: list[int], words: int) -> NDArray[np.int64]:
     special = {MASK: 8 * max(words, MASK_WORDS), SHORT: words * SHORT_BYTES}
     sizes = [special.get(width, width * words * REGISTER_BYTES) for width in widths]
     return np.cumsum([REGISTER_BYTES, *sizes])
-
-
-def _with_prefetching(code: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The next block is asked for a little at a time, so that memory works while the core does."""
-    slots = sorted(set(code[code[:, 0] == Do.LOAD, 2].tolist()))
-    requests = np.zeros((len(slots) * PREFETCH_PARTS, OPERANDS + 1), np.int64)
-    requests[:, 0] = Do.PREFETCH
-    requests[:, 2] = np.tile(slots, PREFETCH_PARTS)
-    requests[:, 3] = np.arange(PREFETCH_PARTS).repeat(len(slots))
-    return np.insert(code, np.linspace(0, len(code), len(requests), dtype=int), requests, axis=0)

@@ -66,6 +66,7 @@ class Stage:
             self._write(lowering, root, slot)
             slot += 2
         self._texts, self._routine = lowering.texts, self._out.finish()
+        self.steps = len(self._routine.code)
         del self._out
 
     def _read(
