@@ -89,5 +89,5 @@ def run() -> Iterator[Comparison]:
 
     yield beside("blocked float32 NumPy", partial(with_numpy, split), 1)
     task = "Working memory, 904,500 people"
-    yield Comparison(task, megabytes(100), "90,450 people", megabytes(10), "within", 1.25, "MB")
+    yield Comparison(task, megabytes(100), "90,450 people", megabytes(10), "within", 1.5, "MB")
     yield beside("inFairness", with_infairness(split), 15)

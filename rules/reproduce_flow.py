@@ -24,9 +24,10 @@ def flows(path: Path) -> dict[str, ncfair.FlowResult]:
     )
     models = [("mlp", network("mlp"), 200), ("reduction", mixture, 500)]
     models.append(("sensr", network("sensr"), 200))
+    x = split["x"].astype(np.float64)  # so that every processor prints the same digits
     metric = ncfair.SensitiveSubspace(split["directions"])
     return {
-        name: ncfair.gradient_flow(model, split["x"], split["y"], metric=metric, steps=steps)
+        name: ncfair.gradient_flow(model, x, split["y"], metric=metric, steps=steps)
         for name, model, steps in models
     }
 
@@ -40,7 +41,7 @@ def main(arguments: list[str]) -> None:
     for path in paths:
         for name, flow in flows(path).items():
             figures = (flow.mean, flow.statistic, flow.error_ratio, flow.error_statistic)
-            cells = [path.stem.removeprefix("adult_"), name, *(f"{x:.3f}" for x in figures)]
+            cells = [path.stem.removeprefix("adult_"), name, *(f"{x:.4f}" for x in figures)]
             print(f"| {' | '.join(cells)} | {flow.status} |")
 
 

@@ -7,9 +7,10 @@ this class is wrong. A lone score has the index 0.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,14 @@ from ncfair.models.structure import Floats
 
 Targets: TypeAlias = NDArray[np.int64]
 Loss: TypeAlias = Literal["cross_entropy", "zero_one"]
+
+_RANGES: tuple[tuple[str, str, Callable[[Any], bool]], ...] = (
+    ("penalty", "a number, 0 or more", lambda value: value >= 0),
+    ("step_size", "a number above 0", lambda value: value > 0),
+    ("steps", "a whole number above 0", lambda value: value > 0 and value % 1 == 0),
+    ("epsilon", "a number, 0 or more", lambda value: value >= 0),
+    ("confidence", "0.5 or more and below 1", lambda value: 0.5 <= value < 1),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +40,7 @@ class Settings:
     confidence: float
 
     def __post_init__(self) -> None:
-        for name, expected, fits in (
-            ("penalty", "a number, 0 or more", lambda value: value >= 0),
-            ("step_size", "a number above 0", lambda value: value > 0),
-            ("steps", "a whole number above 0", lambda value: value > 0 and value % 1 == 0),
-            ("epsilon", "a number, 0 or more", lambda value: value >= 0),
-            ("confidence", "0.5 or more and below 1", lambda value: 0.5 <= value < 1),
-        ):
+        for name, expected, fits in _RANGES:
             value = getattr(self, name)
             if not (isinstance(value, Real) and math.isfinite(value) and fits(value)):
                 raise UsageError(f"`{name}` must be {expected}, not {value!r}")
