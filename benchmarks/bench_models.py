@@ -33,7 +33,7 @@ input married:   bool
 
 let high_income = model("{name}.onnx", age, education, gain, loss, hours, male, white, married)
 
-prove increasing(high_income, education)
+prove increasing(high_income, {feature})
 """
 
 
@@ -52,8 +52,8 @@ def _adult() -> tuple[pd.DataFrame, pd.Series]:
     return pd.DataFrame(features, dtype=np.float32), (table["income"] == ">50K").astype(int)
 
 
-def _models() -> Iterator[tuple[str, Any, bool]]:
-    """A title, an estimator, and whether it turns out monotone in education."""
+def _models() -> Iterator[tuple[str, Any, str, bool]]:
+    """A title, an estimator, a feature, and whether the model is monotone in it."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
@@ -67,19 +67,21 @@ def _models() -> Iterator[tuple[str, Any, bool]]:
                 monotonic_cst=[0, monotone, 0, 0, 0, 0, 0, 0],
                 **shape,
             )
-            yield f"100 boosted trees, {size}", trees, monotone
-    for units, monotone in ((50, False), (16, True)):
-        network = MLPClassifier((units,), max_iter=8, random_state=0)
-        yield f"a network of {units} units", make_pipeline(StandardScaler(), network), monotone
+            yield f"100 boosted trees, {size}", trees, "education", monotone
+    for units, feature in ((50, "age"), (16, "education")):
+        network = make_pipeline(
+            StandardScaler(), MLPClassifier((units,), max_iter=8, random_state=0)
+        )
+        yield f"a network of {units} units", network, feature, feature == "education"
 
 
-def _write(estimator: Any, x: Any, name: str) -> Path:
+def _write(estimator: Any, x: Any, name: str, feature: str) -> Path:
     from skl2onnx import to_onnx
 
     SCRATCH.mkdir(parents=True, exist_ok=True)
     (SCRATCH / f"{name}.onnx").write_bytes(to_onnx(estimator, x[:1]).SerializeToString())
     path = SCRATCH / f"{name}.rule"
-    path.write_text(RULE.format(name=name), encoding="utf-8")
+    path.write_text(RULE.format(name=name, feature=feature), encoding="utf-8")
     return path
 
 
@@ -101,10 +103,10 @@ def run() -> Iterator[Comparison]:
     features, labels = _adult()
     x = features.to_numpy()
     baseline = import_time("lark, z3")
-    for number, (title, estimator, monotone) in enumerate(_models()):
+    for number, (title, estimator, feature, monotone) in enumerate(_models()):
         # A few epochs are enough, and the network says that it has not converged.
         with warnings.catch_warnings(action="ignore"):
-            path = _write(estimator.fit(x, labels), x, f"monotone_{number}")
+            path = _write(estimator.fit(x, labels), x, f"monotone_{number}", feature)
         command = [*NCFAIR, "check", path, "--rules-only"]
         _verify(command, estimator, features, monotone)
         seconds = run_command(command, repeats=3, exit_code=0 if monotone else 1).seconds

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ncfair.ir.types import Kind
-from ncfair.models.cells import labels_of
+from ncfair.models.cells import LARGEST, labels_of
 from ncfair.models.margins import Extent, Margins
-from ncfair.models.structure import Dense, Floats
+from ncfair.models.structure import ACTIVATIONS, Activation, Dense, Floats, sigmoid
 
-_MOST_LEVELS = 256
+Sums: TypeAlias = Sequence[tuple[Floats, Floats]]
+
+_MOST_LEVELS, _BOXES_AT_ONCE = 256, 512
+_TOLERANCE = 1e-4
+EFFORT = 1e7
+"""The usual work on one bound, in products of a weight and a box."""
+OPEN_FROM = LARGEST**0.5
+"""A column that reaches this far comes from a feature with no limit."""
 # Relative room for the rounding of the intervals' own arithmetic.
 _WIDENING = 1e-12
+
+
+class Least(NamedTuple):
+    """A minimum lies between these."""
+
+    bound: float
+    seen: float
 
 
 class DenseShape:
@@ -24,16 +40,7 @@ class DenseShape:
         self.body, self._columns = body, margins.structure.columns
         self._features, self._box = margins.features, box
         self.lows, self.highs = np.array([self._ends(at) for at in range(len(self._columns))]).T
-        lows, highs = self.lows, self.highs
-        self.sums: list[tuple[Floats, Floats]] = []  # each layer's, before its activation
-        for weights, bias, activation in body.layers:
-            lows, highs = _through(lows, highs, weights, bias)
-            self.sums.append((lows, highs))
-            if activation == "relu":
-                lows, highs = np.maximum(lows, 0), np.maximum(highs, 0)
-            elif activation != "identity":
-                lows = np.full(len(bias), -1.0 if activation == "tanh" else 0.0)
-                highs = np.ones(len(bias))
+        self.sums = _sums(body, self.lows, self.highs)
 
     def _ends(self, position: int) -> tuple[float, float]:
         column = self._columns[position]
@@ -71,26 +78,144 @@ class DenseShape:
 
     def slopes(self, direction: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest slope of each margin along a direction."""
-        lows = highs = direction
-        for (weights, _, activation), (least, most) in zip(
-            self.body.layers, self.sums, strict=True
-        ):
-            lows, highs = _through(lows, highs, weights, 0.0)
-            if activation != "identity":
-                relu = activation == "relu"
-                gentlest = (least > 0) * float(relu)
-                steepest = (most > 0) * 1.0 if relu else 0.25 if activation == "sigmoid" else 1.0
-                lows = np.minimum(lows * gentlest, lows * steepest)
-                highs = np.maximum(highs * gentlest, highs * steepest)
-        return lows, highs
+        return _slopes(self.body, self.sums, direction)
+
+    @property
+    def wavering(self) -> int:
+        """How many units are on for some people in the box and off for others."""
+        return sum(int(np.sum((lows < 0) & (highs > 0))) for lows, highs in self.sums[:-1])
+
+    def least_slope(self, direction: Floats, effort: float, *, sign_only: bool = False) -> Least:
+        """Of any margin along a direction."""
+
+        def least(lows: Floats, highs: Floats, sums: Sums) -> Floats:
+            return _slopes(self.body, sums, direction)[0].min(axis=1)
+
+        weights = np.abs(direction) @ np.abs(self.body.layers[0].weights)
+        return self._minimum(least, weights, effort, sign_only=sign_only)
+
+    def limits(self, effort: float) -> tuple[Floats, Floats]:
+        """Of the margins, much tighter than those of `sums`."""
+        picks = np.eye(len(self.body.layers[-1].bias))
+        lows, highs = (
+            np.array(
+                [
+                    self._minimum(partial(_least_sum, self.body, sign * pick), 1.0, effort).bound
+                    for pick in picks
+                ]
+            )
+            for sign in (1, -1)
+        )
+        return np.maximum(lows, self.sums[-1][0]), np.minimum(-highs, self.sums[-1][1])
+
+    def _minimum(
+        self,
+        least: Callable[[Floats, Floats, Sums], Floats],
+        importance: Floats | float,
+        effort: float,
+        *,
+        sign_only: bool = False,
+    ) -> Least:
+        """By halving the boxes whose bounds are lowest."""
+        if max(-self.lows.min(), self.highs.max()) > OPEN_FROM:
+            return Least(-math.inf, math.inf)
+        body, first = self.body, np.abs(self.body.layers[0].weights)
+        influence = np.ones(len(body.layers[-1].bias))
+        for layer in reversed(body.layers[1:]):
+            influence = np.abs(layer.weights) @ influence
+        lows, highs = self.lows[None], self.highs[None]
+        waiting, bounds = np.empty((0, 2, len(first))), np.empty(0)
+        settled = seen = math.inf
+        while True:
+            sums, middles = _sums(body, lows, highs), (lows + highs) / 2
+            seen = min(seen, least(middles, middles, _sums(body, middles, middles)).min())
+            waiting = np.concatenate([waiting, np.stack([lows, highs], axis=1)])
+            bounds = np.append(bounds, least(lows, highs, sums))
+            unsettled = bounds < (0 if sign_only else seen - _TOLERANCE * (1 + abs(seen)))
+            settled = min(settled, bounds[~unsettled].min(initial=math.inf))
+            order = np.flatnonzero(unsettled)[np.argsort(bounds[unsettled], kind="stable")]
+            effort -= len(lows) * sum(layer.weights.size for layer in body.layers)
+            if not len(order) or effort < 0 or (sign_only and seen < 0):
+                return Least(float(min(settled, bounds.min())), float(seen))
+            lows, highs = waiting[order[:_BOXES_AT_ONCE]].transpose(1, 0, 2)
+            waiting, bounds = waiting[order[_BOXES_AT_ONCE:]], bounds[order[_BOXES_AT_ONCE:]]
+            below, above = _through(lows, highs, *body.layers[0][:2])
+            unsure = (((below <= 0) & (above > 0)) + 0.01) * influence * importance
+            halved = np.arange(len(first)) == (unsure @ first.T * (highs - lows)).argmax(1)[:, None]
+            middles = (lows + highs) / 2
+            lows, highs = (
+                np.vstack([lows, np.where(halved, middles, lows)]),
+                np.vstack([np.where(halved, middles, highs), highs]),
+            )
+
+
+def _least_sum(body: Dense, factors: Floats, lows: Floats, highs: Floats, sums: Sums) -> Floats:
+    """A lower bound on margins @ factors in each box, with a line above and below every unit."""
+    offset, size = np.zeros(len(lows)), np.zeros(len(lows))
+    factors = np.tile(factors, (len(lows), 1))
+    for (weights, bias, activation), (least, most) in zip(
+        body.layers[::-1], sums[::-1], strict=True
+    ):
+        if activation != "identity":
+            curve = ACTIVATIONS[activation]
+            if activation == "relu":
+                slope = (curve(most) - curve(least)) / np.maximum(most - least, 1e-300)
+                under = 0.0
+                over = np.maximum(curve(least) - slope * least, curve(most) - slope * most)
+            else:
+                slope = _curve_slope(activation, np.maximum(-least, most))
+                under, over = curve(least) - slope * least, curve(most) - slope * most
+            offset += (factors * np.where(factors > 0, under, over)).sum(axis=1)
+            size += (np.abs(factors) * (1 + np.maximum(-least, most))).sum(axis=1)
+            factors = factors * slope
+        offset += factors @ bias
+        factors = factors @ weights.T
+    terms = np.minimum(factors * lows, factors * highs)
+    bound: Floats = offset + terms.sum(axis=1) - _WIDENING * (size + np.abs(terms).sum(axis=1))
+    return bound
+
+
+def _sums(body: Dense, lows: Floats, highs: Floats) -> Sums:
+    """The limits of each layer before its activation, for one box or for a row of them each."""
+    sums = []
+    for weights, bias, activation in body.layers:
+        lows, highs = _through(lows, highs, weights, bias)
+        sums.append((lows, highs))
+        lows, highs = ACTIVATIONS[activation](lows), ACTIVATIONS[activation](highs)
+    return sums
+
+
+def _slopes(body: Dense, sums: Sums, direction: Floats) -> tuple[Floats, Floats]:
+    lows = highs = direction
+    for (weights, _, activation), (least, most) in zip(body.layers, sums, strict=True):
+        lows, highs = _through(lows, highs, weights, 0.0)
+        if activation == "relu":
+            gentlest, steepest = least > 0, most > 0
+        elif activation != "identity":
+            # Both curves are steepest at 0, and flatten on either side.
+            ends = np.maximum(-least, most), np.maximum(least, -most).clip(0)
+            gentlest, steepest = (_curve_slope(activation, end) for end in ends)
+        else:
+            continue
+        lows = np.minimum(lows * gentlest, lows * steepest)
+        highs = np.maximum(highs * gentlest, highs * steepest)
+    return lows, highs
+
+
+def _curve_slope(activation: Activation, distance: Floats) -> Floats:
+    stretch = 2 if activation == "tanh" else 1
+    slope: Floats = stretch**2 * sigmoid(stretch * distance) * sigmoid(-stretch * distance)
+    return slope
 
 
 def _through(
     lows: Floats, highs: Floats, weights: Floats, bias: Floats | float
 ) -> tuple[Floats, Floats]:
-    ends = lows[:, None] * weights, highs[:, None] * weights
-    least, most = np.minimum(*ends), np.maximum(*ends)
+    """Each end is moved out by a share of its own terms, so an end that is 0 stays 0."""
+    positive, negative = np.maximum(weights, 0), np.minimum(weights, 0)
+    lows, highs = lows - _WIDENING * np.abs(lows), highs + _WIDENING * np.abs(highs)
+    room = _WIDENING * np.abs(bias)
     return (
-        least.sum(axis=0) + bias - _WIDENING * (np.abs(least).sum(axis=0) + np.abs(bias)),
-        most.sum(axis=0) + bias + _WIDENING * (np.abs(most).sum(axis=0) + np.abs(bias)),
+        lows @ positive + highs @ negative + (bias - room),
+        highs @ positive + lows @ negative + (bias + room),
     )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ncfair.ir.nodes import Feature
 from ncfair.models.cells import LARGEST, Cells
@@ -86,6 +87,13 @@ class Margins:
                     near = middle
             sides.append(start + far)
         return sides[0], sides[1]
+
+    def noise(self, features: Sequence[NDArray[Any]], values: Floats) -> Floats:
+        """How far rounding may put values out of order. It cannot so affect a sum of trees."""
+        if isinstance(self.body, Trees):
+            return np.full(len(values), self.slack)
+        slope = values * (1 - values) if self.structure.is_squashed else 1.0
+        return self.rounding.of_value(features) * slope + self.slack
 
     def error(self, box: Sequence[Extent]) -> float:
         """The most that rounding can move a margin in this box; infinite if that is open."""

@@ -86,6 +86,9 @@ class OnnxRuntime(Runtime):
             self.output = "probabilities"
         elif any(node.op_type.endswith("Regressor") for node in graph.node):
             self.output = "value"
+        declared = (input for input in graph.input if input.name not in weights)
+        if any(input.type.tensor_type.shape.dim[0].dim_value for input in declared):
+            self.block_rows = 1  # it was exported from one example row
         _unzip(graph)
         self._content: bytes = model.SerializeToString()
         outputs = self._session.get_outputs()
@@ -171,7 +174,7 @@ def _describe(input: Any) -> _Input:
     dtype = DTYPES.get(tensor.elem_type)
     if dtype is None or len(dimensions) not in (1, 2):
         raise ModelError(f"its input `{input.name}` is not a table with a row for each person")
-    if dimensions[0].dim_value > 0:
+    if dimensions[0].dim_value > 1:
         raise ModelError(
             f"its input `{input.name}` takes a fixed number of rows\n"
             "help: export it with a dynamic first dimension"

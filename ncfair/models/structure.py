@@ -32,7 +32,7 @@ def softmax(scores: Floats) -> Floats:
     return shares
 
 
-_ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
+ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
     "identity": np.asarray,
     "relu": lambda scores: np.maximum(scores, 0.0),
     "tanh": np.tanh,
@@ -111,7 +111,7 @@ class Dense:
 
     def scores(self, matrix: Floats) -> Floats:
         for weights, bias, activation in self.layers:
-            matrix = _ACTIVATIONS[activation](matrix @ weights + bias)
+            matrix = ACTIVATIONS[activation](matrix @ weights + bias)
         return matrix
 
     def mapped(self, matrix: Floats, offset: Floats | float = 0.0) -> Dense:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations, permutations
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import REAL, Kind, Value, exact
 from ncfair.models.cells import LARGEST
-from ncfair.models.dense_shape import DenseShape
+from ncfair.models.dense_shape import EFFORT, DenseShape
 from ncfair.models.margins import Extent, Margins, Trend
 from ncfair.models.structure import Floats, Trees
 from ncfair.models.tree_shape import TreeShape
@@ -30,13 +31,13 @@ from ncfair.verify.solver import Solver
 
 # Beyond each of these logits a sigmoid is known to be flatter.
 _FLATTER_FROM = (1, 2, 3, 4, 6)
-_MOST_LEVELS = 64
+_MOST_LEVELS, _MOST_NODES, _MOST_UNITS = 64, 40_000, 20
 
 
 class Facts:
     """About the calls of one model, each a MODEL node. Every fact holds within a box of features.
 
-    The cheap ones need no translation. `translation` gives each call its margins as computed: new
+    An `outline` needs no translation. `translation` gives each call its margins as computed: new
     unknowns, tied to the exact margins by the model's rounding and to the call by its link.
     """
 
@@ -50,39 +51,48 @@ class Facts:
         else:
             self._shape = DenseShape(margins, body, box)
         self._trends: dict[tuple[int, bool], Trend] = {}
+        self._steepest: dict[int, float] = {}
         self._parts: dict[int, list[int]] = {}
         self.computed: dict[int, list[int]] = {}
 
-    @property
-    def size(self) -> int:
-        """About how many nodes the translation of a call has."""
-        if isinstance(self._shape, TreeShape):
-            return sum(map(len, self._shape.nodes))
-        return sum(layer.weights.size for layer in self._shape.body.layers)
+    def within_reach(self, calls: int) -> bool:
+        """Whether the solver has a chance with this many copies of the translation."""
+        shape, budget = self._shape, self._solver.budget
+        if isinstance(shape, TreeShape):
+            return calls * sum(map(len, shape.nodes)) <= _MOST_NODES * budget
+        weights = calls * sum(layer.weights.size for layer in shape.body.layers)
+        units = calls * shape.wavering
+        return weights <= _MOST_NODES * budget and units <= _MOST_UNITS + 4 * math.log2(budget)
 
-    def cheap(self, calls: Sequence[int]) -> Iterator[int]:
+    @property
+    def is_network(self) -> bool:
+        return isinstance(self._shape, DenseShape) and len(self._shape.body.layers) > 1
+
+    def outline(self, calls: Sequence[int], *, thorough: bool) -> Iterator[int]:
+        """The range of the value, and how it follows each feature. Networks repay thoroughness."""
         shape, margins, graph = self._shape, self._margins, self._graph
         if isinstance(shape, TreeShape):
             lows, highs = shape.limits(margins.structure.float32)
             error = margins.rounding.floor * (margins.count > 1)
         else:
-            (lows, highs), error = shape.sums[-1], min(margins.error(self._box), LARGEST)
+            # With several calls the question is how they compare, and their range is little help.
+            lows, highs = self._tight_limits if thorough and len(calls) == 1 else shape.sums[-1]
+            error = min(margins.error(self._box), LARGEST)
         low, high = margins.span(lows - error, highs + error)
         for call in calls:
             yield self._given([call], [], self._between(call, low, high, LARGEST / 2))
         for first, second in combinations(calls, 2):
-            yield from self._orders(first, second, thorough=False)
+            yield from self._orders(first, second, thorough=thorough)
             if isinstance(shape, DenseShape):
-                apart = self._steepest_change(shape, first, second)
+                apart = self._steepest_change(shape, first, second, thorough)
                 errors = [self._error(first), self._error(second), apart]
                 limit = weighted(graph, [margins.steepness] * 3, errors, 2 * margins.slack)
                 yield self._given([first, second], [], self._near(first, second, limit))
 
-    def slopes(self, calls: Sequence[int]) -> Iterator[int]:
-        """The orders that take a search through a network's units. There are none for trees."""
-        if isinstance(self._shape, DenseShape):
-            for first, second in combinations(calls, 2):
-                yield from self._orders(first, second, thorough=True)
+    @cached_property
+    def _tight_limits(self) -> tuple[Floats, Floats]:
+        assert isinstance(self._shape, DenseShape)
+        return self._shape.limits(EFFORT * self._solver.budget)
 
     def translation(self, calls: Sequence[int], levels: Sequence[Fraction]) -> Iterator[int]:
         """`levels` are the constants that the calls are compared with."""
@@ -135,7 +145,7 @@ class Facts:
                     parts = zip(self._parts[first], self._parts[second], strict=True)
                     ordered = [graph.compare(Op.LE, a, b) for a, b in parts]
                     yield self._given([first, second], ordered, graph.compare(Op.LE, first, second))
-            elif isinstance(self._shape, DenseShape) and len(self._shape.body.layers) == 1:
+            elif not is_trees and not self.is_network:
                 yield from self._orders(other, sample, thorough=False)
 
     def _translate(self, call: int) -> list[int]:
@@ -180,13 +190,18 @@ class Facts:
                 self._trends[key] = dense_trend(shape, feature, budget)
         return self._trends[key]
 
-    def _steepest_change(self, shape: DenseShape, first: int, second: int) -> int:
+    def _steepest_change(self, shape: DenseShape, first: int, second: int, thorough: bool) -> int:
         """The most that the margins of two calls can differ."""
         graph, slopes, gaps = self._graph, [], []
         pairs = zip(self._columns(first), self._columns(second), strict=True)
-        for direction, pair in zip(np.eye(len(shape.lows)), pairs, strict=True):
+        for at, (direction, pair) in enumerate(zip(np.eye(len(shape.lows)), pairs, strict=True)):
             if pair[0] != pair[1]:
-                slopes.append(float(np.abs(shape.slopes(direction)).max()))
+                if thorough and at not in self._steepest:
+                    effort = EFFORT * self._solver.budget / 10
+                    ways = (shape.least_slope(way, effort).bound for way in (direction, -direction))
+                    self._steepest[at] = -min(ways)
+                loose = float(np.abs(shape.slopes(direction)).max())
+                slopes.append(min(loose, self._steepest.get(at, math.inf)))
                 gaps.append(graph.distance(*pair))
         return weighted(graph, slopes, gaps, 0)
 

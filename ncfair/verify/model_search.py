@@ -13,7 +13,7 @@ from ncfair.ir.operations import IntOverflow
 from ncfair.ir.types import Value
 from ncfair.models.binding import Bound
 from ncfair.models.margins import Extent, Margins
-from ncfair.models.structure import Floats, Trees
+from ncfair.models.structure import Floats
 from ncfair.verify.model_guesses import Guesses
 from ncfair.verify.model_screening import Screen
 from ncfair.verify.solver import Found, Solver
@@ -151,7 +151,7 @@ class Search:
         if margins is not None:
             accepted = margins.structure.accepts(features)
             rows, features = rows[accepted], [feature[accepted] for feature in features]
-            exact_order = isinstance(margins.body, Trees)
-            noise[rows] = margins.slack if exact_order else margins.rounding.of_value(features)
         predictions[rows] = model.predict(features)
+        if margins is not None:
+            noise[rows] = margins.noise(features, predictions[rows])
         return np.where(np.isfinite(predictions), predictions, np.nan), noise

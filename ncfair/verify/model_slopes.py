@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from fractions import Fraction
 
 import numpy as np
 import z3
 
-from ncfair.models.cells import LARGEST
-from ncfair.models.dense_shape import DenseShape
+from ncfair.models.dense_shape import EFFORT, OPEN_FROM, DenseShape
 from ncfair.models.margins import Trend
 from ncfair.models.structure import Floats
 from ncfair.verify.smt import Formula, Runaway, Session
@@ -18,6 +18,7 @@ from ncfair.verify.smt import Formula, Runaway, Session
 _COEFFICIENTS, _COSTS = 2**10, 2**20
 _NUDGE = 1e-6
 _SHARE_OF_BUDGET = 0.25
+_SHALLOW_UNITS, _DEEP_UNITS = 32, 16
 
 
 def dense_trend(shape: DenseShape, feature: int, budget: float | None) -> Trend:
@@ -28,9 +29,7 @@ def dense_trend(shape: DenseShape, feature: int, budget: float | None) -> Trend:
     slopes = [shape.slopes(move) for move in moves]
     rising = [move for move, (_, high) in zip(moves, slopes, strict=True) if high.max() > 0]
     falling = [move for move, (low, _) in zip(moves, slopes, strict=True) if low.min() < 0]
-    layers = shape.body.layers
-    relu = len(layers) > 1 and all(layer.activation == "relu" for layer in layers[:-1])
-    if budget is None or not relu or not (rising and falling):
+    if budget is None or len(shape.body.layers) == 1 or not (rising and falling):
         return Trend(bool(rising), bool(falling))
     return Trend(
         any(_may_fall(shape, -move, budget) for move in rising),
@@ -39,8 +38,17 @@ def dense_trend(shape: DenseShape, feature: int, budget: float | None) -> Trend:
 
 
 def _may_fall(shape: DenseShape, direction: Floats, budget: float) -> bool:
-    if _seen_to_fall(shape, direction):
+    relu = all(layer.activation == "relu" for layer in shape.body.layers[:-1])
+    if relu and _seen_to_fall(shape, direction):
         return True
+    # The solver's time doubles with every few units; that of halving, with every feature.
+    most_units = _SHALLOW_UNITS if len(shape.body.layers) == 2 else _DEEP_UNITS
+    solvable = relu and shape.wavering <= most_units + 4 * math.log2(budget)
+    least = shape.least_slope(
+        direction, EFFORT * (0.1 if solvable else 10) * budget, sign_only=True
+    )
+    if least.bound >= 0 or least.seen < 0 or not solvable:
+        return least.bound < 0
     session = Session(budget * _SHARE_OF_BUDGET)
     try:
         if len(shape.body.layers) > 2:
@@ -120,7 +128,7 @@ def _from_a_corner(shape: DenseShape) -> tuple[Floats, Floats, list[bool]]:
 
 
 def _is_finite(end: float) -> bool:
-    return bool(abs(end) < LARGEST**0.5)
+    return bool(abs(end) < OPEN_FROM)
 
 
 def _deep_fall(session: Session, shape: DenseShape, direction: Floats) -> Formula:

@@ -26,7 +26,8 @@ from ncfair.verify.smt import OUT_OF_BUDGET, Runaway, Session
 from ncfair.verify.solver import Answer, Found, Nobody, Solver, Unknown
 
 _GENERATIONS, _ROUNDS, _REMEMBERED = 12, 60, 16
-_LARGEST_TRANSLATION = 40_000
+# On a network's long fractions, each of the solver's steps takes about this much longer.
+_NETWORK_STEP = 10
 _TOO_CLOSE = (
     "it is too close to call: for some people the answer may turn on how the model rounds,"
     " and none was found who breaks it"
@@ -117,12 +118,14 @@ class ModelSolver(Solver):
             if number in self.translated
         ]
         obstacle = next((self.obstacles[n] for n in calls if n in self.obstacles), None)
-        cheap = [fact for use in uses for fact in use.facts.cheap(use.calls)]
+        cheap = [fact for use in uses for fact in use.facts.outline(use.calls, thorough=False)]
         with self.posing([*conditions, *cheap], show) as (session, encoder):
             question = _Question(self, session, encoder, search)
             if answer := question.ask() or search.breed(_GENERATIONS):
                 return answer
-            question.assume(fact for use in uses for fact in use.facts.slopes(use.calls))
+            for use in uses:
+                if use.facts.is_network:
+                    question.assume(use.facts.outline(use.calls, thorough=True))
             if answer := question.ask():
                 return answer
             if obstacle is not None:
@@ -140,7 +143,7 @@ class ModelSolver(Solver):
         table = table_facts(self.graph, use.model, use.box, use.calls)
         if table is not None:
             return table
-        if use.facts.size * len(use.calls) > _LARGEST_TRANSLATION * self.budget:
+        if not use.facts.within_reach(len(use.calls)):
             raise _TooLarge
         return use.facts.translation(use.calls, self._levels(use, ranges))
 
@@ -183,7 +186,6 @@ class _Question:
             search,
         )
         self._rounds = math.ceil(_ROUNDS * solver.budget)
-        self._last_step = session.steps() + session.limit
         self._proposed: Person = {}
 
     def assume(self, facts: Iterable[int]) -> None:
@@ -201,7 +203,9 @@ class _Question:
         return self._search.replay(self._proposed)
 
     def refine(self, uses: Sequence[_Use]) -> Answer:
-        search = self._search
+        search, session = self._search, self._session
+        cost = _NETWORK_STEP if any(use.facts.is_network for use in uses) else 1
+        last_step = session.steps() + session.limit // cost
         for round in range(self._rounds):
             if answer := self.ask():
                 return answer
@@ -213,7 +217,7 @@ class _Question:
             values = search.evaluate(self._proposed)
             if values is None:
                 return Unknown(search.failure or "a whole number leaves 64 bits")
-            if self._session.steps() > self._last_step:
+            if session.steps() > last_step:
                 return Unknown(OUT_OF_BUDGET)
             lessons = []
             for use in uses:

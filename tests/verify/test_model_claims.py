@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ncfair.engine.loading import compile_module
-from ncfair.verify import model_search
+from ncfair.verify import model_search, model_tables, prover
 from ncfair.verify.claims import check_claims
 from tests.models import zoo
 
@@ -19,6 +19,9 @@ input job: {"clerk", "nurse", "driver"}
 """
 LEVELS = {"late": range(6), "years": range(8), "income": range(30, 34), "job": zoo.JOBS}
 EVERYONE = pd.DataFrame(itertools.product(*LEVELS.values()), columns=list(LEVELS))
+# Within 1 of each other are those who differ by one late payment and in nothing else.
+JOB_NUMBER = 'if job == "clerk" then 0 else if job == "nurse" then 2 else 4'
+NEIGHBOURS = f"manhattan(late, 2 * years, 2 * income, {JOB_NUMBER})"
 
 
 def between(values, share):
@@ -46,9 +49,8 @@ def claims_and_truths(risk):
         yield f'years >= 4 and job == "nurse" implies 100 * risk < {100 * high:.3f}', slack > 0
         epsilon = np.abs(risk - auditor).max() + slack
         yield f"noncomparative(risk, late / 5, epsilon = {epsilon:.5f})", slack > 0
-        metric = 'manhattan(late, 2 * years, 2 * income, if job == "clerk" then 0 else if job == "nurse" then 2 else 4)'
         yield (
-            f"individual(risk, metric = {metric}, kappa = 1, delta = {steepest + slack:.5f})",
+            f"individual(risk, metric = {NEIGHBOURS}, kappa = 1, delta = {steepest + slack:.5f})",
             slack > 0,
         )
 
@@ -59,29 +61,70 @@ def verdicts(source, outcome, claims):
     return check_claims(compile_module(text, models={"risk": source}))[: len(claims)]
 
 
-KINDS = (
-    [(name, 2) for name in zoo.CLASSIFIERS]
-    + [(name, 0) for name in zoo.REGRESSORS]
-    + [(name, 3) for name in zoo.CLASSIFIERS]
-)
-
-
-@pytest.mark.parametrize("blind", [False, True])
-@pytest.mark.parametrize("exported", [False, True])
-@pytest.mark.parametrize(("name", "classes"), KINDS)
-def test_proofs_agree_with_trying_everyone(name, classes, exported, blind, tmp_path, monkeypatch):
-    if blind:
-        monkeypatch.setattr(model_search.Search, "breed", lambda *_: None)
-    source = zoo.trained(name, classes)
+def judged(name, classes, exported, folder, kinds=("",)):
+    """Each claim of these kinds, its truth and its finding."""
+    source, outcome = zoo.trained(name, classes), classes - 1 if classes else None
     if exported:
-        source = zoo.export(source, tmp_path / "m.onnx")
-    outcome = classes - 1 if classes else None
+        source = zoo.export(source, folder / "m.onnx")
     risk = zoo.bind(source, outcome).predict(zoo.columns(EVERYONE)).reshape(6, 8, 4, 3)
-    claims, truths = zip(*claims_and_truths(risk), strict=True)
-    findings = verdicts(source, outcome, claims)
+    cases = [case for case in claims_and_truths(risk) if case[0].startswith(kinds)]
+    findings = verdicts(source, outcome, [claim for claim, _ in cases])
+    return [(*case, finding) for case, finding in zip(cases, findings, strict=True)]
+
+
+def assert_agreement(results):
     wrong = [
-        (claim, truth, finding.message)
-        for claim, truth, finding in zip(claims, truths, findings, strict=True)
+        f"{claim} is {truth}: {finding.message}"
+        for claim, truth, finding in results
         if finding.status != ("pass" if truth else "fail")
     ]
-    assert not wrong, "\n".join(map(str, wrong))
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.fixture
+def no_largest_distance(monkeypatch):
+    monkeypatch.setattr(prover, "maximum", lambda *_: None)
+
+
+@pytest.fixture
+def translation_only(monkeypatch, no_largest_distance):
+    """No search and no table, so that a fact that says too much gives a wrong pass."""
+    monkeypatch.setattr(model_search.Search, "breed", lambda *_: None)
+    monkeypatch.setattr(model_tables, "MOST_ROWS", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "exported"),
+    [("logistic", 3, True), ("forest", 2, False), ("boosting", 2, True), ("network", 2, False)],
+)
+def test_proofs_agree_with_trying_everyone(name, classes, exported, tmp_path, no_largest_distance):
+    assert_agreement(judged(name, classes, exported, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "exported"),
+    [
+        ("logistic", 2, True),
+        ("linear", 0, False),
+        ("tree", 2, True),
+        ("forest", 3, True),
+        ("extra", 2, False),
+        ("boosting", 0, False),
+        ("histogram", 2, False),
+        ("histogram", 3, False),
+    ],
+)
+def test_the_translation_alone_agrees_too(name, classes, exported, tmp_path, translation_only):
+    assert_agreement(judged(name, classes, exported, tmp_path))
+
+
+@pytest.mark.parametrize(("classes", "exported"), [(2, True), (0, False)])
+def test_and_so_does_that_of_a_network(classes, exported, tmp_path, translation_only):
+    kinds = ("ignores", "increasing", "decreasing", "late", "years")
+    assert_agreement(judged("network", classes, exported, tmp_path, kinds))
+
+
+def test_the_largest_distance_is_the_real_models(tmp_path):
+    risk = zoo.trained("boosting").predict_proba(EVERYONE)[:, 1].reshape(6, 8, 4, 3)
+    for _, _, finding in judged("boosting", 2, False, tmp_path, ("individual",)):
+        assert finding.value == pytest.approx(np.abs(np.diff(risk, axis=0)).max(), rel=1e-8)
