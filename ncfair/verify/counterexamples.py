@@ -31,7 +31,7 @@ class Simplifier:
 
     def __init__(self, session: Session, encoder: Encoder, variables: Sequence[int]) -> None:
         self._smt, self._encoder, self._variables = session, encoder, variables
-        self._last_step = session.steps() + session.limit
+        self._last_step = session.deadline(4)
         self._exhausted = False
 
     def simplest(self, originals: Mapping[int, int]) -> dict[int, Value]:
@@ -106,7 +106,7 @@ class Simplifier:
                 if self._possible(smt.between(term, sort, origin - reach, origin + reach)):
                     high = min(middle, math.ceil(abs(smt.value(term) - origin) / unit))
                 else:
-                    low, stride = middle, max(4, stride) ** 2
+                    low, stride = middle, min(max(4, stride) ** 2, high)
             ends = dict.fromkeys((origin + high * unit, origin - high * unit))
             if self._prefer(*(smt.between(term, sort, end, end) for end in ends)):
                 return

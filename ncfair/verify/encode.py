@@ -229,7 +229,18 @@ class Encoder:
         ]
         conditions = conditions[: len(options) - 1]
         known = self._first(conditions, [option.known for option in options])
-        value = self._first(conditions, [option.value for option in options])
+        distinct = {arg: rank for rank, arg in enumerate(dict.fromkeys(node.args[1:]))}
+        if len(options) > 2 * len(distinct):
+            # Logic is far cheaper than arithmetic, so the clauses only spell their value's number.
+            values = [self._encoded[arg].value for arg in distinct]
+            for bit in range((len(distinct) - 1).bit_length()):
+                digits = [smt.true if distinct[a] >> bit & 1 else smt.false for a in node.args[1:]]
+                odd = self._first(conditions, digits)
+                pairs = (values[start : start + 2] for start in range(0, len(values), 2))
+                values = [smt.choose(odd, pair[-1], pair[0]) for pair in pairs]
+            value = values[0]
+        else:
+            value = self._first(conditions, [option.value for option in options])
         return value, smt.all_of(chooser.known, known)
 
     def _first(self, conditions: Sequence[Formula], values: Sequence[Formula]) -> Formula:

@@ -35,31 +35,34 @@ def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
     graph = solver.graph
     distance = graph.cast(distance, REAL)
 
-    def past(op: Op, mark: Fraction) -> int:
-        return graph.compare(op, graph.const(mark, REAL), distance)
-
     if solver.reads_model(distance, *conditions):
 
         def replayed(op: Op, mark: Fraction) -> Fraction | Nobody | Unknown:
             if mark > _SUSPICIOUSLY_LARGE**2:
                 return Unknown(OUT_OF_BUDGET)
-            answer = solver.find(*conditions, past(op, mark), show=[distance], simplest=False)
+            past = graph.compare(op, graph.const(mark, REAL), distance)
+            answer = solver.find(*conditions, past, show=[distance], simplest=False)
             return Fraction(answer.values[distance] or 0) if isinstance(answer, Found) else answer
 
         return _search(replayed, _ROUNDS_WITH_A_MODEL, _COARSE)
     try:
         with solver.posing(conditions, [distance]) as (session, encoder):
-            # Around a ball each step takes longer, and each further digit many more.
-            tolerance, share = (_FINE, 1) if session.refine is None else (_COARSE, 2)
-            last_step = session.steps() + session.limit // share
+            # With a name, the distance is taken in once and not for each mark.
+            term, named = encoder[distance], session.variable(session.real_sort)
+            session.add(session.all_of(term.known, session.make("eq", named, term.value)))
+            # At the edge of a ball each further digit takes many more steps.
+            tolerance = _FINE if session.refine is None else _COARSE
+            last_step = session.deadline(2)
 
             def solved(op: Op, mark: Fraction) -> Fraction | Nobody | Unknown:
                 if session.steps() > last_step:
                     return Unknown(OUT_OF_BUDGET)
-                outcome = session.check(encoder.is_true(encoder[past(op, mark)]))
+                outcome = session.check(
+                    session.make(op.name.lower(), encoder.constant(mark, REAL), named)
+                )
                 if outcome is None:
                     return Unknown(session.reason)
-                return max(mark, session.value(encoder[distance].value)) if outcome else Nobody()
+                return max(mark, session.value(named)) if outcome else Nobody()
 
             return _search(solved, _ROUNDS, tolerance)
     except Runaway:

@@ -223,6 +223,11 @@ class Session:
             number = z3.Z3_get_algebraic_number_lower(self._context, number, 40)
         return Fraction(z3.Z3_get_numeral_string(self._context, number))
 
+    def deadline(self, questions: int) -> int:
+        """The step at which a series of checks, worth this many whole ones, should give up."""
+        # The long fractions of refinement make each step several times slower.
+        return self.steps() + self.limit * questions // (1 if self.refine is None else 4)
+
     def steps(self) -> int:
         """The work done so far, in the unit of `limit`."""
         context = self._context
