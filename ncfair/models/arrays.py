@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ncfair.errors import ModelError
-from ncfair.models.runtime import Columns, Runtime
+from ncfair.models.runtime import Columns, Runtime, digest
 from ncfair.models.structure import Dense, Floats, Layer, Mixture, Structure, plain_columns
 
 
@@ -81,6 +82,9 @@ class ArrayRuntime(Runtime):
         self._structure = model._structure
         self.width = len(self._structure.columns)
         self.classes = tuple(range(max(self._structure.width, 2)))
+
+    def fingerprint(self) -> object:
+        return digest(pickle.dump, self._structure)
 
     def run(self, columns: Columns, names: Sequence[str] | None) -> Floats:
         return self._structure.outputs(columns)

@@ -145,7 +145,11 @@ class Bound:
             return self._obstacle
         if isinstance(self._runtime, ArrayRuntime):  # which runs the structure itself
             return self._translation
-        return compare(self, self._translation) or self._translation
+        try:
+            compare(self, self._translation)
+        except Untranslatable as obstacle:
+            return str(obstacle)
+        return self._translation
 
     @cached_property
     def _translation(self) -> Structure | None:

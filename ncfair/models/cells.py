@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind, Type
-from ncfair.models.structure import Column, Floats, Structure, Tree, Trees
+from ncfair.models.structure import Column, Floats, Structure, Tree, Trees, Untranslatable
 
 LARGEST = 1e30
 """Beyond this, float32 arithmetic may overflow."""
@@ -24,6 +24,7 @@ LARGEST = 1e30
 STRANGER = "\0"
 """Stands for every text that a model has not heard of."""
 
+_MOST_BITS = 2**30
 _SIGN = np.int64(-(2**63))
 
 
@@ -61,6 +62,8 @@ class Cells:
         used = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
         thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in trees])
         tests = [np.unique(thresholds[used == index]) for index in range(len(columns))]
+        if len(used) * sum(map(len, tests)) > _MOST_BITS:
+            raise Untranslatable(f"its trees are too large, with {len(used):,} tests")
         self.axes: list[Axis] = []
         self._splits: dict[tuple[int, float], tuple[int, int]] = {}
         shift = 0

@@ -12,7 +12,7 @@ from ncfair.errors import ModelError
 from ncfair.ir.types import Kind, Type
 from ncfair.models.cells import Cells, labels_of
 from ncfair.models.rounding import rounding
-from ncfair.models.structure import Column, Structure, Trees
+from ncfair.models.structure import Column, Structure, Trees, Untranslatable
 
 if TYPE_CHECKING:
     from ncfair.models.binding import Bound
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 _SPREAD_ROWS, _CORNER_ROWS = 512, 4096
 
 
-def compare(model: Bound, structure: Structure) -> str | None:
-    """How the two differ by more than rounding, as a clause. None if they do not."""
+def compare(model: Bound, structure: Structure) -> None:
+    """Raises Untranslatable unless the two agree, as far as rounding lets them."""
     for position, (name, type) in enumerate(model.features):
         if type.is_label and any(c.table is None for c in structure.columns_of(position)):
-            return f"it reads `{name}` as a number"
+            raise Untranslatable(f"it reads `{name}` as a number")
     random = np.random.default_rng(0)
     parts = [
         [
@@ -44,18 +44,17 @@ def compare(model: Bound, structure: Structure) -> str | None:
         real = model.predict(features)
         translated = structure.predict(features)
     except (ModelError, ValueError, IndexError) as error:
-        return f"it could not be compared with its translation ({str(error).splitlines()[0]})"
-    allowed = rounding(structure).of_value(features)
-    differing = np.flatnonzero(~(np.abs(real - translated) <= allowed))
+        cause = str(error).splitlines()[0]
+        raise Untranslatable(f"it could not be compared with its translation ({cause})") from error
     if not len(real):
-        return "it accepts none of the people on whom its translation was to be tried"
-    if not len(differing):
-        return None
-    row = differing[np.argmax(np.abs(real - translated)[differing])]
-    return (
-        f"it differs from its translation on {len(differing):,} of {len(real):,} trial people"
-        f" (for one it gives {real[row]:.9g}, not {translated[row]:.9g})"
-    )
+        raise Untranslatable("it accepts none of the people on whom its translation is tried")
+    gaps = np.abs(real - translated)
+    if len(differing := np.flatnonzero(~(gaps <= rounding(structure).of_value(features)))):
+        row = differing[gaps[differing].argmax()]
+        raise Untranslatable(
+            f"it differs from its translation on {len(differing):,} of {len(real):,} trial people"
+            f" (for one it gives {real[row]:.9g}, not {translated[row]:.9g})"
+        )
 
 
 def typical_values(
@@ -75,11 +74,10 @@ def typical_values(
 
 
 def _leaf_corners(cells: Cells, random: np.random.Generator) -> list[NDArray[Any]]:
-    leaves = [
-        node.people
-        for tree in cells.trees
-        for node in cells.reached(tree, cells.everyone)
-        if node.feature < 0
-    ]
+    leaves: list[int] = []
+    for index in random.permutation(len(cells.trees)):
+        if len(leaves) < 4 * _CORNER_ROWS:
+            nodes = cells.reached(cells.trees[index], cells.everyone)
+            leaves += [node.people for node in nodes if node.feature < 0]
     chosen = np.resize(random.permutation(len(leaves)), min(8 * len(leaves), _CORNER_ROWS))
     return cells.corners([leaves[index] for index in chosen], random)

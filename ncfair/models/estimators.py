@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,13 +15,15 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.models.estimator_translation import translate_estimator
-from ncfair.models.runtime import Columns, Runtime, as_table, own_copy, refuse_names
+from ncfair.models.runtime import Columns, Runtime, as_table, digest, own_copy, refuse_names
 from ncfair.models.structure import Structure
 
 
 class EstimatorRuntime(Runtime):
     def __init__(self, estimator: Any) -> None:
         self._estimator = own_copy(estimator)
+        # Of the original: each copy of a tree has its own stray bytes between the fields.
+        self._digest = digest(pickle.dump, estimator)
         name = type(estimator).__name__
         if not hasattr(estimator, "predict") and not hasattr(estimator, "predict_proba"):
             raise ModelError(f"this {name} makes no predictions\nhelp: give the whole pipeline")
@@ -42,6 +45,9 @@ class EstimatorRuntime(Runtime):
                     f"this {name} predicts several things at once, where one is needed"
                 )
             self.output, self.classes = "probabilities", tuple(np.asarray(classes).tolist())
+
+    def fingerprint(self) -> object:
+        return self._digest
 
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         refuse_names(by_name and self.names is None)

@@ -33,7 +33,7 @@ class FunctionRuntime(Runtime):
         if len(self._parameters) > 1:
             self.names = tuple(self._parameters)
 
-    def _dump(self) -> object:
+    def fingerprint(self) -> object:
         return self._function
 
     def check(self, features: Sequence[Feature], by_name: bool) -> None:

@@ -10,9 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.ir.nodes import Feature
+from ncfair.ir.types import Kind
 from ncfair.models.cells import LARGEST, Cells
 from ncfair.models.rounding import EPSILON64, rounding
-from ncfair.models.structure import Dense, Floats, Mixture, Structure, Trees, sigmoid, softmax
+from ncfair.models.structure import (
+    Dense,
+    Floats,
+    Mixture,
+    Structure,
+    Trees,
+    Untranslatable,
+    sigmoid,
+    softmax,
+)
 
 _SATURATED = 2000.0
 
@@ -36,6 +46,10 @@ class Margins:
     """For a sigmoid the margin is the logit, and for a softmax the lead over each other class."""
 
     def __init__(self, structure: Structure, features: Sequence[Feature]) -> None:
+        for column in structure.columns:
+            name, type = features[column.feature]
+            if column.table is not None and type.kind is Kind.REAL:
+                raise Untranslatable(f"it reads `{name}` as a category, though it is a real")
         self.structure, self.features = structure, features
         self.rounding = error = rounding(structure)
         body = structure.body

@@ -117,6 +117,9 @@ class OnnxRuntime(Runtime):
             self._content, options, providers=["CPUExecutionProvider"], enable_fallback=0
         )
 
+    def fingerprint(self) -> object:
+        return self._content
+
     def _owners(self, width: int) -> list[_Input]:
         """The input that each feature goes into."""
         return [input for input in self._inputs for _ in range(input.width or width)]

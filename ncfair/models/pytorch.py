@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from ncfair.models.building import activate, affine, rescale, unchanged
-from ncfair.models.runtime import Columns, Runtime, as_matrix, own_copy
+from ncfair.models.runtime import Columns, Runtime, as_matrix, digest, own_copy
 from ncfair.models.structure import FLOAT32, Floats, Structure, Untranslatable, plain_columns
 
 _IMPORTED_IN = os.getpid()
@@ -30,10 +29,8 @@ class TorchRuntime(Runtime):
         )
         self.width = first.in_features if isinstance(first, torch.nn.Linear) else None
 
-    def _dump(self) -> object:
-        saved = io.BytesIO()
-        torch.save(self.module, saved)
-        return saved.getvalue()
+    def fingerprint(self) -> object:
+        return digest(torch.save, self.module)
 
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
         if os.getpid() != _IMPORTED_IN:

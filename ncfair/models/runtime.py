@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-import pickle
+import hashlib
+import io
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -38,15 +39,9 @@ class Runtime(ABC):
     def translate(self, width: int) -> Structure:
         """All of the outputs. Raises Untranslatable."""
 
+    @abstractmethod
     def fingerprint(self) -> object:
         """Equal for two runtimes only if they are the same model."""
-        try:
-            return self._dump()
-        except Exception:
-            return object()
-
-    def _dump(self) -> object:
-        return pickle.dumps(self)
 
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """Refuse features that this model cannot be given."""
@@ -61,6 +56,16 @@ def own_copy(model: Any) -> Any:
         return copy.deepcopy(model)
     except Exception as error:
         raise ModelError(f"the {type(model).__name__} cannot be copied: {error}") from error
+
+
+def digest(dump: Callable[[Any, io.BytesIO], None], model: Any) -> object:
+    """A hash of the model as it would be saved. One that cannot be saved equals no other."""
+    saved = io.BytesIO()
+    try:
+        dump(model, saved)
+    except Exception:
+        return object()
+    return hashlib.sha256(saved.getbuffer()).digest()
 
 
 def refuse_names(by_name: bool) -> None:

@@ -33,7 +33,7 @@ def check_model_claim(
             return finding
         for doubt in _doubts(solver, calls):
             message = f"The claim was neither proved nor refuted, because {doubt}."
-            return replace(finding, status="inconclusive", message=message, value=None)
+            return replace(finding, status="inconclusive", message=message, value=None, figures={})
         scope = dict.fromkeys(_scope(solver, claim, calls))
         return replace(finding, notes=(*finding.notes, *scope))
 

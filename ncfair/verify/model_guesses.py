@@ -100,7 +100,9 @@ class Guesses:
     def _plain_values(self, row: int, current: float, original: float | None) -> Floats:
         """Those that are plainer than the current one: fewer decimals, then nearer the origin."""
         type = self._inputs[row].type
-        if type.is_label or type.kind is Kind.BOOL:
+        if type.kind is Kind.CATEGORY:
+            options = np.array([self._screen.code(label) for label in type.labels], np.float64)
+        elif type.kind in (Kind.TEXT, Kind.BOOL):
             options = np.unique(self._pools[row][~np.isnan(self._pools[row])])
         else:
             origin = float(_PLAIN_DAY if type.kind is Kind.DATE else 0)

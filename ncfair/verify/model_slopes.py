@@ -99,6 +99,12 @@ def _shallow_fall(session: Session, shape: DenseShape, direction: Floats, margin
         conditions.append(
             session.any_of(is_spared, session.between(total, session.real_sort, 0, None))
         )
+    if not np.any(shares[least > 0] < 0):
+        # Rounding must not make a fall of the flat where every unit is off.
+        pulling = (
+            session.negate(s) for s, at in zip(spared, wavering, strict=True) if shares[at] < 0
+        )
+        conditions.append(session.any_of(*pulling))
     per_cost = _COSTS / np.abs(shares).sum()
     costs = (ctypes.c_int * len(spared))(
         *(int(abs(share) * per_cost) for share in shares[wavering])

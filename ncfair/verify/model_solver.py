@@ -121,7 +121,10 @@ class ModelSolver(Solver):
         cheap = [fact for use in uses for fact in use.facts.outline(use.calls, thorough=False)]
         with self.posing([*conditions, *cheap], show) as (session, encoder):
             question = _Question(self, session, encoder, search)
-            if answer := question.ask() or search.breed(_GENERATIONS):
+            answer = question.ask()
+            if not isinstance(answer, Found | Nobody):
+                answer = search.breed(_GENERATIONS) or answer
+            if answer:
                 return answer
             for use in uses:
                 if use.facts.is_network:

@@ -114,6 +114,7 @@ def test_pickled_shared_and_forked(exported, tmp_path):
 
 def test_models_are_equal_only_if_they_predict_alike(source):
     assert zoo.bind(source) == zoo.bind(source)
+    assert zoo.bind(zoo.trained("boosting")) == zoo.bind(zoo.trained("boosting"))
     assert zoo.bind(source) != zoo.bind(source, 0)
     assert zoo.bind(source) != zoo.bind(zoo.trained("tree"))
 

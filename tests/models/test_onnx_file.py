@@ -51,10 +51,10 @@ def test_two_outputs_without_a_softmax_are_logits(tmp_path):
 def test_every_inequality_of_a_tree(mode, tmp_path):
     stump = helper.make_node(
         "TreeEnsembleRegressor", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1,
-        nodes_treeids=[0, 0, 0], nodes_nodeids=[0, 7, 3], nodes_featureids=[1, 0, 0],
+        nodes_treeids=[0, 0, 0], nodes_nodeids=[0, 1, 2], nodes_featureids=[1, 0, 0],
         nodes_modes=[mode, "LEAF", "LEAF"], nodes_values=[2.0, 0.0, 0.0],
-        nodes_truenodeids=[3, 0, 0], nodes_falsenodeids=[7, 0, 0],
-        target_treeids=[0, 0], target_nodeids=[3, 7], target_ids=[0, 0], target_weights=[1.0, 5.0],
+        nodes_truenodeids=[2, 0, 0], nodes_falsenodeids=[1, 0, 0],
+        target_treeids=[0, 0], target_nodeids=[2, 1], target_ids=[0, 0], target_weights=[1.0, 5.0],
     )  # fmt: skip
     model = bound(graph_of([stump]), tmp_path / "m.onnx")
     features = [np.zeros(5), np.array([1.9, 2 - 1e-9, 2, 2 + 1e-9, 2.1])]

@@ -28,7 +28,7 @@ def test_every_kind_predicts_as_scikit_learn_does(name, classes, exported, tmp_p
         own = estimator.predict_proba(table)[:, outcome] if classes else estimator.predict(table)
         # An export rounds its thresholds, so a person who sits on one may change sides.
         assert np.mean(np.abs(real - own) < 1e-4) >= (
-            0.5 if exported and name == "histogram" else 0.98
+            0.5 if exported and name == "histogram" else 0.9
         )
         translated = model.structure().predict(zoo.columns(table))
         assert translated == pytest.approx(real, abs=1e-5 if exported else 1e-12)

@@ -176,4 +176,4 @@ def test_a_value_that_the_encoder_refuses_blocks_the_proof():
 
 def test_the_example_passes(rules):
     result = ncfair("check", rules / "lending_model.rule", "--data", rules / "lending.csv")
-    assert result.code == 0, result.out
+    assert result.returncode == 0, result.stdout
