@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+EXACT_FLOATS = 2**53  # below this, a float64 holds every whole number
+
 
 def values_of(array: pa.Array) -> NDArray[Any]:
     """The values of an array of bools, numbers or times; arbitrary where it is null."""

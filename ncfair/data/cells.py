@@ -78,8 +78,8 @@ def written(cell: object) -> str:
         case Integral():
             return str(Decimal(int(cell)))
         case Real():
-            # `str` gives a NumPy float32 its own shortest decimal.
-            return "" if cell != cell else str(cell).removesuffix(".0")
+            # `str` gives a NumPy float32 its own shortest decimal, and -0.0 + 0 is 0.0.
+            return "" if cell != cell else str(cell + 0).removesuffix(".0")
         case datetime():
             return cell.date().isoformat() if cell.timetz() == time() else cell.isoformat(" ")
         case list() | dict():
@@ -115,7 +115,8 @@ class CellReader:
                 if self.kind is Kind.DATE:
                     values.append(to_days(read_date(spelling, self.input.date_format)))
                 elif self.input.type.is_number and (found := readings(spelling.strip())):
-                    values.append(self._number(next(iter(found.values()))))
+                    mark = self.notation.mark if len(set(found.values())) == 2 else None
+                    values.append(self._number(found[mark or next(iter(found))]))
         return values
 
     def read(self, cell: object) -> Reading:

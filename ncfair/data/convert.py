@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ncfair.data.arrays import (
+    EXACT_FLOATS,
     both,
     bytes_of,
     from_numpy,
@@ -41,7 +42,6 @@ _PLAIN_DATE = (
     r"^[1-9]\d{3}-\d\d-\d\d"
     r"([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
 )
-_EXACT_FLOATS = 2**53
 _FEW = 64  # up to so many distinct cells, reading each is quicker than sorting out the plain ones
 
 
@@ -200,7 +200,7 @@ class Converter:
             array = with_bytes(array, np.where(content == ord(","), np.uint8(ord(".")), content))
         numbers = array.cast(pa.float64())
         values = values_of(numbers)
-        is_exact = _within(values, 1 - _EXACT_FLOATS, _EXACT_FLOATS - 1)
+        is_exact = _within(values, 1 - EXACT_FLOATS, EXACT_FLOATS - 1)
         return Column(values, known_of(numbers)) if is_exact else None
 
     def _plain_text(self, array: pa.Array) -> tuple[NDArray[np.bool_], Column] | None:
@@ -293,7 +293,7 @@ def _of_one_type(cells: list[Any]) -> pa.Array | None:
         dtype: Any = float if float in types else types.pop()
         with suppress(OverflowError):
             values = np.array([cell or 0 for cell in cells], np.int64 if dtype is int else dtype)
-            if dtype is not float or not (abs(values) >= _EXACT_FLOATS).any():
+            if dtype is not float or not (abs(values) >= EXACT_FLOATS).any():
                 return from_numpy(values, np.array([cell is not None for cell in cells]))
     return None
 
@@ -365,9 +365,7 @@ def _from_integers(
 ) -> Column | None:
     if kind is Kind.INT and values.dtype.kind == "i":
         return Column(values, known)
-    low, high = {Kind.BOOL: (0, 1), Kind.INT: (0, INT_MAX)}.get(
-        kind, (-_EXACT_FLOATS, _EXACT_FLOATS)
-    )
+    low, high = {Kind.BOOL: (0, 1), Kind.INT: (0, INT_MAX)}.get(kind, (-EXACT_FLOATS, EXACT_FLOATS))
     if known is not None:
         values = values * known  # what lies under a null may be anything
     if not _within(values, low, high):

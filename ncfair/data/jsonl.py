@@ -8,12 +8,25 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.json
+
+from ncfair.data.arrays import EXACT_FLOATS, in_one_piece, values_of
 from ncfair.data.faults import data_error, quote
 from ncfair.data.headers import match_columns
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.data.streams import LONGEST_ROW, TextStream
 from ncfair.ir.types import loose_name
 
+_NULL = frozenset([type(None)])
+_ARROW_TYPES: dict[frozenset[type], pa.DataType] = {
+    frozenset(): pa.string(),
+    frozenset([str]): pa.string(),
+    frozenset([bool]): pa.bool_(),
+    frozenset([int]): pa.int64(),
+    frozenset([float]): pa.float64(),
+    frozenset([int, float]): pa.float64(),
+}
 _ONE_A_LINE = "JSON Lines has one object on each line; `jq -c '.[]'` makes that of an array"
 
 
@@ -47,6 +60,7 @@ class JsonLinesSource(Source):
             placed = self._keys_by_position(keys).values()
             self.names += [key for key in keys if key not in placed]
         self.positions = match_columns(self.names, request.inputs, text.name)
+        self._schema = None if request.whole else self._flat_schema()
 
     def parts(self) -> Iterator[Part]:
         pending = self._text.head
@@ -67,7 +81,37 @@ class JsonLinesSource(Source):
         return self._chunk(self._first_rows)
 
     def _read(self, block: bytes, lines_before: int) -> list[Chunk]:
-        return [self._chunk(list(self._rows(block, lines_before)))]
+        if (table := self._in_bulk(block)) is None:
+            return [self._chunk(list(self._rows(block, lines_before)))]
+        columns = {position: table.column(position) for position in self.wanted}
+        return [Chunk(len(table), columns, lambda position: f"line {lines_before + position + 1}")]
+
+    def _flat_schema(self) -> pa.Schema | None:
+        """If each key of the first rows has values of one simple type."""
+        types = [
+            _ARROW_TYPES.get(frozenset(type(row.get(name)) for _, row in self._first_rows) - _NULL)
+            for name in self.names
+        ]
+        is_flat = None not in types and all(map(str.isprintable, self.names))
+        return pa.schema(zip(self.names, types, strict=True)) if is_flat else None
+
+    def _in_bulk(self, block: bytes) -> pa.Table | None:
+        """Arrow is many times quicker, but right only about rows like the first ones."""
+        lines = block.count(b"\n") + (not block.endswith(b"\n"))
+        if self._schema is None or block.count(b"\n{") + block.startswith(b"{") != lines:
+            return None
+        try:
+            table = pyarrow.json.read_json(
+                pa.py_buffer(block),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error"),
+            )
+            table.validate(full=True)
+        except pa.ArrowException:
+            return None
+        floats = [in_one_piece(cells) for cells in table.columns if cells.type == pa.float64()]
+        may_be_rounded = any((abs(values_of(cells)) >= EXACT_FLOATS).any() for cells in floats)
+        return table if len(table) == lines and not may_be_rounded else None
 
     def _rows(self, block: bytes, lines_before: int) -> Iterator[tuple[int, dict[str, Any]]]:
         lines = block.decode().split(self._text.newline.decode())

@@ -25,8 +25,10 @@ from ncfair.data.headers import match_columns
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.data.streams import unreadable_file
 
-_BATCH_ROWS = 1 << 17
-_PART_ROWS = 1 << 21  # a larger row group is decoded by one thread, to bound what a part yields
+_BATCH_ROWS = 1 << 18
+_WHOLE_BATCH_ROWS = 1 << 15
+# The results of a part wait for its end, so a row group of more batches is handed out in pieces.
+_PART_BATCHES = 8
 _NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml")
 
 
@@ -93,7 +95,7 @@ class ParquetSource(Source):
 
     def parts(self) -> Iterator[Part]:
         done, before = 0, 0
-        step = self.request.batch_rows or _BATCH_ROWS
+        step = self.request.batch_rows or (_WHOLE_BATCH_ROWS if self.request.whole else _BATCH_ROWS)
         for file in self._files:
             starts = list(accumulate(file.group_sizes, initial=0))
             groups = [
@@ -110,7 +112,7 @@ class ParquetSource(Source):
                     file.group_sizes[group],
                     partial(reader.chunks, group, starts[group], step),
                 )
-                if rows <= (_BATCH_ROWS if self.request.whole else _PART_ROWS):
+                if rows <= step * _PART_BATCHES:
                     done += rows
                     yield Part(read, rows, done / len(self._rows))
                     continue

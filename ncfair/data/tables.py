@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from ncfair.data.columns import Batch, Column
@@ -27,7 +28,7 @@ from ncfair.ir.types import Kind, Type
 from ncfair.progress import report_progress
 
 T = TypeVar("T")
-_MOST_THREADS = 16  # each holds a few parts in memory
+_MOST_THREADS = 8  # each holds a few parts in memory
 
 
 class Original(NamedTuple):
@@ -130,6 +131,9 @@ class Table:
         if len(first) < 2:
             yield from ((p.share_done, self._run(p, work, start, Future())) for p in first)
             return
+        # Once glibc has seen so large a block freed, it reuses the memory of each batch's arrays
+        # instead of returning it to the system and faulting it in again. This touches no page.
+        np.empty(30 << 20, np.uint8)
         threads = min(core_count(), _MOST_THREADS)
         pending: deque[tuple[float | None, Future[list[T]]]] = deque()
         pool = ThreadPoolExecutor(threads, "ncfair-table")

@@ -78,6 +78,12 @@ def test_the_decimal_flag_leaves_typed_numbers_alone():
     assert column([1.234, "1.234"], "real", decimal=",") == [1.234, 1234]
 
 
+@pytest.mark.parametrize("code", ["9.999", "-9,999"])
+def test_a_code_for_no_answer_is_read_with_the_columns_mark(code):
+    cells = [code, *(f"{number},5" for number in range(100))]
+    assert column(cells, f'real missing {{"{code}"}}', decimal=",")[:2] == [None, 0.5]
+
+
 def test_a_cell_is_described_as_written():
     [batch] = batches({"x": ["1", " 2.5"], "y": ["M", "Femal"]}, 'x: int; y: {"Female", "M"}')
     assert batch.describe(0, 1) == (" 2.5", "declare the input as real if it can have a fraction")

@@ -1,5 +1,9 @@
+import random
+
 import pytest
 
+from ncfair.data import streams
+from ncfair.data.jsonl import JsonLinesSource
 from ncfair.errors import DataError
 from tests.data.reading import BAD, batches, rows
 
@@ -23,6 +27,32 @@ def test_each_value_is_read_by_its_own_type(saved, any_blocks):
         (BAD, None),
         (None, "true"),
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reading_in_bulk_agrees_with_reading_each_line(seed, saved, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(streams, "HEAD_BYTES", 64)
+    values = [
+        *("1", "-0", "2.0", "0.1", "1e2", "1E400", str(2**53 + 1), str(2**63), "01", ".5", "NaN"),
+        *("Inf", "-Infinity", "null", "true", "[]", "{}", '""', '"7"', '"2024-01-31"', '"\t"'),
+        *(r'"\ud800"', r'"\udc00"', r'"\ud83d\ude00"', '1}{"n":2', '1,"N":2', '1,"n":2'),
+    ]
+
+    def outcome(path, types):
+        try:
+            return rows(path, types)
+        except DataError as error:
+            return str(error)
+
+    for _ in range(100):
+        first, other = chance.choice(["1", "1.5", '"a"', "true", "null"]), chance.choice(values)
+        path = saved(f'{{"n":{first}}}\n' * 12 + f'{{"n":{other}}}\n', "a.jsonl")
+        types = f"n: {chance.choice(['int', 'real', 'bool', 'text', 'date'])}"
+        with monkeypatch.context() as patch:
+            patch.setattr(JsonLinesSource, "_in_bulk", lambda self, block: None)
+            expected = outcome(path, types)
+        assert outcome(path, types) == expected, (first, other, types)
 
 
 def test_a_key_may_be_absent_from_the_first_row(saved):

@@ -31,10 +31,8 @@ def path(tmp_path):
     return tmp_path / "people.parquet"
 
 
-@pytest.mark.parametrize("batch_rows", [None, 4])
-@pytest.mark.parametrize("part_rows", [5, 1000])
-def test_row_groups_come_in_order(path, batch_rows, part_rows, monkeypatch):
-    monkeypatch.setattr("ncfair.data.parquet._PART_ROWS", part_rows)
+@pytest.mark.parametrize("batch_rows", [None, 4, 1])
+def test_row_groups_come_in_order(path, batch_rows):
     assert rows(path, TYPES, batch_rows=batch_rows) == PEOPLE
 
 
