@@ -11,7 +11,7 @@ from typing import Any
 
 from ncfair.data.collect import Pieces
 from ncfair.data.options import ReadOptions
-from ncfair.engine.counters import ColumnCollector, ConditionCounter, Counter
+from ncfair.engine.counters import ColumnCollector, ConditionCounter, Counter, Validator
 from ncfair.engine.flagged import FlaggedLister, flagged_frame
 from ncfair.engine.scan import is_dask_frame, scan
 from ncfair.errors import DataError, UsageError
@@ -44,6 +44,10 @@ def check_table(
     claimed = (claim.metric for claim in module.claims if isinstance(claim, IndividualClaim))
     metrics = [metric for metric in claimed if metric.kind == "mahalanobis"]
     collectors = [ColumnCollector(term.node for term in metric.terms) for metric in metrics]
+    # What is proved of a rule holds only for people within its inputs' types.
+    read_by_rules = module.graph.inputs_of(rule.node for rule in module.rules if not rule.aliased)
+    validator = Validator(module.inputs[index] for index in read_by_rules)
+    counters: list[Counter] = [validator, ConditionCounter(rule_checks.nodes), *plans, *collectors]
     lister = FlaggedLister(plans)
     if flagged_path is not None and not lister.nodes:
         raise UsageError(
@@ -64,10 +68,9 @@ def check_table(
         elif lister.nodes and not is_path and not read_again:
             # The caller may change a frame before asking for the list.
             take_listing = listings.append
-        counters: list[Counter] = [ConditionCounter(rule_checks.nodes), *plans, *collectors]
         listing = None if take_listing is None else (lister, take_listing)
         result = scan(extended, data, options, counters, listing=listing, scheduler=scheduler)
-        counts, *tallies = result.tallies
+        _, counts, *tallies = result.tallies
         audited = [plan.conclude(tally) for plan, tally in zip(plans, tallies, strict=False)]
         precisions = _precisions(module, metrics, tallies[len(plans) :])
         claims = check_claims(module, budget=budget, precisions=precisions)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ncfair.data.collect import Pieces
 from ncfair.data.columns import Rows
+from ncfair.ir.module import Input
 
 
 class Counter(Protocol):
@@ -53,3 +54,13 @@ class ColumnCollector:
 
     def count(self, rows: Rows) -> Pieces:
         return Pieces.of(rows, self.nodes, rows.kept)
+
+
+class Validator:
+    """Counts nothing, but has the scan read and validate these inputs."""
+
+    def __init__(self, inputs: Iterable[Input]) -> None:
+        self.nodes = tuple(input.node for input in inputs)
+
+    def count(self, rows: Rows) -> tuple[()]:
+        return ()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -46,11 +46,10 @@ def _scan_part(job: Job, data: Any, **where: Any) -> Subtotal | Error:
         return error
 
 
-def _raising(results: Iterable[Subtotal | Error]) -> Iterator[Subtotal]:
-    for result in results:
-        if isinstance(result, Error):
-            raise result
-        yield result
+def _delayed(value: Any) -> Any:
+    from dask import delayed
+
+    return delayed(value, traverse=False)
 
 
 def _gathered(client: Any, tasks: list[Any]) -> Iterator[Any]:
@@ -72,15 +71,17 @@ def scan_frame(job: Job, frame: Any) -> Iterator[Subtotal]:
     import dask
 
     partitions = _in_use(frame, job.sieve.inputs).to_delayed()
-    sizes = dask.compute(*map(dask.delayed(len), partitions))
-    shared = dask.delayed(job, traverse=False)
+    sizes = dask.compute(*map(_delayed(len), partitions))
+    shared = _delayed(job)
     tasks = [
-        dask.delayed(_scan_part)(shared, partition, start=start)
+        _delayed(_scan_part)(shared, partition, start=start)
         for partition, start in zip(partitions, accumulate(sizes, initial=0), strict=False)
     ]
     client = _current_client()
     results = dask.compute(*tasks) if client is None else _gathered(client, tasks)
-    for subtotal, size in zip(_raising(results), sizes, strict=True):
+    for subtotal, size in zip(results, sizes, strict=True):
+        if isinstance(subtotal, Error):
+            raise subtotal
         if subtotal.rows != size:
             raise DataError(
                 "the Dask frame gave different rows when it was computed again\n"
@@ -156,23 +157,31 @@ def _require_same_version(client: Any) -> None:
 
 def scan_file(job: Job, table: Table, client: Any) -> Iterator[Subtotal]:
     """Workers read their own shares of Parquet. Any other table is read here and sent to them."""
-    import dask
-
-    shared = dask.delayed(job, traverse=False)
     if table.path is not None and (shares := table.shares()):
-        path, read = os.path.abspath(table.path), dask.delayed(_scan_part)
-        tasks = [read(shared, path, share=share) for share in shares]
-        for result in _gathered(client, tasks):
-            if isinstance(result, Error):
-                result = type(result)(str(result).replace(path, table.path))
-            yield from _raising([result])
-        return
+        return _scan_shares(job, table.path, shares, client)
+    return _send_batches(job, table, client)
 
+
+def _scan_shares(job: Job, name: str, shares: list[range], client: Any) -> Iterator[Subtotal]:
+    path, shared = os.path.abspath(name), _delayed(job)
+    tasks = [_delayed(_scan_part)(shared, path, share=share) for share in shares]
+    for share, result in zip(shares, _gathered(client, tasks), strict=True):
+        if isinstance(result, Error) and not str(result).startswith("cannot read"):
+            raise type(result)(str(result).replace(path, name))
+        if isinstance(result, Error) or result.rows != len(share):
+            raise DataError(
+                f"a Dask worker does not find the same table at {path}\n"
+                "help: put it where every worker can read it, under one path"
+            )
+        yield result
+
+
+def _send_batches(job: Job, table: Table, client: Any) -> Iterator[Subtotal]:
     def finish(batch: Batch, future: Any) -> Subtotal:
         # Only here are the cells as written, so a batch that fails is tried again for its message.
         return future.result() or job(batch)
 
-    sent_job = client.compute(shared)
+    sent_job = client.compute(_delayed(job))
     window = _BATCHES_PER_THREAD * max(1, sum(client.nthreads().values()))
     running: deque[tuple[Batch, Any]] = deque()
     batches = table.map(lambda batch: batch)

@@ -77,9 +77,10 @@ class Valuer:
 
     def _batch_rows(self, data: Any) -> int | None:
         """A frame's results are held whole anyway, and few batches leave Python little to do."""
-        if self.sieve.batch_rows is not None or not hasattr(data, "shape") or not data.shape:
+        size = next(iter(getattr(data, "shape", ())), None)
+        if self.sieve.batch_rows is not None or not isinstance(size, int):
             return self.sieve.batch_rows
-        even_share: int = -(-data.shape[0] // (2 * core_count()))
+        even_share = -(-size // (2 * core_count()))
         return min(max(even_share, _FEWEST_ROWS), _MOST_ROWS)
 
     def _of_batch(self, batch: Batch) -> list[Result]:

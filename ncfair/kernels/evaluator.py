@@ -89,9 +89,10 @@ class Evaluator:
 
 
 def _feature(column: Column, type: Type, rows: Flags) -> NDArray[Any]:
+    cells: NDArray[Any] = column.values[rows]
     if type.is_label:
-        return np.array(column.labels, object)[column.values[rows]]
-    return column.values[rows].astype(dtype_of(type), copy=False)
+        return np.array(column.labels, object).take(cells)
+    return cells.astype(dtype_of(type), copy=False)
 
 
 class _ExactStage:

@@ -180,7 +180,6 @@ def _calendar(days: int) -> int:
 def _int_arithmetic(do: int, at: int, a: int, b: int) -> int:
     """One word of rows. Returns those that may have left 64 bits."""
     x, y = ints_at(a), ints_at(b)
-    safe: int
     if do == Do.ADD:
         result = x + y
         safe = (x ^ result) & (y ^ result) >= 0
@@ -191,7 +190,7 @@ def _int_arithmetic(do: int, at: int, a: int, b: int) -> int:
         result = x * y
         safe = size(to_reals(x) * to_reals(y)) < _SAFE_PRODUCT
     put(at, result)
-    return ~safe
+    return ~int(safe)
 
 
 @kernel

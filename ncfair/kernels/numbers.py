@@ -19,7 +19,7 @@ def float_bits(number: float) -> int:
 
 def is_cell(number: Number) -> bool:
     """Whether some float cell means exactly this."""
-    return abs(number) <= _LARGEST and exact(float(number)) == number
+    return -_LARGEST <= number <= _LARGEST and exact(float(number)) == number
 
 
 def lowest_cell(bound: Number | None, *, strictly: bool = False) -> float:

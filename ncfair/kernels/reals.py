@@ -153,7 +153,7 @@ def round_down(at: int, a: int, plane: int, careful: bool) -> int:
         safe |= reals_at(a + 3 * plane) > 0
     safe &= size(whole) < WHOLE
     put(at, to_ints(where(safe, whole, 0)))
-    return ~safe
+    return ~int(safe)
 
 
 @kernel

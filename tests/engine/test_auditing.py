@@ -13,7 +13,7 @@ input said: {"yes", "no"}
 input sex: {"f", "m"}
 protected sex
 partial rule deserved: int { when x < 8 -> x }
-prove individual(deserved, metric = mahalanobis(x), kappa = 0.1, delta = 0)
+prove individual(deserved, metric = mahalanobis(x), kappa = 0.5, delta = 1)
 audit scores { system = given auditor = deserved require noncomparative(epsilon = 2) }
 """
 SECOND = """audit words {
@@ -91,3 +91,10 @@ def test_a_table_without_rows_passes_nothing(people):
     report = ncfair.compile(TEXT).check(people[:0])
     assert report.status == "inconclusive"
     assert report.flagged.empty
+
+
+def test_a_rules_columns_are_validated_even_if_no_audit_reads_it():
+    text = "input x: int in 0..9 input spare: int rule r: int { otherwise -> x }"
+    assert ncfair.compile(text).check({"x": [9]}).status == "pass"
+    with pytest.raises(ncfair.DataError, match="row 2"):
+        ncfair.compile(text).check({"x": [9, 10]})

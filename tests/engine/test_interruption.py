@@ -25,8 +25,10 @@ def test_ctrl_c_leaves_no_file(arguments, tmp_path):
         while not any(draft.stat().st_size for draft in tmp_path.glob(".out.csv*")):
             process.stdin.write(ROWS)
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
-        assert b"Traceback" not in process.stderr.read()
+        # In a pipeline Ctrl-C ends the writer too, which must not pass for the end of the table.
+        _, errors = process.communicate(timeout=60)
+        assert process.returncode == 130
+        assert b"Traceback" not in errors
     assert [path.name for path in tmp_path.iterdir()] == ["p.rule"]
 
 

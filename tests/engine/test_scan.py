@@ -173,7 +173,7 @@ def test_a_literal_is_found_however_late_it_comes():
 
 def test_a_privileged_group_that_no_row_has_is_an_error():
     text = 'input race: text protected race privileged "white" let v = missing(race)'
-    with pytest.raises(DataError, match='no row has "white"(?s:.*)did you mean "White"'):
+    with pytest.raises(DataError, match=r'no row has "white"(?s:.*)did you mean "White"'):
         scanned(text, {"race": ["White", "Black"]})
 
 

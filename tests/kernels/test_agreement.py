@@ -160,7 +160,8 @@ def test_labels_of_different_types_meet_by_name(seed):
         input s: optional text
         input t: text
         let scattered = big in {{{scattered}}}
-        let some_text = t in {{{scattered}}} or s in {{"l1", "l4", "l7", "l10", "l13", "l16", "l19"}}
+        let some_text = t in {{{scattered}}}
+            or s in {{"l1", "l6", "l12", "l18", "l24", "l30", "l36"}}
         let alike = big == small
         let same = s == t or t == small
         let either = if scattered then small else big

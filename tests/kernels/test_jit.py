@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ncfair.kernels.jit import kernel
-from ncfair.kernels.threads import parallel_map, slices
+from ncfair.kernels.threads import parallel_map
 
 SCRIPT = """
 import sys
@@ -96,7 +96,7 @@ def test_results_and_the_first_error_come_in_order():
         return item
 
     threads = threading.active_count()
-    assert list(parallel_map(lambda part: part.stop, slices(25, 10))) == [10, 20, 25]
+    assert list(parallel_map(work, range(5, 30))) == list(range(5, 30))
     with pytest.raises(ValueError, match="3"):
         list(parallel_map(work, range(100)))
     assert threading.active_count() == threads
