@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import Kind, Type
+from ncfair.ir.types import Kind, Number, Type
 from ncfair.models.structure import Column, Floats, Structure, Tree, Trees, Untranslatable
 
 LARGEST = 1e30
@@ -113,6 +113,11 @@ class Cells:
             low = random.random(len(boxes)) < 0.5
             features.append(np.where(low, axis.lows[first], axis.highs[last]))
         return features
+
+
+def to_float(number: Number) -> float:
+    """The nearest float that a model is sure to take."""
+    return float(number) if -LARGEST < number < LARGEST else LARGEST if number > 0 else -LARGEST
 
 
 def to_bits(flags: NDArray[np.bool_]) -> int:

@@ -89,7 +89,7 @@ class DenseShape:
         """Of any margin along a direction."""
 
         def least(lows: Floats, highs: Floats, sums: Sums) -> Floats:
-            return _slopes(self.body, sums, direction)[0].min(axis=1)
+            return np.asarray(_slopes(self.body, sums, direction)[0].min(axis=1))
 
         weights = np.abs(direction) @ np.abs(self.body.layers[0].weights)
         return self._minimum(least, weights, effort, sign_only=sign_only)
@@ -160,7 +160,7 @@ def _least_sum(body: Dense, factors: Floats, lows: Floats, highs: Floats, sums: 
             curve = ACTIVATIONS[activation]
             if activation == "relu":
                 slope = (curve(most) - curve(least)) / np.maximum(most - least, 1e-300)
-                under = 0.0
+                under = np.zeros(least.shape)
                 over = np.maximum(curve(least) - slope * least, curve(most) - slope * most)
             else:
                 slope = _curve_slope(activation, np.maximum(-least, most))
@@ -190,7 +190,7 @@ def _slopes(body: Dense, sums: Sums, direction: Floats) -> tuple[Floats, Floats]
     for (weights, _, activation), (least, most) in zip(body.layers, sums, strict=True):
         lows, highs = _through(lows, highs, weights, 0.0)
         if activation == "relu":
-            gentlest, steepest = least > 0, most > 0
+            gentlest, steepest = (least > 0) * 1.0, (most > 0) * 1.0
         elif activation != "identity":
             # Both curves are steepest at 0, and flatten on either side.
             ends = np.maximum(-least, most), np.maximum(least, -most).clip(0)

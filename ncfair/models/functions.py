@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from numpy.typing import NDArray
-
 from ncfair.ir.nodes import Feature
 from ncfair.models.runtime import Columns, Runtime, as_table
 from ncfair.models.structure import Structure, Untranslatable
@@ -39,13 +37,10 @@ class FunctionRuntime(Runtime):
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """A function takes whatever it is given."""
 
-    def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
-        outputs: NDArray[Any]
+    def run(self, columns: Columns, names: Sequence[str] | None) -> Any:
         if names is not None and list(names) == self._parameters:
-            outputs = self._function(**dict(zip(names, columns, strict=True)))
-        else:
-            outputs = self._function(as_table(columns, names))
-        return outputs
+            return self._function(**dict(zip(names, columns, strict=True)))
+        return self._function(as_table(columns, names))
 
     def translate(self, width: int) -> Structure:
         raise Untranslatable("it is a Python function")

@@ -87,7 +87,7 @@ class Margins:
         Both are `start` with all margins moved alike. A logit is irrational; these enclose it.
         """
         reach = _SATURATED + float(np.abs(start).max())
-        sides = []
+        sides: list[Floats | None] = []
         for sign in (-1, 1):
             near, far = -sign * reach, sign * reach
             if sign * (self.value(start + far) - level) <= self.slack:

@@ -77,7 +77,9 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
         case "Imputer" if np.isnan(settings.get("replaced_value_float", 0)):
             return subject
         case "OneHotEncoder":
-            levels = settings.get("cats_strings", settings.get("cats_int64s")).tolist()
+            levels = settings[
+                "cats_strings" if "cats_strings" in settings else "cats_int64s"
+            ].tolist()
             unknown = 0.0 if settings.get("zeros", 1) else np.nan
             return [
                 part for column in subject for part in building.one_hot(column, levels, unknown)

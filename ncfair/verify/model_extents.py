@@ -9,7 +9,7 @@ from ncfair.ir.graph import Graph
 from ncfair.ir.module import Input
 from ncfair.ir.nodes import Node, Op
 from ncfair.ir.types import DAY_MAX, DAY_MIN, Kind, Number, Type, exact
-from ncfair.models.cells import LARGEST
+from ncfair.models.cells import LARGEST, to_float
 from ncfair.models.margins import Extent
 
 _ANY = Extent()
@@ -42,7 +42,7 @@ def _meet(a: Extent, b: Extent) -> Extent:
 
 
 def _around(number: Number) -> Extent:
-    nearest = float(max(-LARGEST, min(number, LARGEST)))
+    nearest = to_float(number)
     if exact(nearest) == number:
         return Extent(nearest, nearest)
     return Extent(math.nextafter(nearest, -math.inf), math.nextafter(nearest, math.inf))

@@ -117,10 +117,11 @@ class Facts:
 
     def link(self, calls: Sequence[int], start: Floats, level: float) -> Iterator[int]:
         """Which side of a level the value is on, for margins beyond some on a line from `start`."""
-        graph, mark = self._graph, real(self._graph, level)
+        graph, mark = self._graph, self._graph.const(exact(level), REAL)
         for bound, upward in zip(self._margins.bracket(start, level), (False, True), strict=True):
-            for call in calls if bound is not None else ():
-                assert bound is not None
+            if bound is None:
+                continue
+            for call in calls:
                 sides = [
                     graph.compare(Op.LE, *(margin, real(graph, end))[:: -1 if upward else 1])
                     for margin, end in zip(self.computed[call], bound.tolist(), strict=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import date
 
@@ -127,7 +128,7 @@ class Guesses:
                 [start],
             ]
             options = np.unique(self._fitted(row, np.concatenate(candidates)))
-            places = sum(options.round(digits) != options for digits in range(15))
+            places = np.sum([options.round(digits) != options for digits in range(15)], axis=0)
             options = options[np.lexsort((-options, np.abs(options - origin), places))]
         if original is not None:
             options = np.append(original, options)
@@ -149,9 +150,10 @@ class Guesses:
     def _fitted(self, row: int, values: Floats) -> Floats:
         low, high, _ = self._extents[row]
         low, high = max(low, -_LARGEST_GUESS), min(high, _LARGEST_GUESS)
-        if self._inputs[row].type.kind is Kind.REAL:
-            return values.clip(low, high) + 0.0
-        return values.round().clip(np.ceil(low), np.floor(high)) + 0.0
+        if self._inputs[row].type.kind is not Kind.REAL:
+            values, low, high = values.round(), math.ceil(low), math.floor(high)
+        fitted: Floats = values.clip(low, high) + 0.0  # no negative zero
+        return fitted
 
     def _hints(
         self, graph: Graph, nodes: Sequence[int], translated: Mapping[int, Margins]

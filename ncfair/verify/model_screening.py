@@ -10,7 +10,7 @@ import numpy as np
 from ncfair.ir.graph import Graph
 from ncfair.ir.nodes import Deciding, Node, Op
 from ncfair.ir.types import DAY_MAX, DAY_MIN, Kind, Type, Value, exact
-from ncfair.models.cells import LARGEST
+from ncfair.models.cells import to_float
 from ncfair.models.structure import Floats
 
 _FUNCTIONS: dict[Op, Callable[..., Any]] = {
@@ -24,7 +24,7 @@ _FUNCTIONS: dict[Op, Callable[..., Any]] = {
     Op.MIN: np.minimum,
     Op.MAX: np.maximum,
     Op.FLOOR: np.floor,
-    Op.YEARS: lambda born, day: np.floor((day - born) / 365.2425),
+    Op.YEARS: lambda born, day: (_calendar(day) - _calendar(born)) // (12 * 32),
     Op.MISSING: lambda a: np.isnan(a) * 1.0,
     Op.IF: lambda condition, a, b: np.where(condition == 1, a, b) + 0 * condition,
 }
@@ -41,7 +41,7 @@ class Screen:
     def code(self, value: Value) -> float:
         if isinstance(value, str):
             return self.labels.setdefault(value, len(self.labels))
-        return np.nan if value is None else float(max(-LARGEST, min(value, LARGEST)))
+        return np.nan if value is None else to_float(value)
 
     def value(self, code: float, type: Type) -> Value:
         if np.isnan(code):
@@ -102,7 +102,8 @@ class Screen:
 
     def shortfall(self, order: Sequence[int], values: Mapping[int, Floats]) -> dict[int, Floats]:
         """For each condition, how far it is from changing, where 1 is typical."""
-        graph, found = self._graph, {}
+        graph = self._graph
+        found: dict[int, Floats] = {}
         for index in order:
             node, value = graph[index], values[index]
             if node.type.kind is not Kind.BOOL:
@@ -124,6 +125,14 @@ class Screen:
                     distance = np.where(gap > 0, np.log2(1 + np.minimum(gap / typical, 1e9)), 1)
             found[index] = distance
         return found
+
+
+def _calendar(days: Floats) -> Floats:
+    """Days counted as if every month had 32."""
+    dates = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    counted: Floats = months.astype(np.int64) * 32 + (dates - months).astype(np.int64) + 0 * days
+    return counted
 
 
 def _decide(conditions: Floats, how: Deciding) -> Floats:

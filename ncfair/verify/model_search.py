@@ -64,7 +64,8 @@ class Search:
             if (values := self._screened(crowd)) is None:
                 return None
             shortfall = self._screen.shortfall(self._order, values)
-            missed = sum((values[c] != 1) * (shortfall[c] + 0.01) for c in self._conditions)
+            misses = [(values[c] != 1) * (shortfall[c] + 0.01) for c in self._conditions]
+            missed = np.sum(misses, axis=0)
             # Among those who qualify, the clearest case is the likeliest to replay.
             ranking = np.lexsort((-shortfall[self._conditions[-1]], missed))
             self._parents = crowd[:, ranking[:_PARENTS]]

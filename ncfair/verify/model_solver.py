@@ -14,7 +14,7 @@ from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT_MAX, INT_MIN, Value, exact
 from ncfair.models.binding import Bound
-from ncfair.models.cells import LARGEST
+from ncfair.models.cells import to_float
 from ncfair.models.margins import Extent, Margins
 from ncfair.models.structure import Untranslatable
 from ncfair.verify.encode import Encoder
@@ -25,17 +25,13 @@ from ncfair.verify.model_tables import table_facts
 from ncfair.verify.smt import OUT_OF_BUDGET, Runaway, Session
 from ncfair.verify.solver import Answer, Found, Nobody, Solver, Unknown
 
-_GENERATIONS, _ROUNDS, _REMEMBERED = 12, 60, 16
+_GENERATIONS, _CASES, _ROUNDS, _REMEMBERED = 12, 32, 60, 16
 # On a network's long fractions, each of the solver's steps takes about this much longer.
 _NETWORK_STEP = 10
 _TOO_CLOSE = (
     "it is too close to call: for some people the answer may turn on how the model rounds,"
     " and none was found who breaks it"
 )
-
-
-class _TooLarge(Exception):
-    """A translation that the solver could not finish with."""
 
 
 class _Use(NamedTuple):
@@ -120,35 +116,56 @@ class ModelSolver(Solver):
         obstacle = next((self.obstacles[n] for n in calls if n in self.obstacles), None)
         cheap = [fact for use in uses for fact in use.facts.outline(use.calls, thorough=False)]
         with self.posing([*conditions, *cheap], show) as (session, encoder):
-            question = _Question(self, session, encoder, search)
+            question = _Question(session, encoder, search, self.budget)
             answer = question.ask()
             if not isinstance(answer, Found | Nobody):
                 answer = search.breed(_GENERATIONS) or answer
             if answer:
                 return answer
-            for use in uses:
-                if use.facts.is_network:
-                    question.assume(use.facts.outline(use.calls, thorough=True))
-            if answer := question.ask():
+            if answer := self._bound_networks(question, uses, ranges):
                 return answer
             if obstacle is not None:
                 return Unknown(cannot_translate(obstacle))
-            try:
-                for use in uses:
-                    question.assume(self._workings(use, ranges))
-            except Untranslatable as error:
-                return Unknown(cannot_translate(str(error)))
-            except _TooLarge:
-                return Unknown(OUT_OF_BUDGET)
+            for use in uses:
+                workings = table_facts(self.graph, use.model, use.box, use.calls)
+                if workings is None and not use.facts.within_reach(len(use.calls)):
+                    return Unknown(OUT_OF_BUDGET)
+                try:
+                    levels = self._levels(use, ranges)
+                    question.assume(workings or use.facts.translation(use.calls, levels))
+                except Untranslatable as error:
+                    return Unknown(cannot_translate(str(error)))
             return question.refine(uses)
 
-    def _workings(self, use: _Use, ranges: Mapping[int, Extent]) -> Iterable[int]:
-        table = table_facts(self.graph, use.model, use.box, use.calls)
-        if table is not None:
-            return table
-        if not use.facts.within_reach(len(use.calls)):
-            raise _TooLarge
-        return use.facts.translation(use.calls, self._levels(use, ranges))
+    def _bound_networks(
+        self, question: _Question, uses: Sequence[_Use], ranges: Mapping[int, Extent]
+    ) -> Answer | None:
+        """Bound each network thoroughly: first everywhere, then case by case.
+
+        A case is the people who answer the rule's own comparisons as the last proposal does.
+        """
+        graph = self.graph
+        tried: set[Facts] = set()
+        networks = narrowed = [use for use in uses if use.facts.is_network]
+        for _ in range(math.ceil(_CASES * self.budget)):
+            fresh = [use for use in narrowed if use.facts not in tried]
+            if not fresh:
+                break
+            for use in fresh:
+                tried.add(use.facts)
+                question.assume(use.facts.outline(use.calls, thorough=True))
+            if answer := question.ask():
+                return answer
+            values = question.proposed_values() or {}
+            conditions = (node for node in ranges if isinstance(values.get(node), bool))
+            case = [node if values[node] else graph.negate(node) for node in conditions]
+            within = extents(graph, self.inputs, case, [*ranges])
+            narrowed = [
+                self._use(graph[use.calls[0]].value, use.calls, within)
+                for use in networks
+                if len(use.calls) == 1
+            ]
+        return None
 
     def _use(self, number: int, calls: list[int], ranges: Mapping[int, Extent]) -> _Use:
         features = zip(*(self.graph[call].args for call in calls), strict=True)
@@ -170,7 +187,7 @@ class ModelSolver(Solver):
 def _as_cell(value: Value) -> Value:
     """The nearest value that a table can hold and a model can take."""
     if isinstance(value, Fraction):
-        return exact(float(max(-LARGEST, min(value, LARGEST))))
+        return exact(to_float(value))
     return max(INT_MIN, min(value, INT_MAX)) if type(value) is int else value
 
 
@@ -181,14 +198,9 @@ def cannot_translate(obstacle: str) -> str:
 class _Question:
     """One question in an open session, to which facts are added until it is settled."""
 
-    def __init__(self, solver: Solver, session: Session, encoder: Encoder, search: Search) -> None:
-        self._graph, self._session, self._encoder, self._search = (
-            solver.graph,
-            session,
-            encoder,
-            search,
-        )
-        self._rounds = math.ceil(_ROUNDS * solver.budget)
+    def __init__(self, session: Session, encoder: Encoder, search: Search, budget: float) -> None:
+        self._session, self._encoder, self._search = session, encoder, search
+        self._rounds = math.ceil(_ROUNDS * budget)
         self._proposed: Person = {}
 
     def assume(self, facts: Iterable[int]) -> None:
@@ -205,6 +217,9 @@ class _Question:
         self._proposed = {variable: _as_cell(value) for variable, value in solution.items()}
         return self._search.replay(self._proposed)
 
+    def proposed_values(self) -> dict[int, Value] | None:
+        return self._search.evaluate(self._proposed)
+
     def refine(self, uses: Sequence[_Use]) -> Answer:
         search, session = self._search, self._session
         cost = _NETWORK_STEP if any(use.facts.is_network for use in uses) else 1
@@ -217,12 +232,12 @@ class _Question:
                 search.start_from([self._proposed])
                 if found := search.breed(2):
                     return found
-            values = search.evaluate(self._proposed)
+            values = self.proposed_values()
             if values is None:
                 return Unknown(search.failure or "a whole number leaves 64 bits")
             if session.steps() > last_step:
                 return Unknown(OUT_OF_BUDGET)
-            lessons = []
+            lessons: list[int] = []
             for use in uses:
                 for call in use.calls:
                     if values[call] is not None:
@@ -235,10 +250,8 @@ class _Question:
         """Where the solver put a value that its own margins rule out, say so."""
         if use.margins.structure.is_squashed and call in use.facts.computed:
             nodes = call, *use.facts.computed[call]
-            claimed, *margins = (
-                float(max(-1e9, min(self._session.value(self._encoder[node].value), 1e9)))
-                for node in nodes
-            )
+            solved = (self._session.value(self._encoder[node].value) for node in nodes)
+            claimed, *margins = map(to_float, solved)
             true = use.margins.value(np.array(margins))
             if abs(claimed - true) > 2 * use.margins.slack:
                 for share in (0.1, 0.9):

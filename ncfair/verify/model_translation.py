@@ -129,7 +129,8 @@ def _among(graph: Graph, axis: Axis, feature: int, cells: int) -> int:
             if strangers
             else graph.member(feature, labels)
         )
-    runs, above = [], []
+    runs: list[int] = []
+    above: list[int] = []
     for cell, cut in enumerate(axis.cuts.tolist()):
         if inside[cell] and not inside[cell + 1]:
             runs.append(graph.all_of([*above, at_most(graph, feature, cut)]))

@@ -93,6 +93,27 @@ def test_a_network_whose_units_pull_both_ways_is_proved_monotone(depth):
     assert finding(text, "decreasing(risk, x)", Network(layers)).status == "fail"
 
 
+def test_a_network_too_large_for_the_solver_is_bounded_case_by_case():
+    random = np.random.default_rng(0)
+    weights, bias = random.normal(size=(2, 60)), random.normal(size=60)
+    last = np.sign(weights[0])[:, None] / 30
+    network = Network([(weights, bias), (last, [0])])
+    x, y = np.meshgrid(np.linspace(-2, 2, 401), np.linspace(-2, 2, 401))
+    points = np.c_[x.ravel(), y.ravel()]
+    risk = 1 / (1 + np.exp(-np.maximum(points @ weights + bias, 0) @ last)).reshape(x.shape)
+    worst = max(np.abs(risk - 0.3)[x <= 0].max(), np.abs(risk - 0.7)[x >= 0].max())
+    text = "input x: real in -2..2\ninput y: real in -2..2\nlet risk = model(x, y)"
+    for slack, status in ((0.005, "pass"), (-0.005, "fail")):
+        claim = f"abs(risk - (if x < 0 then 0.3 else 0.7)) < {worst + slack:.4f}"
+        assert finding(text, claim, network).status == status
+
+
+def test_a_model_of_constants():
+    text = "input x: int\nlet risk = model(1, 2)"
+    assert finding(text, "risk > 0.9", logistic(1, 1, bias=0)).status == "pass"
+    assert finding(text, "risk > 0.99", logistic(1, 1, bias=0)).status == "fail"
+
+
 def test_a_mixture():
     mixture = LogisticMixture([[1, 1], [2, -1]], [0, -1], [0.5, 0.5])
     text = "input x: real in 0..5\ninput y: real in 0..1\nlet risk = model(x, y)"
