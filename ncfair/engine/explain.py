@@ -159,7 +159,7 @@ class _Reader:
                 yield ClauseAccount(clause, "passed_over", value, why)
             else:
                 assert unknown is not None
-                why = f"line {unknown.span.line} might apply, and comes first"
+                why = f"line {unknown.span.line} is unknown, so this may not decide"
                 yield ClauseAccount(clause, "passed_over", value, why)
 
     def _why_not(self, condition: int) -> str:
@@ -191,7 +191,7 @@ class _Reader:
         return f"its value is missing, as {facts}" if facts else "its value is missing"
 
     def _facts(self, root: int, *, missing_only: bool, itself: bool = False) -> str:
-        """The nearest named values below a node. For a missing one, those that are the cause."""
+        """The nearest named values below a node. For a missing one, what first went missing."""
         graph, values = self._graph, self._values
         facts: dict[int, str] = {}
         seen: set[int] = set()
@@ -202,7 +202,8 @@ class _Reader:
             if index in seen or node.op is Op.CONST or (missing_only and values[index] is not None):
                 continue
             seen.add(index)
-            if index in self._names and (itself or index != root):
+            named = index in self._names and (itself or index != root)
+            if named and (node.op in (Op.INPUT, Op.PICK, Op.MODEL) or not missing_only):
                 name = self._names[index]
                 facts[index] = f"{name} is {Typed(values[index], node.type)}"
             elif missing_only and node.op is Op.DIV and values[node.args[1]] == 0:

@@ -270,7 +270,11 @@ class Encoder:
                     values = sides[:2]
                 value = smt.make(_RELATIONS[op], *values)
             case Op.IN:
-                value = self._among(values[0], sorted(node.value))
+                labels = sorted(node.value)
+                if first_type.kind is Kind.TEXT and self._graph[node.args[0]].op is Op.INPUT:
+                    # A cell is trimmed, and an empty one is missing.
+                    labels = [label for label in labels if label and label == label.strip()]
+                value = self._among(values[0], labels)
             case Op.CAST:
                 widens = node.type.kind is Kind.REAL and first_type.kind is not Kind.REAL
                 value = smt.make("int2real", values[0]) if widens else values[0]
@@ -352,23 +356,33 @@ class Encoder:
             day_of_year = (153 * ((date.month + 9) % 12) + 2) // 5 + date.day - 1
             year, day = self._int(date.year - (date.month < 3)), self._int(day_of_year)
             return _Calendar(days, year, day, 0)
-        year, day = smt.variable(smt.int_sort), smt.variable(smt.int_sort)
+        # Eras, centuries, spans of four years, years and days, as the digits of one number.
+        era, century, span, odd_year, day = digits = [smt.variable(smt.int_sort) for _ in range(5)]
 
-        def first_day(year: Formula) -> Formula:
-            fourth, century, era = (smt.make("div", year, self._int(n)) for n in (4, 100, 400))
-            common = smt.fold("mul", self._int(365), year)
-            start = smt.fold("add", common, fourth, era)
-            return smt.fold("sub", start, century, self._int(_DAYS_FROM_MARCH_OF_YEAR_0))
+        def total(*weights: int) -> Formula:
+            pairs = zip(weights, digits, strict=False)
+            return smt.fold("add", *(smt.fold("mul", self._int(w), digit) for w, digit in pairs))
 
+        def at_most(digit: Formula, high: int) -> Formula:
+            return smt.between(digit, smt.int_sort, 0, high)
+
+        year = total(400, 100, 4, 1)
+        since_year_0 = smt.fold("add", days, self._int(_DAYS_FROM_MARCH_OF_YEAR_0))
+        short_span = smt.all_of(smt.negate(at_most(span, 23)), at_most(century, 2))
         facts = [
-            smt.make("eq", days, smt.fold("add", first_day(year), day)),
-            smt.between(day, smt.int_sort, 0, 365),
-            smt.make("lt", days, first_day(smt.fold("add", year, self._int(1)))),
+            smt.make("eq", since_year_0, total(146_097, 36_524, 1_461, 365, 1)),
+            *map(at_most, digits, (24, 3, 24, 3, 365)),
+            smt.any_of(at_most(day, 364), smt.negate(smt.any_of(at_most(odd_year, 2), short_span))),
         ]
         # These follow from the rest, but the solver would have to try the years one by one.
         position = smt.fold("add", smt.fold("mul", self._int(366), year), day)
         for other in self._calendars.values():
             theirs = smt.fold("add", smt.fold("mul", self._int(366), other.year), other.day)
+            apart = smt.fold("sub", year, other.year)
+            facts.append(smt.make("eq", smt.variable(smt.int_sort), apart))
+            for gap in (-1, 0, 1):
+                above = smt.make("ge", apart, self._int(gap + 1))
+                facts.append(smt.any_of(smt.make("le", apart, self._int(gap)), above))
             for order in ("le", "ge"):
                 by_days = smt.make(order, days, other.days)
                 facts.append(smt.make("eq", by_days, smt.make(order, position, theirs)))
