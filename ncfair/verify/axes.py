@@ -122,6 +122,11 @@ class _Cut(NamedTuple):
     after: bool
 
 
+def _quick_order(cut: _Cut) -> tuple[int, _Cut]:
+    """Fractions are slow to compare, so a whole number settles nearly every comparison."""
+    return (cut.value.numerator << 32) // cut.value.denominator, cut
+
+
 class Scale(Axis):
     """A number or date, cut at the constants that it is compared with."""
 
@@ -139,7 +144,7 @@ class Scale(Axis):
         places = {test: self._normal(value, test[1]) for test, value in values.items()}
         self._cuts: list[_Cut] = []
         self._cells_before: dict[tuple[int, bool], int] = {}
-        for test, place in sorted(places.items(), key=lambda item: item[1]):
+        for test, place in sorted(places.items(), key=lambda item: _quick_order(item[1])):
             if self._end is not None and place >= self._end:
                 self._cells_before[test] = len(self._cuts) + 1
                 continue

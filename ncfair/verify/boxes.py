@@ -43,17 +43,19 @@ class Effort:
             raise Exhausted
 
 
-def bits(mask: int) -> Iterator[int]:
-    """The positions of the set bits, highest first."""
-    while mask:
-        position = mask.bit_length() - 1
-        yield position
-        mask ^= 1 << position
+def positions_in(mask: int) -> list[int]:
+    """The set bits, lowest first."""
+    digits, positions = bin(mask)[:1:-1], []
+    position = digits.find("1")
+    while position >= 0:
+        positions.append(position)
+        position = digits.find("1", position + 1)
+    return positions
 
 
 def runs(mask: int) -> list[tuple[int, int]]:
     """The start and end (exclusive) of each stretch of set bits, lowest first."""
-    edges = list(bits(mask ^ (mask << 1)))[::-1]
+    edges = positions_in(mask ^ (mask << 1))
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
@@ -251,16 +253,6 @@ class BoxIndex:
                 return None
             box, found = min(ways, key=lambda way: way[1].bit_count()) if ways[1:] else ways[0]
         return box
-
-
-def positions_in(found: int) -> list[int]:
-    """Like `bits`, but lowest first, and quick when there are many."""
-    digits, positions = bin(found)[:1:-1], []
-    position = digits.find("1")
-    while position >= 0:
-        positions.append(position)
-        position = digits.find("1", position + 1)
-    return positions
 
 
 class _AxisIndex:

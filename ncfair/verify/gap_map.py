@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ncfair.findings import Cell, Heading, Table
 from ncfair.ir.printer import Printer
-from ncfair.verify.boxes import Box, Exhausted, bits, stretch
+from ncfair.verify.boxes import Box, Exhausted, runs, stretch
 from ncfair.verify.drafts import ROWS, CountedTable
 from ncfair.verify.regions import Population, Regions
 
@@ -80,7 +80,7 @@ def _bands(
     space = people.space
     axis, kept = space.axes[number], space.mask(people.bounds, number)
     masks = [space.mask(box, number) & axis.known for box in gaps]
-    ends = Counter(edge for mask in masks for edge in bits(mask ^ (mask << 1)))
+    ends = Counter(edge for mask in masks for run in runs(mask) for edge in run)
     if axis.size <= _MOST_BANDS:
         ends.update(range(axis.size))
     inner = [edge for edge, _ in ends.most_common() if 0 < edge < axis.size][: _MOST_BANDS - 1]

@@ -160,13 +160,10 @@ class Population:
         # What was found is worth describing, even if finding it took all the effort.
         effort = effort if complete else self.effort()
         parts, separated = _as_many_as_possible(space.disjoint(found, effort))
-        parts = space.merge(parts)
-        if 1 < len(parts) <= _MOST_TIDIED:
-            with suppress(Exhausted):
-                parts = space.regroup(parts, effort)
-        parts.sort(key=self._order)
+        parts = self._regrouped(parts, effort)
         parts, sifted = _as_many_as_possible(self.inhabited(parts, effort))
         effort = self.effort()
+        parts = self._regrouped(parts, effort)
         if len(parts) <= _MOST_TIDIED:
             with suppress(Exhausted):
                 parts = self._fewer(parts, effort)
@@ -200,6 +197,13 @@ class Population:
         omitted += len(listed[MOST_REGIONS:])
         del listed[MOST_REGIONS:]
         return listed, Regions(tuple(node for _, node in listed), (), omitted, complete, self._sure)
+
+    def _regrouped(self, boxes: list[Box], effort: Effort) -> list[Box]:
+        boxes = self.space.merge(boxes)
+        if 1 < len(boxes) <= _MOST_TIDIED:
+            with suppress(Exhausted):
+                boxes = self.space.regroup(boxes, effort)
+        return sorted(boxes, key=self._order)
 
     def _order(self, box: Box) -> tuple[int, list[tuple[int, int]]]:
         """Short conditions first, and then along the axes."""

@@ -134,6 +134,11 @@ class Space(Grid):
         node = self.graph[index]
         if node.op is Op.DIV:
             divisor = self.graph[node.args[1]]
+            if divisor.op is Op.CAST:
+                divisor = self.graph[divisor.args[0]]
+            if divisor.op is Op.INPUT:
+                declared: Input = self._inputs[divisor.value]
+                return declared.type.admits(0)
             return divisor.op is not Op.CONST or not divisor.value
         if node.op is Op.DECIDE:
             return not node.value.otherwise

@@ -72,6 +72,8 @@ def test_the_two_gaps_of_the_published_compas_rule(rules, real_data):
             + rule("ratio < 1", "a > b"),
             ["ratio >= 1 and a <= b"],
         ),
+        ("input x: int in -1..1" + rule("1 / x > 0", "1 / x < 0"), ["missing(1 / x)"]),
+        ("input x: int in 1..9" + rule("1 / x > 0"), []),
         ("input x: int" + rule("x + 1 > 5", "2 * x < 10"), []),
         (
             "input x: optional int\ninput y: int" + rule("x > 0", "y > 0", mode="ordered"),
