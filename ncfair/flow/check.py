@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.collect import Collected, take
+from ncfair.data.collect import Collected
 from ncfair.data.columns import Column
 from ncfair.data.people import cell
 from ncfair.errors import DataError, ModelError, UsageError
@@ -110,7 +110,7 @@ def _people(
     for term in needs(module, audit, check):
         if (known := rows.columns[term.node].known) is not None:
             usable &= known
-    rows = _taken(rows, np.flatnonzero(usable))
+    rows = rows.take(np.flatnonzero(usable))
     features = [rows.columns[node] for node in module.graph[check.model.node].args]
     points = land.encode(
         [np.array(f.labels, object)[f.values] if f.labels else f.values for f in features],
@@ -122,12 +122,7 @@ def _people(
     records = np.column_stack([points, _labels(rows, check), *ties])
     records = np.ascontiguousarray(records).view(f"V{records.itemsize * records.shape[1]}")
     order = np.argsort(records[:, 0], kind="stable")
-    return _taken(rows, order), points[order]
-
-
-def _taken(rows: Collected, positions: NDArray[Any]) -> Collected:
-    columns = {node: take(column, positions) for node, column in rows.columns.items()}
-    return Collected(rows.numbers[positions], columns)
+    return rows.take(order), points[order]
 
 
 def _labels(rows: Collected, check: FlowCheck) -> NDArray[np.bool_]:
@@ -231,7 +226,7 @@ def _moved_most(
         name="people",
         title="People whose loss rose most",
         columns=(
-            Heading("row", "Row", "count"),
+            Heading("row", "Row"),
             *(Heading("key", key.text) for key in keys),
             Heading("ratio", "Loss ratio", "number"),
             Heading("feature", "Moved most in", "code"),

@@ -177,7 +177,27 @@ def _error_ratio(errors: NDArray[np.int64], z: float) -> Estimate | None:
     ratio = int(errors[:, 1].sum()) / before
     residuals = np.array([[0, 1], [-ratio, 1 - ratio]])
     deviation = math.sqrt(np.sum(errors * residuals**2) / max(size - 1, 1))
-    return _estimate(ratio, deviation * size / before, size, z)
+    estimate = _estimate(ratio, deviation * size / before, size, z)
+    # That bound closes in when few decisions change, and would pass a model at the limit too often.
+    return estimate and estimate._replace(high=max(estimate.high, _score_bound(errors, ratio, z)))
+
+
+def _score_bound(errors: NDArray[np.int64], ratio: float, z: float) -> float:
+    """The largest ratio of two paired proportions that the score test does not reject."""
+    (_, worsened), (mended, both) = errors.tolist()
+    before, after, either = both + mended, both + worsened, both + mended + worsened
+
+    def fits(true: float) -> bool:
+        linear = before * true**2 - after - 2 * mended
+        root = math.sqrt(max(linear**2 - 4 * (1 - true**2) * mended * either, 0))
+        variance = (root - linear) / 2 + either * (true - 1)
+        return bool((true * before - after) ** 2 <= z * z * variance)
+
+    low, high = ratio, (ratio + 1) * (1 + z) ** 2
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return high
 
 
 def _warnings(land: Landscape, totals: _Totals) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import ncfair
 from ncfair import LogisticMixture, Network, SensitiveSubspace, gradient_flow
+from ncfair.flow.ratios import _error_ratio
 from ncfair.progress import listener
 from rules.reproduce_flow import flows
 
@@ -72,9 +73,8 @@ def test_the_statistics_follow_their_definitions():
     a, b = after < 0, before < 0
     ratio = a.sum() / b.sum()
     margin = 1.959963985 * np.std(a - ratio * b, ddof=1) / (b.mean() * np.sqrt(5000))
-    assert (flow.error_statistic, flow.error_ratio, flow.error_upper_bound) == pytest.approx(
-        (ratio - margin, ratio, ratio + margin)
-    )
+    assert (flow.error_statistic, flow.error_ratio) == pytest.approx((ratio - margin, ratio))
+    assert 1 - 1e-9 <= (flow.error_upper_bound - ratio) / margin <= 1.1
     assert list(flow.movement.values()) == pytest.approx(np.abs(flow.perturbed - x).mean(axis=0))
     assert flow.horizon == 2
 
@@ -113,6 +113,14 @@ def test_a_model_right_at_the_limit_is_rejected_no_more_often_than_the_level(los
     ]
     # 5% of 200 is 10, with a standard deviation of 3.1.
     assert 1 <= statuses.count("fail") <= 16
+
+
+@pytest.mark.parametrize("size", [30, 200, 2000])
+@pytest.mark.parametrize("shares", [(0.85, 0.03, 0, 0.12), (0.975, 0.005, 0, 0.02)])
+def test_an_error_ratio_at_the_limit_rarely_passes_when_few_decisions_change(size, shares):
+    tables = np.random.default_rng(0).multinomial(size, shares, 2000).reshape(-1, 2, 2)
+    estimates = filter(None, (_error_ratio(errors, 1.645) for errors in tables))
+    assert sum(estimate.high <= 1.25 for estimate in estimates) / 2000 <= 0.06
 
 
 def test_a_sure_model_keeps_its_digits():
