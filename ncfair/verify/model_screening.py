@@ -69,6 +69,8 @@ class Screen:
                 values[index] = people[node.value]
             elif node.op is Op.CONST:
                 values[index] = np.broadcast_to(self.code(node.value), size).astype(np.float64)
+            elif node.op is Op.DECIDE and not node.args:
+                values[index] = np.full(size, 0.0 if node.value.otherwise else np.nan)
             elif node.op is Op.MODEL:
                 values[index] = predict(index, values)
             else:

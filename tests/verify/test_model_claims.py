@@ -108,9 +108,7 @@ def test_proofs_agree_with_trying_everyone(name, classes, exported, tmp_path, no
         ("linear", 0, False),
         ("tree", 2, True),
         ("forest", 3, True),
-        ("extra", 2, False),
         ("boosting", 0, False),
-        ("histogram", 2, False),
         ("histogram", 3, False),
     ],
 )

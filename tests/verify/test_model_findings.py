@@ -114,6 +114,11 @@ def test_a_model_of_constants():
     assert finding(text, "risk > 0.99", logistic(1, 1, bias=0)).status == "fail"
 
 
+def test_a_rule_with_only_an_otherwise():
+    text = "input x: int\nlet risk = model(x)\nrule high: bool { otherwise -> risk > 0.5 }"
+    assert finding(text, "increasing(high, x)", logistic(1, bias=0)).status == "pass"
+
+
 def test_a_mixture():
     mixture = LogisticMixture([[1, 1], [2, -1]], [0, -1], [0.5, 0.5])
     text = "input x: real in 0..5\ninput y: real in 0..1\nlet risk = model(x, y)"
