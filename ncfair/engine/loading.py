@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from ncfair.errors import RuleError
 from ncfair.ir.checker import Analysis, analyse
@@ -32,10 +34,24 @@ def analyse_source(
 
 
 def _module(source: Source, models: Models | None) -> Module:
-    analysis = analyse_source(source, models)
+    with _collector_paused():
+        analysis = analyse_source(source, models)
+        analysis.scope.release()
     if analysis.module is None:
         raise RuleError(analysis.diagnostics)
     return analysis.module
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Scanning a large tree for cycles would take as long as checking it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _load_model(source: object) -> LoadedModel:

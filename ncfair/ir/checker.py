@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ncfair.errors import RuleError, UsageError
@@ -47,8 +45,7 @@ def analyse(
 ) -> Analysis:
     context = Context(load_model, models)
     try:
-        with _collector_paused():
-            module = _module(context, source, read)
+        module = _module(context, source, read)
     except RuleError as error:
         return Analysis(None, context.main, list(error._diagnostics))
     if context.diagnostics:
@@ -58,18 +55,6 @@ def analyse(
         message = f"`models` has `{unused[0]}`, but {source.path} has no `let` of a model so named"
         raise UsageError(message + (f"\nhelp: {help}" if help and unused[0] not in help else ""))
     return Analysis(module, context.main, [])
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large tree has no cycles, and scanning it for them would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _in_order(context: Context) -> list[Diagnostic]:

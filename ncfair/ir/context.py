@@ -30,6 +30,14 @@ class Scope:
     # Meanings by source text: generated tables repeat the same few comparisons many times.
     known: dict[str, Meaning] = field(default_factory=dict)
 
+    def release(self) -> None:
+        """Free the syntax trees now. Definitions point back at their scope, which keeps them."""
+        scopes = [self]
+        for scope in scopes:
+            scopes += scope.aliases.values()
+            for held in (scope.statements, scope.definitions, scope.known):
+                held.clear()
+
 
 @dataclass(eq=False)
 class Definition:
