@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ncfair.fairness.beta import fill_log_odds
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -16,6 +19,7 @@ DEFAULT_CONFIDENCE = Fraction(19, 20)
 # Score limits are too narrow with fewer people on either side than this many times z². That is 10
 # at 95%, and more farther out in the tails.
 _FEW = 2.5
+_LEAST_TAIL = 1e-300
 
 
 class Share(NamedTuple):
@@ -64,11 +68,11 @@ def _samples(shares: Sequence[Share]) -> tuple[Floats, Floats]:
 
 
 def _exact_limits(counts: Floats, totals: Floats, alpha: float) -> Limits:
-    from scipy.special import betainccinv, betaincinv
-
-    others = totals - counts
-    low = np.where(counts > 0, betaincinv(counts, others + 1, alpha / 2), 0.0)
-    high = np.where(others > 0, betainccinv(counts + 1, others, alpha / 2), 1.0)
+    others, tail = totals - counts, max(alpha / 2, _LEAST_TAIL)
+    odds = np.empty((2, len(counts)))
+    fill_log_odds(np.append(counts, others), np.append(others, counts) + 1, tail, odds.ravel())
+    with np.errstate(over="ignore"):
+        low, high = 1 / (1 + np.exp(odds * [[-1], [1]]))
     # A limit that cannot be computed rules nothing out.
     return Limits(counts / totals, np.fmax(low, 0), np.fmin(high, 1))
 
@@ -80,10 +84,8 @@ def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
 
 def score_limits(shares: Sequence[Share], alpha: float) -> RateLimits:
     """What `difference` and `ratio` take: Wilson's limits, or exact ones where counts are small."""
-    from scipy.special import ndtri
-
     counts, totals = _samples(shares)
-    z = -ndtri(alpha / 2)
+    z = -NormalDist().inv_cdf(max(alpha / 2, _LEAST_TAIL))
     centre = (counts + z * z / 2) / (totals + z * z)
     radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
     low, high = centre - radius, centre + radius

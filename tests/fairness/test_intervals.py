@@ -1,11 +1,11 @@
 """Intervals and tests against SciPy and statsmodels, and their levels by enumeration."""
 
 from fractions import Fraction
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
@@ -33,6 +33,24 @@ def test_clopper_pearson_agrees_with_scipy():
     for share, ends in zip(shares, zip(low, high, strict=True), strict=True):
         expected = stats.binomtest(share.count, share.total).proportion_ci(0.95, "exact")
         assert ends == pytest.approx(tuple(expected), abs=1e-10)
+
+
+@pytest.mark.parametrize("alpha", [0.999, 0.5, 0.05, 1e-4, 1e-12, 1e-40])
+def test_exact_limits_agree_with_scipy_at_extremes(alpha):
+    sizes = [1e-200, 1e-9, 0.003, 0.4, 1, 2, 2.5, 15, 16, 17.3, 1000, 123456.7, 10**7, 10**10]
+    counts, others = np.array([pair for pair in product(sizes, sizes) if sum(pair) >= 1]).T
+    totals = counts + others
+    others = totals - counts
+    _, low, high = intervals.clopper_pearson(list(map(Share, counts, totals)), alpha)
+    # The tail is crossed just beside each limit. SciPy's inverse is wrong for 1,000 of 10**10.
+    below, above = (1 + sign * (1e-11 + totals * 2e-15) for sign in (-1, 1))
+    assert (special.betainc(counts, others + 1, low * below) <= alpha / 2).all()
+    assert (
+        special.betainc(counts, others + 1, np.fmin(low * above + 1e-300, 1)) >= alpha / 2
+    ).all()
+    assert (special.betaincc(counts + 1, others, high * below) >= alpha / 2).all()
+    beyond = special.betaincc(counts + 1, others, np.fmin(high * above, 1))
+    assert np.where(others > 0, beyond <= alpha / 2, high == 1).all()
 
 
 @pytest.mark.parametrize("alpha", [0.05, 0.001])
