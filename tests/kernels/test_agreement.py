@@ -177,3 +177,16 @@ def test_labels_of_different_types_meet_by_name(seed):
     ]
     people = [dict(enumerate(map(chance.choice, choices))) for _ in range(400)]
     assert_agree(module, people, nodes_of(module), seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_ints_around_the_ends_of_a_short(seed):
+    ends = [side * 2**15 + step for side in (1, -1) for step in range(-3, 3)]
+    text = "input a: int\n"
+    for number, end in enumerate(ends):
+        text += f"let below{number} = a < {end} let equal{number} = a == {end}\n"
+        text += f"let picked{number} = if a > 0 then {end} else 1\n"
+        text += f"let again{number} = picked{number} >= {end}\n"
+    module = compile_module(text)
+    cells = [*ends, *HARD_INTS, *(end + 2**16 for end in ends)]
+    assert_agree(module, [{0: cell} for cell in cells * 2], nodes_of(module), seed)
