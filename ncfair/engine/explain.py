@@ -111,7 +111,7 @@ def _change(
         return SmallestChange({}, None, answer.reason if isinstance(answer, Unknown) else None)
     inputs = solver.module.inputs
     changed = {inputs[i].name: Typed(new, inputs[i].type) for i, new in answer.inputs.items()}
-    return SmallestChange(changed, Typed(answer.outcome, rule.type), None)
+    return SmallestChange(changed, Typed(answer.outcome, rule.type), minimal=answer.minimal)
 
 
 class _Reader:

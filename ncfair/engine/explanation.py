@@ -50,7 +50,8 @@ class ClauseAccount(NamedTuple):
 class SmallestChange(NamedTuple):
     inputs: Mapping[str, Typed]
     outcome: Typed | None  # None: no change was found
-    doubt: str | None  # why one may exist all the same
+    doubt: str | None = None  # why one may exist all the same
+    minimal: bool = False
 
 
 class RuleAccount(NamedTuple):
@@ -131,13 +132,14 @@ class Explanation:
         yield f"  {self._change_sentence(account)}"
 
     def _change_sentence(self, account: RuleAccount) -> str:
-        inputs, outcome, doubt = account.change
+        inputs, outcome, doubt, minimal = account.change
         if doubt is not None:
             return f"No change that alters this was found, nor ruled out, because {doubt}."
         if outcome is None:
             return "No change to unprotected inputs gives another value."
         steps = [f"{name} from {self._person[name]} to {new}" for name, new in inputs.items()]
-        return f"Smallest change: {listed(steps)} gives {outcome}."
+        title = "Smallest change" if minimal else "A change, perhaps not the smallest"
+        return f"{title}: {listed(steps)} gives {outcome}."
 
 
 def _clause_lines(account: ClauseAccount) -> Iterator[str]:
@@ -161,7 +163,8 @@ def _place(span: Span) -> dict[str, Cell]:
 
 
 def _rule_record(account: RuleAccount) -> dict[str, Any]:
-    inputs, outcome, doubt = account.change
+    inputs, outcome, doubt, minimal = account.change
+    found = "found" if minimal else "approximate"
     deciding = next((each.clause for each in account.clauses if each.state == "decides"), None)
     return {
         "value": account.value.cell,
@@ -180,7 +183,7 @@ def _rule_record(account: RuleAccount) -> dict[str, Any]:
             for each in account.clauses
         ],
         "smallest_change": {
-            "status": "inconclusive" if doubt else "none" if outcome is None else "found",
+            "status": "inconclusive" if doubt else "none" if outcome is None else found,
             "inputs": _cells(inputs),
             "value": outcome and outcome.cell,
         },

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Input
 from ncfair.ir.nodes import Deciding, Node, Op
-from ncfair.ir.types import DAY_MAX, DAY_MIN, Kind, Type, Value, from_days
+from ncfair.ir.types import DAY_MAX, DAY_MIN, Kind, Type, Value
+from ncfair.verify.calendars import Calendar, fixed_calendar, free_calendar, years_between
+from ncfair.verify.scorecards import Bands, addends, characteristic
 from ncfair.verify.smt import Formula, Session
 
 _RELATIONS = {Op.EQ: "eq", Op.LT: "lt", Op.LE: "le"}
 _ARITHMETIC = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul"}
-_DAYS_FROM_MARCH_OF_YEAR_0 = 719_468
 
 
 class Encoded(NamedTuple):
@@ -24,15 +25,6 @@ class Encoded(NamedTuple):
     facts: int = 0  # a bit for each of Encoder.facts that the terms rely on
     # The value as a numerator and a positive denominator: it keeps `debt / income > 0.43` linear.
     quotient: tuple[Formula, Formula] | None = None
-
-
-class _Calendar(NamedTuple):
-    """A date in years that start in March, so that a leap day is the last of its year."""
-
-    days: Formula
-    year: Formula
-    day: Formula
-    facts: int
 
 
 class Encoder:
@@ -45,7 +37,8 @@ class Encoder:
         self._encoded: dict[int, Encoded] = {}
         self._codes: dict[str, int] = {}
         self._functions: dict[int, Any] = {}
-        self._calendars: dict[int, _Calendar] = {}
+        self._calendars: dict[int, tuple[Calendar, int]] = {}
+        self._alike: dict[tuple[Input, Type, Bands], list[tuple[Encoded, Formula, Formula]]] = {}
         self._choices: dict[int, list[Formula]] = {}
 
     def __getitem__(self, root: int) -> Encoded:
@@ -57,8 +50,11 @@ class Encoder:
                     if arg not in encoded and arg not in fresh:
                         fresh.add(arg)
                         pending.append(arg)
+            partial = {arg for i in fresh if nodes[i].op is Op.ADD for arg in nodes[i].args}
             for index in sorted(fresh):
-                encoded[index] = self._encode(index, nodes[index])
+                encoded[index] = term = self._encode(index, nodes[index])
+                if nodes[index].op is Op.ADD and index not in partial:
+                    encoded[index] = term._replace(facts=term.facts | self._points(index))
         return encoded[root]
 
     def declared(self, variable: int) -> Input:
@@ -92,10 +88,10 @@ class Encoder:
         smt = self._smt
         codes = [self._codes.setdefault(name, len(self._codes)) for name in type.labels]
         if codes == list(range(codes[0], codes[0] + len(codes))):
-            return smt.fold("sub", label, self._int(codes[0]))
-        rank = self._int(0)
+            return smt.fold("sub", label, smt.whole(codes[0]))
+        rank = smt.whole(0)
         for position, code in enumerate(codes[1:], 1):
-            rank = smt.choose(smt.make("eq", label, self._int(code)), self._int(position), rank)
+            rank = smt.choose(smt.make("eq", label, smt.whole(code)), smt.whole(position), rank)
         return rank
 
     def applied(self, model: Node, features: Sequence[Formula]) -> Formula:
@@ -111,7 +107,7 @@ class Encoder:
         return (text for text in texts if text not in self._codes)
 
     def is_unnamed(self, text: Formula) -> Formula:
-        return self._smt.make("lt", text, self._int(0))
+        return self._smt.make("lt", text, self._smt.whole(0))
 
     def read(self, variables: Iterable[int]) -> dict[int, Value]:
         """The inputs in the session's last solution."""
@@ -135,9 +131,6 @@ class Encoder:
             else:
                 person[variable] = int(smt.value(term.value))
         return person
-
-    def _int(self, value: int) -> Formula:
-        return self._smt.number(value, self._smt.int_sort)
 
     def _fact(self, fact: Formula) -> int:
         self.facts.append(fact)
@@ -171,6 +164,37 @@ class Encoder:
             case _:
                 return self._strict(node, args, smt.all_of(*(arg.known for arg in args)), facts)
         return Encoded(value, known, facts)
+
+    def _points(self, total: int) -> int:
+        """Facts about a sum: each input's points are bounded, and equal inputs earn the same."""
+        smt, type = self._smt, self._graph.type(total)
+        by_inputs: dict[int, list[int]] = {}
+        for addend in addends(self._graph, total):
+            by_inputs.setdefault(self._encoded[addend].facts, []).append(addend)
+        facts = []
+        for terms in by_inputs.values():
+            if len(by_inputs) < 2 or not (
+                found := characteristic(self._graph, terms, self._inputs)
+            ):
+                continue
+            value = smt.fold("add", *(self._encoded[term].value for term in terms))
+            unknown = smt.negate(smt.all_of(*(self._encoded[term].known for term in terms)))
+            earned = [points for _, points in found.bands.points]
+            within = smt.between(value, self.sort(type), min(earned), max(earned))
+            facts.append(smt.any_of(unknown, within))
+            input = self.variables[found.variable]
+            alike = self._alike.setdefault((self.declared(found.variable), type, found.bands), [])
+            for other, their_value, their_unknown in alike:
+                same = (
+                    smt.make("eq", input.value, other.value),
+                    smt.make("eq", input.known, other.known),
+                )
+                differ = smt.negate(smt.all_of(*same))
+                facts.append(
+                    smt.any_of(unknown, their_unknown, differ, smt.make("eq", value, their_value))
+                )
+            alike.append((input, value, unknown))
+        return self._fact(smt.all_of(*facts)) if facts else 0
 
     def _input(self, variable: int) -> Encoded:
         smt, declared = self._smt, self.declared(variable)
@@ -211,7 +235,7 @@ class Encoder:
     def _decide(self, index: int, how: Deciding, args: list[Encoded]) -> tuple[Formula, Formula]:
         smt = self._smt
         holds = self._choices[index] = [self.is_true(arg) for arg in args]
-        numbers = [self._int(position) for position in range(len(args) + 1)]
+        numbers = [smt.whole(position) for position in range(len(args) + 1)]
         fallback = smt.true if how.otherwise else smt.false
         everything_known = smt.all_of(*(arg.known for arg in args))
         if how.ordered and everything_known is not smt.true:
@@ -225,7 +249,7 @@ class Encoder:
         smt = self._smt
         chooser, *options = args
         conditions = self._choices.get(node.args[0]) or [
-            smt.make("eq", chooser.value, self._int(position)) for position in range(len(options))
+            smt.make("eq", chooser.value, smt.whole(position)) for position in range(len(options))
         ]
         conditions = conditions[: len(options) - 1]
         known = self._first(conditions, [option.known for option in options])
@@ -301,10 +325,9 @@ class Encoder:
             case Op.FLOOR:
                 value = smt.make("real2int", values[0])
             case Op.YEARS:
-                born, day = map(self._calendar, node.args)
-                early = smt.choose(smt.make("lt", day.day, born.day), self._int(1), self._int(0))
-                value = smt.fold("sub", day.year, born.year, early)
-                facts |= born.facts | day.facts
+                (born, born_facts), (day, day_facts) = map(self._calendar, node.args)
+                value = years_between(smt, born, day)
+                facts |= born_facts | day_facts
             case Op.MODEL:
                 value = self.applied(node, values)
             case _:
@@ -347,45 +370,13 @@ class Encoder:
                 return [*((scaled, numerator) if position else (numerator, scaled)), denominator]
         return None
 
-    def _calendar(self, index: int) -> _Calendar:
-        if index in self._calendars:
-            return self._calendars[index]
-        smt, node, days = self._smt, self._graph[index], self._encoded[index].value
+    def _calendar(self, index: int) -> tuple[Calendar, int]:
+        """A date's calendar, and the facts that it relies on."""
+        node = self._graph[index]
         if node.op is Op.CONST:
-            date = from_days(node.value or 0)
-            day_of_year = (153 * ((date.month + 9) % 12) + 2) // 5 + date.day - 1
-            year, day = self._int(date.year - (date.month < 3)), self._int(day_of_year)
-            return _Calendar(days, year, day, 0)
-        # Eras, centuries, spans of four years, years and days, as the digits of one number.
-        era, century, span, odd_year, day = digits = [smt.variable(smt.int_sort) for _ in range(5)]
-
-        def total(*weights: int) -> Formula:
-            pairs = zip(weights, digits, strict=False)
-            return smt.fold("add", *(smt.fold("mul", self._int(w), digit) for w, digit in pairs))
-
-        def at_most(digit: Formula, high: int) -> Formula:
-            return smt.between(digit, smt.int_sort, 0, high)
-
-        year = total(400, 100, 4, 1)
-        since_year_0 = smt.fold("add", days, self._int(_DAYS_FROM_MARCH_OF_YEAR_0))
-        short_span = smt.all_of(smt.negate(at_most(span, 23)), at_most(century, 2))
-        facts = [
-            smt.make("eq", since_year_0, total(146_097, 36_524, 1_461, 365, 1)),
-            *map(at_most, digits, (24, 3, 24, 3, 365)),
-            smt.any_of(at_most(day, 364), smt.negate(smt.any_of(at_most(odd_year, 2), short_span))),
-        ]
-        # These follow from the rest, but the solver would have to try the years one by one.
-        position = smt.fold("add", smt.fold("mul", self._int(366), year), day)
-        for other in self._calendars.values():
-            theirs = smt.fold("add", smt.fold("mul", self._int(366), other.year), other.day)
-            apart = smt.fold("sub", year, other.year)
-            facts.append(smt.make("eq", smt.variable(smt.int_sort), apart))
-            for gap in (-1, 0, 1):
-                above = smt.make("ge", apart, self._int(gap + 1))
-                facts.append(smt.any_of(smt.make("le", apart, self._int(gap)), above))
-            for order in ("le", "ge"):
-                by_days = smt.make(order, days, other.days)
-                facts.append(smt.make("eq", by_days, smt.make(order, position, theirs)))
-        bits = self._fact(smt.all_of(*facts))
-        self._calendars[index] = _Calendar(days, year, day, bits)
+            return fixed_calendar(self._smt, node.value or 0), 0
+        if index not in self._calendars:
+            others = [calendar for calendar, _ in self._calendars.values()]
+            calendar, fact = free_calendar(self._smt, self._encoded[index].value, others)
+            self._calendars[index] = calendar, self._fact(fact)
         return self._calendars[index]

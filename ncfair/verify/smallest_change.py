@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -35,6 +34,7 @@ _DAYS_IN_A_DECADE = 3652
 class Change(NamedTuple):
     inputs: Mapping[int, Value]  # the new values, by input index
     outcome: Value
+    minimal: bool  # whether it is proved that no smaller change exists
 
 
 class _Move(NamedTuple):
@@ -126,16 +126,17 @@ class _Search:
             values = {index: move.value}
             conditions, result = self._question(values)
             answer = self._solver.find(*conditions, show=[move.value, move.cost])
-            change = self._change(answer, values, result)
+            change = self._change(answer, values, result, minimal=True)
             if isinstance(answer, Found) and isinstance(change, Change):
                 cost = Fraction(answer.values[move.cost] or 0)
                 if best is None or cost < best[0]:
                     best = cost, change
             elif isinstance(change, Unknown):
                 doubt = change
-        return doubt if best is None else best[1]
+        return doubt if best is None else best[1]._replace(minimal=isinstance(doubt, Nobody))
 
     def several_inputs(self) -> Change | Nobody | Unknown:
+        """For when no one input will do."""
         solver, graph, moves = self._solver, self._solver.graph, self._moves
         moved = {index: solver.variable(BOOL) for index in moves}
         values = {i: graph.choose(moved[i], moves[i].value, self._now[i]) for i in moves}
@@ -148,22 +149,32 @@ class _Search:
         def at_most(node: int, limit: Number) -> int:
             return graph.compare(Op.LE, node, graph.const(limit, REAL))
 
-        answer = solver.find(*conditions, simplest=False)
+        fewer = answer = solver.find(*conditions, show=show, simplest=False)
         if not isinstance(answer, Found):
             return answer
-        for most in range(2, len(moves) + 1):
-            answer = solver.find(*conditions, at_most(count, most), show=show)
-            if isinstance(answer, Found):
-                break
-        if isinstance(answer, Found):
-            conditions.append(at_most(count, most))
-            first = Fraction(math.ceil(Fraction(answer.values[cost] or 0)))
+        while isinstance(fewer, Found):
+            answer, chosen = fewer, [i for i in moves if fewer.values[moved[i]]]
+            fewer = solver.find(
+                *conditions, at_most(count, len(chosen) - 1), show=show, simplest=False
+            )
+        # These inputs will do. The nearest values for them set the cost to beat.
+        alone = {index: moves[index].value for index in chosen}
+        their_conditions, their_result = self._question(alone)
+        their_cost = add_up(graph, [moves[index].cost for index in chosen])
+        nearest = solver.find(*their_conditions, show=[their_cost, *alone.values()])
+        if not isinstance(nearest, Found):
+            return self._change(answer, values, result, minimal=False)
+        if isinstance(fewer, Nobody):
+            conditions.append(at_most(count, len(chosen)))
+            first = Fraction(nearest.values[their_cost] or 0)
             saving = graph.arithmetic(Op.SUB, graph.const(first, REAL), cost)
-            if best := maximum(solver, saving, *conditions, at_most(cost, first)):
-                limit = first - best.value + sum(move.step_cost for move in moves.values())
+            best = maximum(solver, saving, *conditions, at_most(cost, first))
+            if best is not None and best.kind != "at_least":
+                limit = first - best.value + sum(moves[index].step_cost for index in moves)
                 cheapest = solver.find(*conditions, at_most(cost, limit), show=show)
-                answer = cheapest if isinstance(cheapest, Found) else answer
-        return self._change(answer, values, result)
+                if isinstance(cheapest, Found):
+                    return self._change(cheapest, values, result, minimal=True)
+        return self._change(nearest, alone, their_result, minimal=False)
 
     def _question(self, values: Mapping[int, int]) -> tuple[list[int], int]:
         """That the person with these new values is kept and gets another outcome; that outcome."""
@@ -179,7 +190,7 @@ class _Search:
         return [*(rebuilt[keep] for keep in keeps), graph.negate(same)], result
 
     def _change(
-        self, answer: Answer, values: Mapping[int, int], result: int
+        self, answer: Answer, values: Mapping[int, int], result: int, *, minimal: bool
     ) -> Change | Nobody | Unknown:
         if not isinstance(answer, Found):
             return answer
@@ -187,4 +198,4 @@ class _Search:
         if not all(fits_a_cell(value) for value in new.values() if isinstance(value, Fraction)):
             return Unknown(NO_DECIMAL)
         changed = {index: value for index, value in new.items() if value != self._person[index]}
-        return Change(changed, answer.values[result])
+        return Change(changed, answer.values[result], minimal)

@@ -96,6 +96,9 @@ class Session:
     def number(self, value: Number, sort: Any) -> Formula:
         return self.make("numeral", str(value), sort)
 
+    def whole(self, value: int) -> Formula:
+        return self.number(value, self.int_sort)
+
     def all_of(self, *conditions: Formula) -> Formula:
         return self._junction("and", conditions, self.true, self.false)
 

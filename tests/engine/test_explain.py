@@ -175,6 +175,11 @@ def test_a_change_that_is_not_settled_is_not_denied():
     assert change(text, x=0)["status"] == "inconclusive"
 
 
+def test_a_change_that_may_not_be_the_smallest_says_so():
+    text = "input x: real input y: int rule r: bool { otherwise -> x * 3 == 1 or y > 9 }"
+    assert change(text, x=0, y=0) == {"status": "approximate", "inputs": {"y": 10}, "value": True}
+
+
 def test_a_rule_that_reads_a_model():
     from sklearn.linear_model import LinearRegression
 

@@ -281,3 +281,15 @@ def test_thousands_of_clauses():
     rule = f"input n: int in 0..5999 ordered rule r: int {{ when n == 4000 -> 0 {clauses} }}"
     (result,) = check_claims(compile_module(f"{rule} prove increasing(r, n)"))
     assert result.counterexamples == (({"n": 900, "r": 1}, {"n": 4000, "r": 0}),)
+
+
+def test_a_banded_scorecard_of_many_inputs():
+    inputs = "".join(f"input x{i}: int in 0..59\n" for i in range(20))
+    bands = "".join(
+        f"when x{i} in {10 * band}..{10 * band + 9} -> {band * (i + 1)}\n"
+        for i in range(20)
+        for band in range(6)
+    )
+    text = f"{inputs} sum rule r: int {{ {bands} }} prove noncomparative(r, 0, epsilon = 1051)"
+    (result,) = check_claims(compile_module(text), budget=0.1)
+    assert (result.status, result.value) == ("pass", 5 * sum(range(21)))

@@ -140,7 +140,7 @@ def within(kind, parts, kappa):
 
 
 def assert_individual(world, near, perhaps, delta, read):
-    """`near` and `perhaps` take two people; `read` are the inputs in which they may count as two."""
+    """`near` and `perhaps` take two people; `read` are the inputs that tell people apart."""
     decided = [person for person in world.people if person["f"] is not None]
     pairs = [(x, y, distance(x["f"], y["f"])) for x in decided for y in decided]
     close = [(x, y, d) for x, y, d in pairs if near(x, y)]

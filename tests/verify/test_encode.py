@@ -9,7 +9,7 @@ from ncfair.ir.interpreter import Interpreter
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import to_days
 from ncfair.verify.solver import Solver
-from tests.generate import random_people, random_program
+from tests.generate import Writer, random_people, random_program
 
 SEEDS = range(40)
 
@@ -99,3 +99,16 @@ def test_many_clauses_with_few_values(mode):
         f"input a: int input b: optional int {mode} rule r: int {{ {clauses} otherwise -> 3 }}"
     )
     assert_agreement(module, [{0: a, 1: b} for a in range(15) for b in (None, 0, 25)])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scorecards(seed):
+    """What is known of each input's points must rule nobody out."""
+    writer = Writer(seed, boxes=True)
+    cards = [
+        "".join(f"when {writer.simple_condition()} -> {writer.decimal()}\n" for _ in range(14))
+        for _ in range(2)
+    ]
+    rules = "".join(f"sum rule r{n}: real {{ {card} }}" for n, card in enumerate(cards))
+    module = compile_module(writer.declarations().replace("optional", "", seed % 9) + rules)
+    assert_agreement(module, random_people(module, 12, seed))
