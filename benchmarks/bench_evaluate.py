@@ -84,7 +84,7 @@ def decision_table() -> Iterator[Comparison]:
     for value, ranges in enumerate(clauses, 1):
         condition = " and ".join(f"x{at} in {low}..{high}" for at, low, high in ranges)
         text += f"when {condition} -> {value}\n"
-    program = ncfair.compile(text + "otherwise -> 0 }")
+    text += "otherwise -> 0 }"
     x = np.random.default_rng(0).integers(0, 100, (INPUTS, TABLE_ROWS))
     frame = pd.DataFrame({f"x{at}": x[at] for at in range(INPUTS)})
 
@@ -95,10 +95,10 @@ def decision_table() -> Iterator[Comparison]:
         ]
         return np.select(conditions, range(1, CLAUSES + 1))
 
-    assert (program.evaluate(frame, "r") == numpy()).all()
+    assert (ncfair.compile(text).evaluate(frame, "r") == numpy()).all()
     yield Comparison(
-        f"{CLAUSES:,} clauses, {TABLE_ROWS:,} rows, compiling the rule included",
-        best_time(lambda: program.evaluate(frame, "r")),
+        f"{CLAUSES:,} clauses, {TABLE_ROWS:,} rows, from the rule's text",
+        best_time(lambda: ncfair.compile(text).evaluate(frame, "r")),
         "`numpy.select`",
         best_time(numpy, 1, warm_up=False),
         "faster",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -59,9 +60,9 @@ class Valuer:
     """Gives the values of a whole table in memory. It can be pickled."""
 
     def __init__(self, module: Module, rule: str | None, options: ReadOptions) -> None:
-        self._module, self._rule, self._options = module, rule, options
+        self._module, self._rule, self._options = replace(module, keeps=()), rule, options
         self._nodes = choose_values(module, [] if rule is None else [rule])
-        self.sieve = Sieve(replace(module, keeps=()), self._nodes.values(), options)
+        self.sieve = Sieve(self._module, self._nodes.values(), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
         inputs, options, rows = self.sieve.inputs, self._options, self._batch_rows(data)
@@ -137,9 +138,23 @@ def _apply(function: Valuer | Keeper, data: Any) -> Any:
     return map_frame(function, data, function.sieve.inputs, whole=isinstance(function, Keeper))
 
 
+# By the id of a module, until it is collected. A Valuer holds only a copy of it.
+_valuers: dict[int, dict[tuple[str, ReadOptions], Valuer]] = {}
+
+
+def _valuer(module: Module, rule: str | None, options: ReadOptions) -> Valuer:
+    """A program that is called again and again is lowered once."""
+    if id(module) not in _valuers:
+        weakref.finalize(module, _valuers.pop, id(module), None)
+    made, key = _valuers.setdefault(id(module), {}), (repr(rule), options)
+    if key not in made:
+        made[key] = Valuer(module, rule, options)
+    return made[key]
+
+
 def evaluate(module: Module, data: Any, rule: str | None, options: ReadOptions) -> Any:
     """A Series for one rule, else a DataFrame, with every row in order: `keep` plays no part."""
-    return _apply(Valuer(module, rule, options), data)
+    return _apply(_valuer(module, rule, options), data)
 
 
 def keep(module: Module, data: Any, options: ReadOptions) -> Any:

@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import multiprocessing
 import pickle
@@ -11,6 +12,7 @@ import pytest
 
 import ncfair
 from ncfair.data.options import ReadOptions
+from ncfair.engine import evaluation
 from ncfair.engine.evaluation import read_person
 from ncfair.engine.loading import compile_module
 from tests import command
@@ -158,3 +160,13 @@ def test_the_command_leaves_its_output_alone_after_an_error(files):
     assert (files / "out.csv").read_text() == "earlier"
     assert len(list(files.iterdir())) == 3
     assert "would overwrite" in run_eval(files, "--rule", "band", "--output", "p.csv")[0].stderr
+
+
+def test_programs_that_come_and_go_are_never_confused_or_kept():
+    held = len(evaluation._valuers)
+    for number in range(30):
+        program = ncfair.compile(f"input a: int let v = a + {number}")
+        assert [program.evaluate({"a": [a]}, "v")[0] for a in (0, 1)] == [number, number + 1]
+    del program
+    gc.collect()
+    assert len(evaluation._valuers) <= held
