@@ -61,6 +61,9 @@ def smallest_change(
     answer = search.one_input()
     if isinstance(answer, Nobody) and len(moves) > 1:
         answer = search.several_inputs()
+    if isinstance(answer, Change) and solver.reads_model(rule.node, *keeps):
+        # Around a model, examples are simplified by trial and not by proof.
+        return answer._replace(minimal=False)
     return answer
 
 
