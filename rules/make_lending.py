@@ -11,11 +11,13 @@ SEED = 2
 
 def applicant(chance: random.Random, number: int) -> dict[str, object]:
     applied = date(2025, 1, 1) + timedelta(days=chance.randrange(365))
-    born = applied - timedelta(days=int(365.25 * chance.triangular(17, 78, 34)))
+    age = chance.triangular(17, 78, 34)
+    born = applied - timedelta(days=int(365.25 * age))
     income = round(min(max(chance.lognormvariate(8.15, 0.4), 900), 20_000), 2)
     debt = round(income * min(chance.betavariate(2.6, 6), 0.9), 2)
     late = min(int(chance.expovariate(0.85)), 12)
-    housing = chance.choices(["own", "rent", "other"], [4, 5, 1])[0]
+    # Older people more often own their home, which makes housing a proxy for age.
+    housing = chance.choices(["own", "rent", "other"], [age, 90 - age, 10])[0]
     risk = 0.02 + 0.09 * late + 0.9 * max(0, debt / income - 0.25) + 0.04 * (housing != "own")
     stated = chance.random() > 0.02
     decision = "approve"
