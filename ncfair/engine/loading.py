@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from ncfair.errors import RuleError
+from ncfair.garbage import collector_paused
 from ncfair.ir.checker import Analysis, analyse
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import LoadedModel
@@ -34,24 +33,12 @@ def analyse_source(
 
 
 def _module(source: Source, models: Models | None) -> Module:
-    with _collector_paused():
+    with collector_paused():
         analysis = analyse_source(source, models)
         analysis.scope.release()
     if analysis.module is None:
         raise RuleError(analysis.diagnostics)
     return analysis.module
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Scanning a large tree for cycles would take as long as checking it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _load_model(source: object) -> LoadedModel:

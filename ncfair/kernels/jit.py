@@ -18,7 +18,8 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar, overload
 
-from ncfair.kernels import native, store
+from ncfair.cache import recall, remember
+from ncfair.kernels import native
 from ncfair.version import __version__
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,20 +55,20 @@ class _NumbaCache:
         import numba
 
         versions = (native.host(), numba.__version__, sys.version)
-        return f"{self._name}-{_digest(self._stamp, signature, versions)}"
+        return f"kernels/{self._name}-{_digest(self._stamp, signature, versions)}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         from numba.core.compiler import CompileResult
 
         context.refresh()
-        entry = store.load(self._key(signature))
+        entry = recall(self._key(signature))
         return None if entry is None else CompileResult._rebuild(context, *pickle.loads(entry))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         from numba.core.serialize import dumps
 
         if not result.library.has_dynamic_globals:
-            store.save(self._key(signature), dumps(result._reduce()))
+            remember(self._key(signature), dumps(result._reduce()))
 
 
 class _Kernel:
@@ -108,11 +109,11 @@ class _Kernel:
 
     def _load(self, signature: native.Signature | None) -> Callable[..., Any]:
         if signature is not None:
-            key = f"{self._name}-{_digest(self._stamp, signature, native.host())}"
-            entry = store.load(key)
+            key = f"kernels/{self._name}-{_digest(self._stamp, signature, native.host())}"
+            entry = recall(key)
             if entry is None:
                 entry = native.compile_entry(self._bare, signature)
-                store.save(key, entry)
+                remember(key, entry)
             if entry:
                 return native.NativeFunction(entry, signature)
         return partial(self._wrapped)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.data.columns import Batch, Column
+from ncfair.garbage import collector_paused
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Type
@@ -44,6 +45,7 @@ def dtype_of(type: Type) -> np.dtype[Any]:
 class Stage:
     """Bad cells read as missing if `lenient`; otherwise the results on their rows are arbitrary."""
 
+    @collector_paused()
     def __init__(self, module: Module, roots: Sequence[int], *, lenient: bool) -> None:
         graph, self._out = module.graph, Assembler()
         self._nodes, self.roots = graph.nodes, tuple(dict.fromkeys(roots))

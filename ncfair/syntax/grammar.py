@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ncfair.cache import cache_folder
+from ncfair.cache import recall, remember
 from ncfair.version import __version__
 
 END = "$END"
@@ -51,21 +49,13 @@ def grammar_text() -> str:
 @cache
 def tables() -> Tables:
     grammar = grammar_text()
-    key = hashlib.sha256(f"{__version__}{grammar}".encode()).hexdigest()[:16]
-    path = cache_folder() / f"grammar-{key}"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            loaded = Tables(*json.loads(stored[32:]))
-            return loaded._replace(productions=[Production(*row) for row in loaded.productions])
-    built = _build(grammar)
-    with suppress(OSError):
-        payload = json.dumps(built).encode()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-        draft.replace(path)
-    return built
+    key = f"grammar-{hashlib.sha256((__version__ + grammar).encode()).hexdigest()[:16]}"
+    if (stored := recall(key)) is None:
+        built = _build(grammar)
+        remember(key, json.dumps(built).encode())
+        return built
+    loaded = Tables(*json.loads(stored))
+    return loaded._replace(productions=[Production(*row) for row in loaded.productions])
 
 
 def _build(grammar: str) -> Tables:
