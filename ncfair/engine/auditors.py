@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,8 +20,10 @@ from ncfair.engine.scan import scan
 from ncfair.errors import DataError, UsageError
 from ncfair.fairness.auditors import judge_auditors
 from ncfair.fairness.auditors_answers import Feedback, Scale
+from ncfair.fairness.intervals import Floats
+from ncfair.fairness.layout import settings
 from ncfair.fairness.metrics import magnitudes
-from ncfair.findings import AuditSummary, SourceFile, Table
+from ncfair.findings import AuditSummary, RowCount, SourceFile, Table
 from ncfair.ir.checks import GroupCheck, IndividualCheck, NoncomparativeCheck
 from ncfair.ir.module import Audit, Input, Median, Module, Outcomes, Term
 from ncfair.ir.types import TEXT, Kind, exact, loose_name
@@ -30,31 +34,40 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+_VERDICT = ("verdict", "certified", "answers_needed", "remark")
+
+
 class AuditorsReport(Report):
     """What `Program.auditors` returns. It passes only if every auditor is fair."""
 
     @property
     def auditors(self) -> DataFrame:
         """A row for each auditor, with their verdict."""
-        return _frame(self.checks[0].tables[-1])
+        return _frame(self.checks[0].tables[-1], "auditor", "answers", "flags", "largest_distance")
 
     @property
     def gaps(self) -> DataFrame:
         """A row for each target and auditor, with the gap and its interval."""
         import pandas
 
-        frames = [
-            _frame(finding.tables[0]).assign(target=finding.figures["target"], limit=finding.limit)
-            for finding in self.checks
-            if "target" in finding.figures
-        ]
+        frames = []
+        for finding in self.checks:
+            if "target" in finding.figures:
+                table = finding.tables[0]
+                frame = _frame(table, "group", "value", "at_most", "low", "high")
+                if all(column.key != "at_most" for column in table.columns):
+                    frame["at_most"] = frame["value"]
+                frames.append(frame.assign(target=finding.figures["target"], limit=finding.limit))
         return pandas.concat(frames, ignore_index=True).rename(columns={"group": "auditor"})
 
 
-def _frame(table: Table) -> DataFrame:
+def _frame(table: Table, *keys: str) -> DataFrame:
+    """These columns and the verdict's, also those that the table has no use for."""
     import pandas
 
-    return pandas.DataFrame(list(table.rows), columns=[heading.key for heading in table.columns])
+    frame = pandas.DataFrame(list(table.rows), columns=[heading.key for heading in table.columns])
+    frame = frame.reindex(columns=[*keys, *_VERDICT])
+    return frame.astype({"certified": "boolean", "answers_needed": float})
 
 
 class _Keys:
@@ -81,10 +94,10 @@ def assess_auditors(
     epsilon: float | None,
 ) -> AuditorsReport:
     audit = _benchmark_audit(module, audit_name)
-    if epsilon is not None and not (isinstance(epsilon, int | float) and 0 < epsilon < math.inf):
+    if epsilon is not None and not (isinstance(epsilon, Real) and 0 < epsilon < math.inf):
         raise UsageError(f"epsilon must be a number above 0, not {epsilon!r}")
     module, key_input = _key_input(module, audit, key)
-    answers = read_answers(audit, key_input, feedback, options)
+    answers = read_answers(module, audit, key_input, feedback, options)
     node = key_input.node
     counters: list[Counter] = [
         ColumnCollector(x.node for x in _terms(module, audit)),
@@ -93,10 +106,10 @@ def assess_auditors(
     ]
     result = scan(module, data, options, counters)
     kept, everyone, invalid = (tally.join() for tally in result.tallies)
-    people = kept
+    inside = np.ones(len(kept.numbers))
     if audit.where is not None:
-        inside = magnitudes(kept.columns[audit.where.node], audit.where.type) == 1
-        people = kept.take(np.flatnonzero(inside))
+        inside = magnitudes(kept.columns[audit.where.node], audit.where.type)
+    people, doubtful = kept.take(np.flatnonzero(inside != 0)), np.isnan(inside[inside != 0])
 
     keys = column_values(everyone, Term(node, key_input.type, audit.span))
     positions = locate(answers, keys, everyone.numbers.tolist(), key_input.column)
@@ -109,47 +122,46 @@ def assess_auditors(
             "which is invalid\nhelp: mend that row, or leave it out with `keep`"
         )
     used = distinct[np.isin(numbers[distinct], people.numbers)]
+    if not len(used):
+        raise DataError(f"{answers.name} has no answer about this audit")
     person = np.searchsorted(people.numbers, numbers[used])
     names, auditor = np.unique(
         np.array(answers.values(answers.auditor), object), return_inverse=True
     )
-    own = answers.rows.take(used).columns[answers.answer.node]
-    scale = _scale(audit, people, () if answers.are_flags else own.labels)
-    stated = [exact(epsilon)] if epsilon else []
-    if not answers.are_flags:
-        stated += (x.epsilon for x in audit.checks if isinstance(x, NoncomparativeCheck))
+    own = answers.rows.take(used)
+    answered = own.columns[answers.answer.node]
+    scale = _scale(audit, people, () if answers.are_flags else answered.labels)
+    declared = [x.epsilon for x in audit.checks if isinstance(x, NoncomparativeCheck)]
+    default = None if answers.are_flags else min(declared, default=None)
     joined = Feedback(
         scale=scale,
         people=people,
+        doubtful=doubtful,
         kept=kept,
         names=names.tolist(),
         auditor=auditor[used],
         person=person,
-        benchmark=magnitudes(people.columns[audit.system.node], scale.type, scale.labels)[person],
-        outcomes=None if answers.are_flags else magnitudes(own, scale.type, scale.labels),
-        given_flags=own.values if answers.are_flags else None,
-        epsilon=stated[0] if stated else None,
+        benchmark=_on_scale(people.take(person), audit.system, scale, "the people"),
+        outcomes=None if answers.are_flags else _on_scale(own, answers.answer, scale, answers.name),
+        given_flags=answered.values if answers.are_flags else None,
+        epsilon=default if epsilon is None else exact(epsilon),
     )
-    if not len(used):
-        raise DataError(f"{answers.summary.path or 'the feedback'} has no answer about this audit")
     note = _accounting(len(positions), len(distinct), len(used))
     findings, measures = judge_auditors(module, audit, joined, [note])
     path, sha256 = answers.summary.path, answers.summary.sha256
-    settings = {"system": audit.system, "qualified": audit.qualified, "where": audit.where}
-    texts = {name: term.text for name, term in settings.items() if term}
-    if audit.favorable:
-        texts["favorable"] = audit.favorable.span.phrase
-    rows = len(people.numbers)
+    summary = AuditSummary(
+        name=audit.name,
+        settings=settings(replace(audit, auditor=None)),
+        rows=len(people.numbers),
+        outside_where=len(kept.numbers) - len(people.numbers),
+        lacking=(RowCount("no value for where", int(doubtful.sum())),) * bool(doubtful.any()),
+    )
     return AuditorsReport(
         checks=findings,
         measures=measures,
         sources=[*module.sources, *([SourceFile(path, sha256)] if path and sha256 else [])],
         data=result.summary,
-        audits=[
-            AuditSummary(
-                name=audit.name, settings=texts, rows=rows, outside_where=len(kept.numbers) - rows
-            )
-        ],
+        audits=[summary],
         warnings=[*result.warnings, *answers.warnings],
     )
 
@@ -212,8 +224,21 @@ def _scale(audit: Audit, people: Collected, answered: Sequence[str]) -> Scale:
     return Scale(type, labels, favorable)
 
 
+def _on_scale(rows: Collected, term: Term, scale: Scale, table: str) -> Floats:
+    column = rows.columns[term.node]
+    values = magnitudes(column, scale.type, scale.labels)
+    lost = np.isnan(values) & (True if column.known is None else column.known)
+    if scale.type.kind is Kind.INT and lost.any():
+        first = int(lost.argmax())
+        raise DataError(
+            f"{table}, row {rows.numbers[first]}: the outcome {column.values[first]} is too large "
+            "to compare exactly\nhelp: whole outcomes must be below 2⁵³; use a larger unit"
+        )
+    return values
+
+
 def _accounting(read: int, distinct: int, used: int) -> str:
-    parts = [f"{used:,} are used"]
+    parts = [f"{used:,} {'is' if used == 1 else 'are'} used"]
     if distinct > used:
         parts.append(f"{distinct - used:,} about people whom `keep` or `where` leaves out")
     if read > distinct:

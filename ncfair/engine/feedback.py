@@ -32,11 +32,12 @@ class Answers(NamedTuple):
     key: Term
     answer: Term
     are_flags: bool
+    name: str
     summary: DataSummary
     warnings: tuple[str, ...]
 
     def place(self, position: int) -> str:
-        return f"{self.summary.path or 'the feedback'}, row {self.rows.numbers[position]}"
+        return f"{self.name}, row {self.rows.numbers[position]}"
 
     def values(self, term: Term) -> list[Any]:
         return column_values(self.rows, term)
@@ -61,7 +62,9 @@ def with_input(module: Module, audit: Audit, like: Input | str, type: Type) -> t
     return replace(module, graph=graph, inputs=inputs), Term(node, type, audit.span)
 
 
-def read_answers(audit: Audit, key: Input, feedback: Any, options: ReadOptions) -> Answers:
+def read_answers(
+    rules: Module, audit: Audit, key: Input, feedback: Any, options: ReadOptions
+) -> Answers:
     if isinstance(feedback, str | os.PathLike) and os.fspath(feedback) == "-":
         raise UsageError("the feedback cannot come from standard input\nhelp: save it to a file")
     # A bad answer is never skipped: it would leave a gap in just one auditor's record.
@@ -79,13 +82,26 @@ def read_answers(audit: Audit, key: Input, feedback: Any, options: ReadOptions) 
         )
     are_flags = "outcome" not in names
     column, type = ("flag", BOOL) if are_flags else ("outcome", audit.system.type)
-    module, answer = with_input(module, audit, column, type)
-    result = scan(module, feedback, options, [ColumnCollector(x.node for x in module.inputs)])
+    formats = (x.date_format for x in rules.inputs if x.node == audit.system.node and not are_flags)
+    like = replace(module.inputs[0], name=column, column=column, date_format=next(formats, None))
+    module, answer = with_input(module, audit, like, type)
+    try:
+        result = scan(module, feedback, options, [ColumnCollector(x.node for x in module.inputs)])
+    except DataError as error:
+        # The rest of a bad cell's message is about declarations, and these columns have none.
+        cause, declared, _ = str(error).partition(", but `")
+        if not declared:
+            raise
+        wanted = "a flag of 0 or 1" if are_flags else f"an outcome of type `{type}`"
+        raise DataError(
+            f"{'' if table.path else f'{where}, '}{cause}\n"
+            f"help: every answer needs an auditor, the person's {key.column} and {wanted}"
+        ) from None
     warnings = tuple(result.warnings)
     if {"outcome", "flag"} <= names:
         warnings += (f"{where} has both outcomes and flags; only the outcomes are used.",)
     rows = result.tallies[0].join()
-    return Answers(rows, auditor, key_term, answer, are_flags, result.summary, warnings)
+    return Answers(rows, auditor, key_term, answer, are_flags, where, result.summary, warnings)
 
 
 def locate(answers: Answers, keys: Sequence[Any], numbers: Sequence[int], name: str) -> Positions:
@@ -101,7 +117,7 @@ def locate(answers: Answers, keys: Sequence[Any], numbers: Sequence[int], name: 
             cause = (
                 f"is in both rows {rows} of the people" if matches else "is not among the people"
             )
-            shown = spell(key, answers.key.type) if isinstance(key, str) else key
+            shown = key if isinstance(key, float) else spell(key, answers.key.type)
             raise DataError(f"{answers.place(position)}: the {name} {shown} {cause}")
         found.append(matches[0])
     return np.array(found, np.intp)

@@ -20,7 +20,7 @@ from ncfair.fairness.examiner import Examiner
 from ncfair.fairness.flagging import Listing
 from ncfair.fairness.group_wording import some_of
 from ncfair.fairness.groups import GroupExaminer
-from ncfair.fairness.layout import Axis, Layout
+from ncfair.fairness.layout import Axis, Layout, settings
 from ncfair.fairness.measures import measure_views, measures
 from ncfair.fairness.noncomparative import NoncomparativeExaminer
 from ncfair.fairness.overview import Overview
@@ -184,18 +184,6 @@ class AuditPlan:
 
     def _summary(self, census: Census) -> AuditSummary:
         audit = self._audit
-        terms = {
-            "system": audit.system,
-            "auditor": audit.auditor,
-            "favorable": audit.favorable,
-            "qualified": audit.qualified,
-            "where": audit.where,
-            "weight": audit.weight,
-            "key": audit.key,
-        }
-        settings = {name: term.span.phrase for name, term in terms.items() if term}
-        if audit.allow_missing:
-            settings["allow_missing"] = spell(audit.allow_missing, TEXT)
         standings = {key[0]: sums.rows for key, sums in census.everyone().items()}
         inside = (Standing.USED, Standing.NO_WEIGHT, Standing.NO_WHERE)
         lacking = []
@@ -205,7 +193,7 @@ class AuditPlan:
                 lacking.append(RowCount(f"no value for {name}", count))
         return AuditSummary(
             name=audit.name,
-            settings=settings,
+            settings=settings(audit),
             rows=sum(standings.get(each, 0) for each in inside),
             outside_where=standings.get(Standing.OUTSIDE, 0),
             lacking=tuple(lacking),

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ncfair.fairness.auditors_answers import Feedback, Mask, partition
-from ncfair.fairness.auditors_flagged import flagged_rate
+from ncfair.fairness.auditors_answers import Feedback
+from ncfair.fairness.auditors_flagged import flagged_by_group
 from ncfair.fairness.auditors_targets import (
     UNSETTLED,
     GroupTarget,
@@ -17,18 +17,24 @@ from ncfair.fairness.auditors_targets import (
     Judgement,
     Standing,
 )
+from ncfair.fairness.metrics import is_nominal
 from ncfair.findings import Cell, Finding, Heading, Measure, Status, Table
 from ncfair.ir.checks import GroupCheck, IndividualCheck
 from ncfair.ir.module import Audit, Module, Term
 from ncfair.progress import report_progress
-from ncfair.wording import counted, number
+from ncfair.wording import counted, listed, number, share
 
 Target: TypeAlias = GroupTarget | IndividualTarget
 
 _STANDINGS: tuple[Standing, ...] = ("biased", "fair", "undetermined")
 _MOST_MEANINGS = 30
-_AUDITOR, _VERDICT = Heading("auditor", "Auditor"), Heading("verdict", "Verdict")
-_OPEN = (Heading("answers_needed", "Answers to settle it", "count"), Heading("remark", "Remark"))
+_COUNTS = (Heading("answers", "Answers", "count"), Heading("flags", "Flags", "count"))
+_VERDICT = (
+    Heading("verdict", "Verdict"),
+    Heading("certified", "Certified"),
+    Heading("answers_needed", "Answers to settle it", "count"),
+    Heading("remark", "Remark"),
+)
 
 
 class _Auditor(NamedTuple):
@@ -41,44 +47,39 @@ class _Auditor(NamedTuple):
     @property
     def standing(self) -> Standing:
         standings = {judgement.standing for judgement in self.judgements}
-        return (
-            "biased"
-            if "biased" in standings
-            else "fair"
-            if standings == {"fair"}
-            else "undetermined"
-        )
-
-
-def groupings(module: Module, check: GroupCheck) -> list[tuple[Term, ...]]:
-    return [check.by] if check.by else [(protected.term,) for protected in module.protected]
+        if "biased" in standings:
+            return "biased"
+        return "fair" if standings == {"fair"} else "undetermined"
 
 
 def judge_auditors(
     module: Module, audit: Audit, feedback: Feedback, notes: Sequence[str]
 ) -> tuple[list[Finding], list[Measure]]:
     targets: list[Target] = []
+    protected: list[tuple[Term, ...]] = [(each.term,) for each in module.protected]
+    groupings = {tuple(term.node for term in by): by for by in protected}
     for check in audit.checks:
         if isinstance(check, GroupCheck):
-            targets += (GroupTarget(audit, check, by, feedback) for by in groupings(module, check))
+            for by in [check.by] if check.by else protected:
+                groupings.setdefault(tuple(term.node for term in by), by)
+                targets.append(GroupTarget(audit, check, by, feedback))
         elif isinstance(check, IndividualCheck):
-            targets.append(IndividualTarget(module.graph, check, feedback))
+            targets.append(IndividualTarget(module, audit, check, feedback))
     auditors = []
     for name, answers in zip(feedback.names, feedback.answers_by_auditor(), strict=True):
         readings = feedback.readings(answers)
-        measured = feedback.outcomes is not None and len(answers)
         auditors.append(
             _Auditor(
                 name,
                 len(answers),
                 int(feedback.flags[answers].sum()),
-                readings[0].largest if measured else None,
+                feedback.largest_distance(answers),
                 [target.judge(answers, readings) for target in targets],
             )
         )
         report_progress("Judging auditors", len(auditors) / len(feedback.names))
-    trusted = np.array([auditor.standing != "biased" for auditor in auditors], bool)
-    flagged = list(_flagged(module, audit, feedback, trusted[feedback.auditor]))
+    trusted = np.array([auditor.standing != "biased" for auditor in auditors])[feedback.auditor]
+    flagged = [flagged_by_group(audit, by, feedback, trusted) for by in groupings.values()]
     findings = [
         _overall(audit, feedback, targets, auditors, notes),
         *(_against(audit, target, index, auditors) for index, target in enumerate(targets)),
@@ -100,8 +101,19 @@ def _summary(counts: Mapping[Standing, int]) -> str:
     )
 
 
-def _label(target: Target) -> str:
-    return target.check.kind + (f" by {target.by}" if target.by else "")
+def _table(
+    name: str, title: str, columns: Sequence[Heading], rows: Sequence[Sequence[Cell]], **more: Any
+) -> Table:
+    """A row for each auditor, without the columns that apply to none of them."""
+    kept = [at for at in range(len(columns)) if any(row[at] is not None for row in rows)]
+    return Table(
+        name=name,
+        title=title,
+        columns=tuple(columns[at] for at in kept),
+        rows=tuple(tuple(row[at] for at in kept) for row in rows),
+        whole=True,
+        **more,
+    )
 
 
 def _rounded(answers: int | None) -> int | None:
@@ -111,8 +123,13 @@ def _rounded(answers: int | None) -> int | None:
 
 def _what_it_takes(auditor: _Auditor, targets: Sequence[Target]) -> tuple[int | None, str]:
     """One target beyond its limit settles `biased`; `fair` takes them all."""
-    if auditor.standing != "undetermined":
-        return None, ""
+    if auditor.standing == "biased":
+        judged = zip(targets, auditor.judgements, strict=True)
+        return None, "on " + listed(
+            [target.label for target, x in judged if x.standing == "biased"]
+        )
+    if auditor.standing == "fair":
+        return None, next((x.remark for x in auditor.judgements if x.remark), "")
     open_ones = [
         (judgement, target)
         for judgement, target in zip(auditor.judgements, targets, strict=True)
@@ -138,6 +155,7 @@ def _overall(
     notes: Sequence[str],
 ) -> Finding:
     counts = Counter(auditor.standing for auditor in auditors)
+    certifiable = all(target.corollary for target in targets)
     rows = [
         (
             auditor.name,
@@ -145,20 +163,15 @@ def _overall(
             auditor.flags,
             auditor.largest,
             auditor.standing,
-            all(judgement.certified for judgement in auditor.judgements),
+            all(x.certified for x in auditor.judgements) if certifiable else None,
             *_what_it_takes(auditor, targets),
         )
         for auditor in sorted(auditors, key=lambda auditor: _STANDINGS.index(auditor.standing))
     ]
-    columns = (
-        _AUDITOR,
-        Heading("answers", "Answers", "count"),
-        Heading("flags", "Flags", "count"),
-        Heading("largest_distance", "Largest distance", "number"),
-        _VERDICT,
-        Heading("certified", "Certified"),
-        *_OPEN,
-    )
+    largest = Heading("largest_distance", "Largest distance", "number")
+    columns = (Heading("auditor", "Auditor"), *_COUNTS, largest, *_VERDICT)
+    repeats_target = len(targets) == 1 and (feedback.outcomes is None or feedback.scale.span <= 1)
+    table = _table("auditors", "Auditors", columns, rows, detail=repeats_target)
     return Finding(
         kind="auditors",
         subject=audit.name,
@@ -166,10 +179,7 @@ def _overall(
         message=f"{_summary(counts)} Fair means within every target; biased, beyond any one.",
         rows=len(feedback.auditor),
         notes=(*notes, _how_read(audit, feedback)),
-        tables=(
-            *_meanings(audit, feedback),
-            Table(name="auditors", title="Auditors", columns=columns, rows=tuple(rows), whole=True),
-        ),
+        tables=(*_meanings(audit, feedback), table),
         figures={standing: counts[standing] for standing in _STANDINGS}
         | {"flags": int(feedback.flags.sum())},
         **audit.span.place,
@@ -181,12 +191,17 @@ def _how_read(audit: Audit, feedback: Feedback) -> str:
     epsilon = feedback.epsilon and number(feedback.epsilon, feedback.epsilon)
     if feedback.outcomes is not None:
         flag = f"is {epsilon} or more from" if epsilon else "differs from"
-        return f"An outcome is the auditor’s own value for {system}, and a flag one that {flag} it."
+        return f"An outcome is the auditor's own value for {system}, and a flag one that {flag} it."
     if feedback.scale.levels is not None and len(feedback.scale.levels) == 2:
         return f"{system} has two values, so a flag means that the auditor would give the other."
+    if is_nominal(feedback.scale.type):
+        return f"A flag means another value than {system}, but not which, so each gap is a span."
     if epsilon:
         return f"A flag means an outcome {epsilon} or more from {system}, so each gap is a span."
-    return "The auditors’ ε is not known, so each verdict holds for every ε that fits their flags."
+    return (
+        f"A flag means an outcome ε or more from {system}. No `epsilon` was given, so each verdict "
+        "holds for every ε that fits the flags."
+    )
 
 
 def _meanings(audit: Audit, feedback: Feedback) -> Iterator[Table]:
@@ -215,133 +230,83 @@ def _meanings(audit: Audit, feedback: Feedback) -> Iterator[Table]:
     )
 
 
-def _against(audit: Audit, target: Target, index: int, auditors: Sequence[_Auditor]) -> Finding:
-    judged = [(auditor.name, auditor.judgements[index]) for auditor in auditors]
-    counts = Counter(judgement.standing for _, judgement in judged)
+def _gaps(target: Target, index: int, auditors: Sequence[_Auditor]) -> Table:
+    """The worst first. For the only target, it also has the answers and flags."""
+    alone = len(auditors[0].judgements) == 1
     limit, word = float(target.limit), "ratio" if target.is_ratio else "gap"
-    figures = [x.least if target.is_ratio else x.most for _, x in judged]
+    judged = [(auditor, auditor.judgements[index]) for auditor in auditors]
+    sign = 1 if target.is_ratio else -1
+    judged.sort(key=lambda pair: (pair[1].least is None, sign * (pair[1].least or 0)))
+    spans = any(x.least != x.most for _, x in judged)
+    confidence = target.confidence or 0
+    level = share(confidence, confidence)
+    columns = (
+        Heading("group", "Auditor"),
+        *_COUNTS,
+        Heading("value", "At least" if spans else word.title(), "number"),
+        Heading("at_most", "At most", "number"),
+        *(Heading(end, f"{level} {end}", "number") for end in ("low", "high")),
+        *_VERDICT,
+    )
+    rows = [
+        (
+            auditor.name,
+            *((auditor.answers, auditor.flags) if alone else (None, None)),
+            *(x.least, x.most if spans else None),
+            *((x.low, x.high) if confidence else (None, None)),
+            *(x.standing, x.certified if target.corollary else None),
+            *(_rounded(x.answers_needed), x.remark),
+        )
+        for auditor, x in judged
+    ]
+    drawn = confidence and any(x.least is not None for _, x in judged)
+    return _table(
+        "gaps",
+        f"Each auditor's {word}",
+        columns,
+        rows,
+        picture="intervals" if drawn else None,
+        band=(limit, 1) if target.is_ratio else (0, limit),
+    )
+
+
+def _against(audit: Audit, target: Target, index: int, auditors: Sequence[_Auditor]) -> Finding:
+    judgements = [auditor.judgements[index] for auditor in auditors]
+    counts = Counter(judgement.standing for judgement in judgements)
+    limit = float(target.limit)
+    figures = [x.least if target.is_ratio else x.most for x in judgements]
     within = sum(
         figure is not None and (limit - figure if target.is_ratio else figure - limit) <= 1e-12
         for figure in figures
     )
-    certified = sum(judgement.certified for _, judgement in judged)
-    corollary = "Corollary 2" if isinstance(target, GroupTarget) else "Corollary 1"
-    notes = [f"{corollary} certifies {certified:,} of them on the people they saw."]
-    if isinstance(target, IndividualTarget):
-        notes.append("A largest gap has no interval: these verdicts are about the people they saw.")
-    elif target.check.kind in ("impact_ratio", "equalized_odds"):
-        notes.clear()
+    certified = sum(judgement.certified for judgement in judgements)
+    notes = []
     if within > counts["fair"]:
         notes.append(f"Taken at face value, the answers of {within:,} would be within the limit.")
-    if stuck := sum(judgement.remark == UNSETTLED for _, judgement in judged):
+    if stuck := sum(judgement.remark == UNSETTLED for judgement in judgements):
         notes.append(f"For {stuck:,}, their flags fit both sides of the limit: {UNSETTLED}.")
-    ranked = sorted(judged, key=lambda pair: (pair[1].least is None, -(pair[1].least or 0)))
-    table = Table(
-        name="gaps",
-        title=f"Each auditor’s {word}",
-        columns=(
-            Heading("group", "Auditor"),
-            Heading("value", word.title(), "number"),
-            Heading("at_most", "At most", "number"),
-            Heading("low", "Low", "number"),
-            Heading("high", "High", "number"),
-            _VERDICT,
-            Heading("certified", corollary),
-            *_OPEN,
-        ),
-        rows=tuple(
-            (name, *x[1:5], x.standing, x.certified, _rounded(x.answers_needed), x.remark)
-            for name, x in ranked
-        ),
-        picture="intervals",
-        band=(limit, 1) if target.is_ratio else (0, limit),
-        whole=True,
-    )
-    bound = "at least" if target.is_ratio else "at most"
+    if not target.confidence:
+        notes.append("A largest gap has no interval: these verdicts are about the people they saw.")
+    if target.corollary:
+        notes.append(
+            f"Corollary {target.corollary}, which vouches for those who stay close to a benchmark "
+            f"that meets the target, certifies {certified or 'none'} on the people they saw."
+        )
+    bound = "a ratio of at least" if target.is_ratio else "a gap of at most"
     return Finding(
         kind="auditors",
         subject=audit.name,
         status=_status(counts),
-        message=f"The target is `{target.check.kind}`, with a {word} of {bound} "
-        f"{number(target.limit, target.limit)}. {_summary(counts)}",
+        message=f"{_summary(counts)} The target is {bound} {number(target.limit, target.limit)}.",
         by=target.by,
         limit=limit,
         notes=tuple(notes),
-        tables=(table,),
+        tables=(_gaps(target, index, auditors),),
         figures={
-            "target": _label(target),
+            "target": target.label,
             "within_at_face_value": within,
             "certified": certified,
             **{standing: counts[standing] for standing in _STANDINGS},
         },
         **target.check.span.place,
     )
-
-
-def _flagged(
-    module: Module, audit: Audit, feedback: Feedback, trusted: Mask
-) -> Iterator[tuple[Finding, list[Measure]]]:
-    checks = [check for check in audit.checks if isinstance(check, GroupCheck)]
-    attributes = [(x.term,) for x in module.protected] + [x.by for x in checks if x.by]
-    judged = ~np.isnan(feedback.benchmark)
-    panels = {
-        "flagged_rate": ("All auditors", judged),
-        "flagged_rate_without_biased": ("Without the biased", judged & trusted),
-    }
-    for by, terms in {
-        " × ".join(term.text for term in terms): terms for terms in attributes
-    }.items():
-        groups = partition(feedback.people, terms)
-        rows, measures = [], []
-        for measure, (panel, chosen) in panels.items():
-            for code, group in enumerate(groups.names):
-                inside = chosen & (groups.codes[feedback.person] == code)
-                flags, answers, value, low, high = rate = flagged_rate(
-                    feedback.flags[inside], feedback.auditor[inside], feedback.person[inside]
-                )
-                rows.append((panel, group, *rate))
-                measures.append(
-                    Measure(
-                        audit=audit.name,
-                        subject="system",
-                        measure=measure,
-                        by=by,
-                        group=group,
-                        value=value,
-                        low=low,
-                        high=high,
-                        count=flags,
-                        rows=answers,
-                        reason=None if answers else "there are no answers about this group",
-                    )
-                )
-        columns = (
-            Heading("panel", "Among"),
-            Heading("group", by),
-            Heading("flags", "Flags", "count"),
-            Heading("answers", "Answers", "count"),
-            Heading("value", "Flagged", "share"),
-            Heading("low", "Low", "share"),
-            Heading("high", "High", "share"),
-        )
-        title = f"Flagged rate by {by}, with 95% intervals"
-        finding = Finding(
-            kind="flagged_rate",
-            subject=audit.name,
-            status="info",
-            message="How often the auditors flag the system. The intervals allow for answers by "
-            "the same auditor, and about the same person, being alike.",
-            by=by,
-            rows=int(judged.sum()),
-            tables=(
-                Table(
-                    name="flagged",
-                    title=title,
-                    columns=columns,
-                    rows=tuple(rows),
-                    picture="intervals",
-                ),
-            ),
-            **audit.span.place,
-        )
-        yield finding, measures

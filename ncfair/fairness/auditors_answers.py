@@ -16,6 +16,7 @@ from ncfair.data.collect import Collected
 from ncfair.data.people import cell
 from ncfair.errors import UsageError
 from ncfair.fairness.intervals import Floats
+from ncfair.fairness.layout import CROSS
 from ncfair.fairness.metrics import is_nominal, magnitudes
 from ncfair.fairness.neighbours import TOLERANCE, Positions
 from ncfair.ir.module import Outcomes, Term
@@ -24,7 +25,6 @@ from ncfair.ir.types import Kind, Type, spell
 Mask: TypeAlias = NDArray[np.bool_]
 
 MOST_LEVELS = 200
-_FAR = 2.0**52
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class Scale:
         if self.type.kind is Kind.BOOL:
             return 0, 1
         if self.type.is_label:
-            # Text can always be something that nobody has written yet.
-            return 0, len(self.labels) - (self.type.kind is Kind.CATEGORY)
+            # Text can always be something that nobody has written yet, and not only one thing.
+            return 0, len(self.labels) + (1 if self.type.kind is Kind.TEXT else -1)
         low, high = self.type.low, self.type.high
-        return -_FAR if low is None else float(low), _FAR if high is None else float(high)
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
     @property
     def span(self) -> float:
@@ -62,7 +62,8 @@ class Scale:
         """Outcomes among which are the nearest and farthest favorable and unfavorable ones."""
         if self.levels is not None:
             return self.levels
-        assert self.favorable is not None
+        if self.favorable is None:
+            return np.array(self.ends)
         ends = (self.favorable.low, self.favorable.high)
         edges = np.array([x for x in self.favorable.members or ends if x is not None], float)
         if self.type.kind is Kind.REAL:
@@ -72,7 +73,8 @@ class Scale:
         return np.unique(np.clip(np.concatenate([self.ends, *beside]), *self.ends))
 
     def distance(self, a: Floats, b: Floats) -> Floats:
-        gap: Floats = np.abs(a - b)
+        with np.errstate(over="ignore"):
+            gap: Floats = np.abs(a - b)
         return np.sign(gap) if is_nominal(self.type) else gap
 
     def reaches(self, distance: Floats, epsilon: float) -> Mask:
@@ -116,6 +118,7 @@ class Feedback:
 
     scale: Scale
     people: Collected
+    doubtful: Mask  # the people whose `where` is unknown: gaps, whatever was answered
     kept: Collected  # also those outside the audit's `where`: a covariance comes from them
     names: Sequence[str]
     auditor: Positions  # into `names`
@@ -126,13 +129,24 @@ class Feedback:
     epsilon: Fraction | None
 
     @cached_property
+    def distances(self) -> Floats | None:
+        """Measured only with outcomes, and NaN where the system has none."""
+        return None if self.outcomes is None else self.scale.distance(self.benchmark, self.outcomes)
+
+    @cached_property
     def flags(self) -> Mask:
         """With outcomes and no ε, any disagreement is a flag."""
-        if self.given_flags is not None:
+        if self.distances is None:
+            assert self.given_flags is not None
             return self.given_flags
-        assert self.outcomes is not None
-        distance = self.scale.distance(self.benchmark, self.outcomes)
-        return self.scale.reaches(distance, float(self.epsilon)) if self.epsilon else distance > 0
+        if self.epsilon is None:
+            return self.distances > 0
+        return self.scale.reaches(self.distances, float(self.epsilon))
+
+    def largest_distance(self, answers: Positions) -> float | None:
+        if self.distances is None or np.isnan(self.distances[answers]).all():
+            return None
+        return float(np.nanmax(self.distances[answers]))
 
     def answers_by_auditor(self) -> list[Positions]:
         order = np.argsort(self.auditor, kind="stable")
@@ -141,11 +155,12 @@ class Feedback:
     def readings(self, answers: Positions) -> list[Reading]:
         """One from outcomes. From flags, one for each ε that fits them, which may be none."""
         scale, benchmark = self.scale, self.benchmark[answers, None]
+        unknown = np.isnan(benchmark)
         if self.outcomes is not None:
             own = self.outcomes[answers, None]
-            distances = np.nan_to_num(scale.distance(benchmark, own), nan=scale.span)
-            return [Reading(own, np.ones(own.shape, bool), float(distances.max(initial=0)))]
-        flags, unknown = self.flags[answers, None], np.isnan(benchmark)
+            largest = scale.span if unknown.any() else self.largest_distance(answers) or 0
+            return [Reading(own, np.ones(own.shape, bool), largest)]
+        flags = self.flags[answers, None]
         landmarks = np.broadcast_to(scale.landmarks, (len(answers), len(scale.landmarks)))
         candidates = np.hstack([landmarks, np.where(unknown, scale.ends[0], benchmark)])
         distances = scale.distance(benchmark, candidates)
@@ -161,11 +176,6 @@ class Feedback:
     @cached_property
     def _epsilons(self) -> list[float]:
         scale = self.scale
-        if scale.levels is None and scale.favorable is None:
-            raise UsageError(
-                "flags on an outcome with this many values say nothing without `favorable`\n"
-                "help: add `favorable = …` to the audit"
-            )
         if self.epsilon is not None and self.epsilon > scale.span:
             raise UsageError(
                 f"nobody can be flagged at an epsilon of {float(self.epsilon):g}: "
@@ -187,6 +197,13 @@ class Partition(NamedTuple):
     codes: Positions  # -1 where one is missing
     names: Sequence[str]
 
+    def has_gaps(self, people: Positions, lacking: Mask, allowed: Fraction) -> bool:
+        """Whether, among these people, those `lacking` are more than is allowed of some part."""
+        codes = self.codes[people] + 1
+        blanks = np.bincount(codes[lacking[people]]).tolist()[1:]
+        sizes = np.bincount(codes).tolist()[1:]
+        return any(blank > allowed * size for blank, size in zip(blanks, sizes, strict=False))
+
 
 def partition(people: Collected, terms: Sequence[Term]) -> Partition:
     size = len(people.numbers)
@@ -199,6 +216,6 @@ def partition(people: Collected, terms: Sequence[Term]) -> Partition:
     codes[known] = inverse.ravel()
     cells = [[cell(people, term, int(position)) for term in terms] for position in known[first]]
     names = [
-        " × ".join(str(x).lower() if isinstance(x, bool) else str(x) for x in c) for c in cells
+        CROSS.join(str(x).lower() if isinstance(x, bool) else str(x) for x in c) for c in cells
     ]
     return Partition(codes, names)

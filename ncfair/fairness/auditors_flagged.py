@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ncfair.fairness.auditors_answers import Mask
+from ncfair.fairness.auditors_answers import Feedback, Mask, partition
 from ncfair.fairness.intervals import DEFAULT_CONFIDENCE, Floats, Share, clopper_pearson
+from ncfair.fairness.layout import Grouping
 from ncfair.fairness.neighbours import Positions
+from ncfair.findings import Finding, Heading, Measure, Table
+from ncfair.ir.module import Audit, Term
+from ncfair.wording import counted
 
 _ALPHA = float(1 - DEFAULT_CONFIDENCE)
 
@@ -19,6 +24,76 @@ class FlaggedRate(NamedTuple):
     value: float | None = None
     low: float | None = None
     high: float | None = None
+
+
+def flagged_by_group(
+    audit: Audit, by: Sequence[Term], feedback: Feedback, trusted: Mask
+) -> tuple[Finding, list[Measure]]:
+    """Among all the answers, and among the `trusted` ones."""
+    name, groups = Grouping(tuple(by)).name, partition(feedback.people, by)
+    codes = groups.codes[feedback.person]
+    judged = ~np.isnan(feedback.benchmark) & ~feedback.doubtful[feedback.person]
+    panels = {
+        "flagged_rate": ("All auditors", judged),
+        "flagged_rate_without_biased": ("Without the biased", judged & trusted),
+    }
+    rows, measures = [], []
+    for measure, (panel, chosen) in panels.items():
+        for code, group in enumerate(groups.names):
+            inside = chosen & (codes == code)
+            rate = flagged_rate(
+                feedback.flags[inside], feedback.auditor[inside], feedback.person[inside]
+            )
+            rows.append((panel, group, *rate))
+            measures.append(
+                Measure(
+                    audit=audit.name,
+                    subject="system",
+                    measure=measure,
+                    by=name,
+                    group=group,
+                    value=rate.value,
+                    low=rate.low,
+                    high=rate.high,
+                    count=rate.flags,
+                    rows=rate.answers,
+                    reason=None if rate.answers else "there are no answers about this group",
+                )
+            )
+    table = Table(
+        name="flagged",
+        title=f"Flagged rate, by {name}",
+        columns=(
+            Heading("panel", "Among"),
+            Heading("group", name),
+            Heading("flags", "Flags", "count"),
+            Heading("answers", "Answers", "count"),
+            Heading("value", "Flagged", "share"),
+            Heading("low", "95% low", "share"),
+            Heading("high", "95% high", "share"),
+        ),
+        rows=tuple(rows[: len(groups.names)] if trusted.all() else rows),
+        picture="intervals",
+    )
+    used = int((judged & (codes >= 0)).sum())
+    note = (
+        f"Not counted: {counted(len(codes) - used, 'answer')} about people with no known group, "
+        "no outcome from the system or an unknown `where`."
+    )
+    finding = Finding(
+        kind="flagged_rate",
+        subject=audit.name,
+        status="info",
+        message="How often the auditors flag the system. The intervals allow for answers by "
+        "the same auditor, and about the same person, being alike.",
+        by=name,
+        rows=used,
+        notes=(note,) * (used < len(codes)),
+        tables=(table,),
+        file=audit.span.place["file"],
+        line=audit.span.line,
+    )
+    return finding, measures
 
 
 def flagged_rate(flags: Mask, auditors: Positions, people: Positions) -> FlaggedRate:

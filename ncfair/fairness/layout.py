@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.counting import Key
 from ncfair.ir.module import Audit, Median, Module, Outcomes, Term
-from ncfair.ir.types import Kind, Type, spell, to_cell
+from ncfair.ir.types import TEXT, Kind, Type, spell, to_cell
 
 CROSS = " × "
 
@@ -87,6 +87,23 @@ def on_one_scale(a: Type, b: Type) -> bool:
     if a.is_label:
         return a.ordered and a == b
     return (a.is_number and b.is_number) or a.kind is b.kind is Kind.DATE
+
+
+def settings(audit: Audit) -> dict[str, str]:
+    """Those that are set, as source text."""
+    terms = {
+        "system": audit.system,
+        "auditor": audit.auditor,
+        "favorable": audit.favorable,
+        "qualified": audit.qualified,
+        "where": audit.where,
+        "weight": audit.weight,
+        "key": audit.key,
+    }
+    texts = {name: term.span.phrase for name, term in terms.items() if term}
+    if audit.allow_missing:
+        texts["allow_missing"] = spell(audit.allow_missing, TEXT)
+    return texts
 
 
 def true_rows(column: Column) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ NUMERIC: tuple[Style, ...] = ("count", "number", "share", "p_value")
 
 _PLACES = 3
 _LEAST_P_VALUE = 0.001
+_LEAST_SHARE = 0.00001
 _USUAL_LEVELS = (0.01, 0.05)
 
 
@@ -61,6 +62,8 @@ def spelled(cell: Cell, style: Style, limits: Sequence[float] = (), places: int 
             return number(cell, places=min(places, 1), padded=True)
         case "number":
             return number(cell, *limits, places=places, padded=True)
+        case "share" if 0 < cell < _LEAST_SHARE and not any(0 < x < _LEAST_SHARE for x in limits):
+            return f"<{share(_LEAST_SHARE)}"
         case "share":
             return share(cell, *limits, padded=True)
         case "p_value" if cell < _LEAST_P_VALUE:

@@ -104,7 +104,7 @@ _TOPICS = {
         "otherwise undetermined.",
     ),
     "flagged_rate": Topic(
-        "Flagged by the auditors",
+        "The auditors' flags",
         "The share of answers that call the system's outcome unfair, by group. Its intervals allow "
         "for answers that share an auditor or a person.",
     ),

@@ -120,8 +120,15 @@ def subject(finding: Finding) -> str:
     return shortened(finding.subject, _LONGEST_SUBJECT)
 
 
+def qualifier(finding: Finding) -> str:
+    """What tells a finding from others of its kind and subject."""
+    if target := finding.figures.get("target"):
+        return f" on {target}"
+    return f" by {finding.by}" if finding.by else ""
+
+
 def title(finding: Finding) -> str:
-    name = f"{finding.kind} by {finding.by}" if finding.by else finding.kind
+    name = finding.kind + qualifier(finding)
     return f"{subject(finding)}: {name}" if finding.subject else name
 
 

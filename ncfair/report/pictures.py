@@ -61,8 +61,9 @@ def _intervals(figure: Element, table: Table, limit: float | None) -> bool:
     bands = {row.get("panel"): table.bands.get(row.get("panel", ""), table.band) for row in rows}
     axis = Axis.over([*figures, *(edge for band in bands.values() for edge in band or ())])
     heading = _heading(table, "value")
-    column = [h.key for h in table.columns].index("value")
-    values = iter(row[column] for row in spelled_rows(table, len(rows), limit))
+    ends = [at for at, h in enumerate(table.columns) if h.key in ("value", "at_most")]
+    texts = spelled_rows(table, len(rows), limit)
+    values = iter(" to ".join(dict.fromkeys(row[at] for at in ends)) for row in texts)
     if len(rows) > _MOST_LEVELS:
         figure.attrib["class"] += " dense"
         _scale(figure, axis, heading.style)
@@ -81,7 +82,8 @@ def _intervals(figure: Element, table: Table, limit: float | None) -> bool:
         "diamond hollow": "Beyond it, but not the whole interval",
         "diamond": "Wholly beyond it",
     }
-    drawn = {element.get("class") for element in figure.iter()} | {"dot"}
+    drawn = {element.get("class") for element in figure.iter()}
+    drawn |= {"dot"} if len(ends) == 1 else set()
     legend(figure, [entry for entry in meanings.items() if entry[0] in drawn])
     return True
 
@@ -105,7 +107,8 @@ def _interval(track: Element, row: _Row, axis: Axis, band: tuple[float, float] |
     if low is not None or high is not None:
         start, end = 0 if low is None else axis.at(low), 1 if high is None else axis.at(high)
         add(svg, "line", "whisker", x1=percent(start), x2=percent(end), y1="50%", y2="50%")
-    if value is None:
+    # A point at one end of a span would be taken for an estimate.
+    if value is None or row.get("at_most", value) != value:
         return
     point = add(svg, "svg", x=percent(axis.at(value)), y="50%")
     if band is None or _meets(value, value, band):

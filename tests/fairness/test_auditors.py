@@ -1,5 +1,6 @@
 import itertools
 import json
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import ncfair
 from ncfair.fairness.auditors_flagged import flagged_rate
+from ncfair.fairness.auditors_targets import UNSETTLED, Judgement, for_every_reading
 from tests.command import ncfair as run
 
 PARITY = "statistical_parity(delta = 0.2)"
@@ -54,6 +56,7 @@ def test_three_verdicts_and_the_interval_of_statsmodels():
         "brief": "undetermined",
     }
     assert (report.status, auditors.certified["even"]) == ("fail", True)
+    assert auditors.remark["skewed"] == "on statistical_parity by group"
     a, b = table.groupby("group").score.sum()
     low, high = confint_proportions_2indep(a, 1000, b, 1000, method="newcomb")
     assert gaps.high["even"] == pytest.approx(max(high, -low))
@@ -111,7 +114,7 @@ def test_bounds_from_flags_hold_every_possible_auditor(kind, seed):
             table, answers(table, "flag", one=flags), key="id", epsilon=epsilon
         )
         found = report.gaps.iloc[0]
-        if found.value is None:
+        if pd.isna(found.value):
             assert found.verdict == "undetermined"
             assert kind == "calibration" or not gaps
         else:
@@ -126,6 +129,10 @@ def test_wide_bounds_say_that_more_answers_will_not_help():
     unknown = subject.auditors(table, calm, key="id").auditors.iloc[0]
     assert (unknown.verdict, unknown.remark) == ("undetermined", "more answers will not settle it")
     assert subject.auditors(table, calm, key="id", epsilon=1).status == "pass"
+    page = subject.auditors(table, calm, key="id").to_html()
+    picture = page.partition("Each auditor&#39;s gap")[2].partition("<table")[0]
+    assert ">0 to 1<" in picture
+    assert "dot" not in picture
 
 
 def test_an_open_scale_gives_the_bounds_of_a_wide_one():
@@ -175,6 +182,93 @@ def test_gaps_in_the_answers_never_make_an_auditor_fair():
     assert subject.auditors(table, feedback, key="id").status == "inconclusive"
 
 
+def test_people_whose_where_is_unknown_are_gaps():
+    table = people(2000).assign(score=np.resize([1, 1, 0, 0], 2000), good=True)
+    hidden = (table.group == "b") & (table.id >= 1000)
+    table["good"] = table.good.astype("boolean").mask(hidden)
+    feedback = answers(table, one=table.score.mask(hidden, 0))
+    for check in (PARITY, "individual(metric = manhattan(x), kappa = 0, delta = 0)"):
+        for allowed, status in ((0, "inconclusive"), (0.49, "inconclusive"), (0.5, "pass")):
+            settings = f"favorable = 1 where = good allow_missing = {allowed}"
+            assert (
+                program(check, favorable=settings).auditors(table, feedback, key="id").status
+                == status
+            )
+
+
+def test_a_gap_in_one_stratum_is_not_diluted_by_the_others():
+    table = people(4000).assign(score=np.resize([1, 1, 0, 0], 4000), good=True)
+    table["x"] = (table.id < 800).astype(int)
+    table["good"] = table.good.astype("boolean").mask(table.id < 200)
+    check = "equal_opportunity(delta = 0.2, given = x)"
+    for allowed, status in ((0.1, "inconclusive"), (0.25, "pass")):
+        subject = program(check, favorable=f"favorable = 1 allow_missing = {allowed}")
+        assert subject.auditors(table, answers(table, one=table.score), key="id").status == status
+
+
+def test_what_a_least_size_leaves_out_is_named():
+    table = people(2000).assign(x=0, score=np.resize([1, 1, 0, 0], 2000))
+    table.loc[0, "x"], table.loc[1, "group"] = 1, "c"
+    subject = program("statistical_parity(delta = 0.2, given = x, min_group = 5)")
+    found = subject.auditors(table, answers(table, one=table.score), key="id").auditors.iloc[0]
+    assert found.verdict == "fair"
+    assert found.remark == "too few answers to judge c in 0 and anyone in 1"
+
+
+@pytest.mark.parametrize(
+    "check", [PARITY, "individual(metric = manhattan(x), kappa = 0, delta = 0)"]
+)
+def test_flags_on_text_may_each_mean_something_else(check):
+    table = people(2000).assign(score="yes")
+    feedback = answers(table, "flag", one=np.ones(2000))
+    found = program(check, "text", "").auditors(table, feedback, key="id").gaps.iloc[0]
+    assert (found.value, found.at_most, found.verdict) == (0, 1, "undetermined")
+
+
+def test_corollary_1_takes_flags_on_a_real_outcome():
+    table = people(40).assign(score=lambda frame: frame.x / 10)
+    feedback = answers(table, "flag", calm=np.zeros(40), loud=table.id == 0)
+    subject = program("individual(metric = manhattan(x), kappa = 1, delta = 0.5)", "real", "")
+    found = subject.auditors(table, feedback, key="id", epsilon=0.1).gaps.set_index("auditor")
+    assert found.at_most["calm"] == pytest.approx(0.3)
+    assert found.verdict.to_dict() == {"calm": "fair", "loud": "undetermined"}
+    assert found.certified.to_dict() == {"calm": True, "loud": False}
+    assert not subject.auditors(table, feedback, key="id", epsilon=0.2).gaps.certified.any()
+
+
+def test_no_number_of_answers_settles_what_depends_on_epsilon():
+    def reading(figure):
+        return Judgement("undetermined", figure, figure, 0, 0.9, answers_needed=500)
+
+    found = for_every_reading([reading(0.1), reading(0.3)], Fraction(1, 5))
+    assert (found.answers_needed, found.remark) == (None, UNSETTLED)
+
+
+def test_the_largest_distance_is_one_that_was_measured():
+    table = people(4).assign(score=[None, 1, 0, 1])
+    feedback = answers(table, one=[9, 4, 0, 1])
+    report = program(levels="optional int").auditors(table, feedback, key="id", epsilon=np.int8(4))
+    assert report.auditors[["largest_distance", "flags"]].iloc[0].tolist() == [3, 0]
+
+
+def test_an_outcome_too_large_for_a_float_is_refused():
+    table = people(2)
+    with pytest.raises(ncfair.DataError, match=r"the feedback, row 2: .* too large"):
+        program(levels="int").auditors(table, answers(table, one=[0, 2**60]), key="id")
+
+
+def test_dates_are_read_and_shown_as_dates():
+    subject = ncfair.compile(
+        f'input due: date("%m/%d/%Y") input id: date input group: text protected group '
+        f"audit a {{ system = due key = id require {PARITY} }}"
+    )
+    table = {"due": ["01/02/2024"], "id": ["2024-03-04"], "group": ["a"]}
+    feedback = {"auditor": ["p"], "id": ["2024-03-04"], "outcome": ["01/05/2024"]}
+    assert subject.auditors(table, feedback).auditors.largest_distance[0] == 3
+    with pytest.raises(ncfair.DataError, match="the id 2024-03-05 is not among"):
+        subject.auditors(table, feedback | {"id": ["2024-03-05"]})
+
+
 @pytest.mark.parametrize("size", [50, 400])
 def test_auditors_just_beyond_the_target_are_rarely_called_fair(size):
     table, chance = people(size), np.random.default_rng(size)
@@ -199,7 +293,7 @@ def test_flagged_rates_cover_when_auditors_and_people_both_differ():
     [
         ("auditor,id,flag\np,0,1\np,77,0", 'row 2: the id "77" is not among'),
         ("auditor,id,flag\np,0,1\nq,0,0\np,0,0", "row 3: .* different answer .* row 1"),
-        ("auditor,id,flag\np,0,1\np,1,2", "row 2"),
+        ("auditor,id,flag\np,0,1\np,1,2", "row 2.*\nhelp: every answer .* a flag of 0 or 1$"),
         ("auditor,id,outcome\np,0,1\np,1,7", "row 2"),
         ("auditor,id,outcome\np,0,\n", "row 1"),
         ("auditor,id,opinion\np,0,1", "neither"),

@@ -1,9 +1,11 @@
 """Seeded audits with every option mixed, against the definitions applied row by row."""
 
 import random
+from datetime import date
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, count, product
 
+import pandas as pd
 import pytest
 
 import ncfair
@@ -63,6 +65,10 @@ class Case:
             {k: None if chance.random() < blanks[k] else pick(v) for k, v in domains.items()}
             for _ in range(pick([0, 3, 20, 60, 60, 150, 150]))
         ]
+        prejudice = pick([0, 0.9])
+        for row in self.rows:
+            if row["a"] == "q" and chance.random() < prejudice:
+                row["score"] = row["own"] = self.values[0]
         if self.type == "text":
             self.rows.append(dict.fromkeys(domains) | {"score": "y", "own": "y", "inside": False})
         self.data = {name: [row[name] for row in self.rows] for name in domains}
@@ -193,3 +199,66 @@ def test_any_audit_can_be_reported(seed):
     assert ncfair.Report.from_dict(report.to_dict()).checks == report.checks
     for bound in (each for each in report.checks if each.kind == "transfer"):
         assert None in (bound.value, bound.limit) or bound.value <= bound.limit
+
+
+def answered(seed):
+    """A case that `auditors` takes, in which one auditor gave `own` for everyone."""
+    case = next(
+        each
+        for each in map(Case, count(1000 * seed))
+        if each.rows and not each.weighted and each.values is not HUGE
+        if "median" not in (each.favorable or "")
+    )
+    for row in case.rows:
+        row["own"] = case.values[-1] if row["own"] is None else row["own"]
+    own, keys = [row["own"] for row in case.rows], list(range(len(case.rows)))
+    case.data |= {"own": own, "id": keys}
+    return case, {"auditor": ["p"] * len(keys), "id": keys}
+
+
+def distance(case, a, b):
+    if case.type == "date":
+        return abs((date.fromisoformat(a) - date.fromisoformat(b)).days)
+    if case.type.startswith("ordered"):
+        return abs(case.values.index(a) - case.values.index(b))
+    return a != b if isinstance(a, str) else abs(a - b)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_an_auditor_is_judged_as_a_system_with_their_outcomes(seed):
+    case, answers = answered(seed)
+    individual = "require individual(metric = manhattan(w, job), kappa = 0.5, delta = 1)"
+    program = ncfair.compile(case.text(", confidence = 0.6", individual))
+    if case.narrowed and all(row["inside"] is False for row in case.rows):
+        return
+    report = program.auditors(case.data, answers | {"outcome": case.data["own"]}, key="id")
+    alone, told = (row for _, row in report.gaps.astype(object).iterrows())
+    value, fails, blocked = case.expected("own")
+    assert pd.isna(told.value) if value is None else told.value == pytest.approx(value)
+    assert told.verdict in ("undetermined", "biased" if fails else "fair" * (not blocked))
+
+    placed = [r for r in case.rows if case.usable(r) and None not in (r["w"], r["job"])]
+    gaps = [
+        distance(case, a["own"], b["own"])
+        for a, b in combinations(placed, 2)
+        if a["job"] == b["job"] and abs(a["w"] - b["w"]) <= 0.5
+    ]
+    assert alone.value == max(gaps) if gaps else pd.isna(alone.value)
+
+    # Flags say less: their spans hold the truth, and their verdicts agree or are open.
+    epsilon = 2 if case.type[0] in "iod" and seed % 2 else 1
+    flags = [
+        row["score"] is not None and distance(case, row["score"], row["own"]) >= epsilon
+        for row in case.rows
+    ]
+    if case.type == "date" and not case.favorable:
+        return
+    stated = epsilon if seed % 3 or case.type in ("real", "date") else None
+    flagged = program.auditors(case.data, answers | {"flag": flags}, key="id", epsilon=stated)
+    for (_, span), truth in zip(flagged.gaps.iterrows(), (alone, told), strict=True):
+        assert span.verdict in ("undetermined", truth.verdict)
+        if not pd.isna(span.value) and "undefined" not in span.remark + truth.remark:
+            assert span.value - 1e-12 <= truth.value
+            assert pd.isna(span.at_most) or truth.value <= span.at_most + 1e-12
+    for each, format in product((report, flagged), FORMATS if seed < 10 else ()):
+        assert "auditor" in render(each, format)
