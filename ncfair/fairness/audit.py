@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -142,11 +142,11 @@ class AuditPlan:
         layout, counts = self._layout, tally.counts
         if tally.bad_weight:
             raise self._weight_error(*tally.bad_weight)
+        notes: Sequence[str] = ()
         if self._median:
-            counts = count_rows(
-                layout, self._tables, *medians.release(layout, self._median, counts)
-            )
-        census = Census(layout, counts, tally.largest_distance)
+            rows, sides, notes = medians.release(layout, self._median, counts)
+            counts = count_rows(layout, self._tables, rows, sides)
+        census = Census(layout, counts, tally.largest_distance, notes)
         return AuditResult(
             self._summary(census),
             tuple(

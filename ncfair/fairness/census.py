@@ -124,7 +124,15 @@ def _standing(kept: bool, invalid: bool, where: bool | None, weighed: bool) -> S
 class Census:
     """The counts of all the rows."""
 
-    def __init__(self, layout: Layout, counts: Counts, largest_distance: float | None = None):
+    def __init__(
+        self,
+        layout: Layout,
+        counts: Counts,
+        largest_distance: float | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        # What a reader of the favorable rates should know.
+        self.notes = notes
         self.layout, self.weighted = layout, layout.audit.weight is not None
         # The largest d(system, auditor), if a check asked for it and some row has one.
         self.largest_distance = largest_distance

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -10,6 +10,7 @@ from ncfair.fairness.comparison import Comparison, Pair
 from ncfair.fairness.counting import Key
 from ncfair.fairness.layout import Grouping
 from ncfair.fairness.panels import Panel
+from ncfair.fairness.rates import FAVORABLE
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.types import spell
 from ncfair.wording import counted, listed, number, share
@@ -55,8 +56,8 @@ class Account:
             return f"{self._obstacle()} {self._worst_pair()}"
         return self._worst_pair()
 
-    def notes(self, unknown: int) -> tuple[str, ...]:
-        notes = []
+    def notes(self, unknown: int, left_out: int) -> tuple[str, ...]:
+        notes = list(self._caveats()) if self.result.verdict == "pass" else []
         if self.result.verdict == "fail" and not self.result.complete:
             notes.append(self._obstacle())
         pair = self.result.decisive
@@ -75,6 +76,8 @@ class Account:
         if alone := dict.fromkeys(p.stratum for p in self.panels if p.stratum not in compared):
             names = some_of([self.strata.phrase(stratum) for stratum in alone])
             notes.append(f"Without two groups large enough to compare, and left out: {names}.")
+        if left_out:
+            notes.append(f"In all, the least size leaves out {counted(left_out, 'row')}.")
         if unknown:
             notes.append(unknown_note(unknown, self.grouping))
         if absent := self._absent():
@@ -82,6 +85,17 @@ class Account:
         if self.weighted and self.check.confidence:
             notes.append("The rows are weighted, so the intervals are approximate.")
         return tuple(notes)
+
+    def _caveats(self) -> Iterator[str]:
+        """Ways to pass that say less than they seem to."""
+        rates = {panel.rate for panel in self.compared}
+        if len(rates) > 2:
+            yield (
+                f"Each of the {len(rates):,} outcomes is compared by itself, and small gaps can "
+                "add up. Set `favorable` to compare the good outcomes together."
+            )
+        elif rates == {FAVORABLE} and not any(panel.top for panel in self.compared):
+            yield "Nobody compared got a favorable outcome. Is `favorable` what was meant?"
 
     def _absent(self) -> list[str]:
         """Declared values that no row has."""

@@ -127,6 +127,13 @@ class GroupExaminer(Examiner):
             confidence=check.confidence,
         )
         figures = self._accounting(census, grouping)
+        judged = {(panel.stratum, group) for panel in compared for group in panel.judged}
+        left_out = sum(
+            each.size.rows
+            for stratum, groups in strata.items()
+            for group, each in groups.items()
+            if (stratum, group) not in judged
+        )
         account = Account(
             check, grouping, self._strata, self._limit, panels, compared, result, census.weighted
         )
@@ -153,7 +160,7 @@ class GroupExaminer(Examiner):
             value=result.worst and float(result.worst.value),
             limit=float(self._limit),
             rows=figures.pop("used"),
-            notes=account.notes(figures["unknown_group"]),
+            notes=(*account.notes(figures["unknown_group"], left_out), *census.notes),
             tables=tuple(tables),
             figures={**figures, **self._worst_figures(grouping, compared, result)},
             **check.span.place,

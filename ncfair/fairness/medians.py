@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,13 @@ from numpy.typing import NDArray
 
 from ncfair.data.collect import Pieces
 from ncfair.data.columns import Column, Rows
+from ncfair.data.people import cell
+from ncfair.fairness.group_wording import some_of
 from ncfair.fairness.layout import Axis, Layout
 from ncfair.ir.module import Median
 from ncfair.ir.nodes import Op
+from ncfair.ir.types import Type, exact, spell
+from ncfair.wording import number
 
 _KEPT = -1  # not a node: whether a collected row was kept, and so not invalid
 # Sums of weights, and computed scores, that differ by less than this share differ by rounding.
@@ -26,10 +32,13 @@ def hold(rows: Rows, nodes: Iterable[int]) -> Pieces:
     return Pieces.of(marked, (*nodes, _KEPT), kept if rows.invalid is None else kept | rows.invalid)
 
 
-def release(layout: Layout, median: Median, held: Pieces) -> tuple[Rows, dict[Axis, Column]]:
-    """The held rows, and on which side of the system's median each outcome is."""
+def release(
+    layout: Layout, median: Median, held: Pieces
+) -> tuple[Rows, dict[Axis, Column], list[str]]:
+    """The held rows, on which side of the system's median each outcome is, and a note of it."""
     assert layout.favored is not None
-    columns = held.join().columns
+    people = held.join()
+    columns = people.columns
     kept = columns[_KEPT].values
     rows = Rows(0, len(kept), columns, kept, ~kept)
     scores = columns[layout.favored.node]
@@ -41,11 +50,17 @@ def release(layout: Layout, median: Median, held: Pieces) -> tuple[Rows, dict[Ax
         axis: Column(np.zeros(rows.size, bool), np.zeros(rows.size, bool))
         for axis in filter(None, (layout.favored, layout.deserving))
     }
+    system = layout.audit.system
+    type, stated = layout.graph.type(system.node), {}
     for part in _parts(median.per and columns[median.per.node], rows.size):
         among = part[counted[part]]
         if not len(among):
             continue
         lower, upper = _middle(scores.values[among], None if weights is None else weights[among])
+        place = ""
+        if median.per:
+            place = f" for {json.dumps(cell(people, median.per, int(part[0])), ensure_ascii=False)}"
+        stated[place] = _spelled(lower, upper, type)
         for axis, side in sides.items():
             assert side.known is not None
             column = columns[axis.node]
@@ -59,7 +74,18 @@ def release(layout: Layout, median: Median, held: Pieces) -> tuple[Rows, dict[Ax
             slack = abs(pivot) * _ROUNDING if computed else 0
             side.values[part] = values > pivot + slack if median.above else values < pivot - slack
             side.known[part] = True if column.known is None else column.known[part]
-    return rows, sides
+    found = some_of([value + place for place, value in sorted(stated.items())])
+    return rows, sides, [f"The median of `{system.text}` is {found}."] * bool(stated)
+
+
+def _spelled(lower: Any, upper: Any, type: Type) -> str:
+    if type.is_number:
+        ends = [exact(end) if isinstance(end, float) else Fraction(end) for end in (lower, upper)]
+        return number(sum(ends, Fraction()) / 2, places=6)
+    first, second = (
+        spell(type.labels[end] if type.is_label else end, type) for end in (lower, upper)
+    )
+    return first if lower == upper else f"between {first} and {second}"
 
 
 def _known(column: Column) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -16,12 +17,12 @@ from ncfair.fairness.examiner import Examiner
 from ncfair.fairness.flagging import TREATMENT, Farthest, Flagging
 from ncfair.fairness.gaps import EVERYONE, discount, personal_gap_views, personal_gaps
 from ncfair.fairness.group_wording import some_of
-from ncfair.fairness.layout import Axis, Layout, Need, level_name
+from ncfair.fairness.layout import Axis, Layout, Need, level_name, on_one_scale
 from ncfair.fairness.panels import Panel, rate_table
 from ncfair.fairness.rates import FLAGGED, members
 from ncfair.findings import Cell, Finding, Heading, Status, Table
 from ncfair.ir.checks import NoncomparativeCheck
-from ncfair.ir.types import Kind, Type
+from ncfair.ir.types import Kind, Number, Type
 from ncfair.wording import counted, number, share
 
 _MOST_HEAT_LEVELS = 30
@@ -152,12 +153,15 @@ class NoncomparativeExaminer(Examiner):
 
     def _notes(self, census: Census, figures: dict[str, Any]) -> Iterator[str]:
         if figures["flagged"] and "worse" in figures:
+            verb = "was" if figures["worse"] == 1 else "were"
             yield (
-                f"Of those flagged, {figures['worse']:,} were treated worse than they deserved, "
+                f"Of those flagged, {figures['worse']:,} {verb} treated worse than they deserved, "
                 f"and {figures['better']:,} better."
                 + " The rest got an outcome as favorable as they deserved."
                 * bool(figures["neither"])
             )
+        if self.check.epsilon > _farthest(self._layout.audit.system.type, self._auditor.type):
+            yield "No two outcomes of these types are `epsilon` apart, so this check cannot fail."
         if undecided := figures["undecided"]:
             people = counted(undecided, "person", "people")
             yield f"Not judged: {people} whom `{self._auditor.text}` leaves undecided."
@@ -289,6 +293,17 @@ class NoncomparativeExaminer(Examiner):
                 columns=tuple(columns[:width]),
                 rows=tuple(row[:width] for row in rows),
             )
+
+
+def _farthest(a: Type, b: Type) -> Number | float:
+    """The largest distance that the declared types allow."""
+    if not on_one_scale(a, b):
+        return 1
+    if a.is_label:
+        return len(a.labels) - 1
+    if a.low is None or a.high is None or b.low is None or b.high is None:
+        return math.inf
+    return max(a.high - b.low, b.high - a.low)
 
 
 def _counts(sides: dict[bool, Sums]) -> tuple[int, int]:

@@ -28,7 +28,7 @@ class Overview(Examiner):
         everyone = members(census, EVERYONE, EVERYONE, favored, None).get((), {}).get(())
         rows = sum(sums.rows for sums in census.used().values())
         message = "This audit requires nothing, so it has no verdict."
-        notes, tables = [], []
+        notes, tables = list(census.notes), []
         figures: dict[str, Cell] = {}
         rate = None if everyone is None else FAVORABLE.of(everyone.mix, census).rate
         if favored is None:
@@ -47,20 +47,14 @@ class Overview(Examiner):
                 figures[f"unknown {grouping.name}"] = unknown
                 if unknown and census.weighted:
                     notes.append(unknown_note(unknown, grouping))
-                reference = grouping.privileged if grouping.privileged in shares else None
+                reference = grouping.privileged
+                if reference not in shares:
+                    reference = highest(shares.items())
                 tables.append(
                     rate_table(
                         census,
                         grouping,
-                        [
-                            Panel(
-                                (),
-                                FAVORABLE,
-                                shares,
-                                frozenset(),
-                                reference or highest(shares.items()),
-                            )
-                        ],
+                        [Panel((), FAVORABLE, shares, frozenset(), reference)],
                         name=f"rates by {grouping.name}",
                         title=f"{FAVORABLE.title}, by {grouping.name}",
                         versus="ratio",
