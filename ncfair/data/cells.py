@@ -32,7 +32,7 @@ _BOOLS = {
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = "\0\ufeff\u200b\u200e\u200f\u2060"
-_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]00?$")
+_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,](0|00|0{4,})$")  # 1.000 may be a thousand
 _LOST_DIGITS = "a number this large may have lost digits; save the column as whole numbers"
 
 
@@ -123,9 +123,10 @@ class CellReader:
         """Raises Unreadable or Ambiguous."""
         if not isinstance(cell, str) and not _is_single_value(cell):
             raise Unreadable("the cell holds a list, an object or bytes that are not UTF-8")
+        text = _shortest(cell) if isinstance(cell, Decimal) else written(cell)
         if self.input.type.is_label:
-            return self._label(written(cell))
-        text = tidy(written(cell)).translate(_FULL_WIDTH)
+            return self._label(text)
+        text = tidy(text).translate(_FULL_WIDTH)
         folded = fold(text)
         if not text or folded in NO_ANSWER or folded in self._missing:
             return None
@@ -218,6 +219,14 @@ class CellReader:
         if is_integer and number not in (Decimal(value), Decimal(repr(value))):
             raise Unreadable("a real would lose its last digits; declare the input as int or text")
         return value
+
+
+def _shortest(number: Decimal) -> str:
+    """A database pads 0 and 1 to its column's scale, as 0E-10 and 1.0000000000."""
+    if number.is_nan():
+        return ""
+    text = f"{number:f}" if abs(number.adjusted()) < 100 else str(number)
+    return re.sub(r"\.0*$|(\.\d*[1-9])0*$", r"\1", text)
 
 
 def _is_single_value(cell: object) -> bool:

@@ -314,9 +314,10 @@ def _simplified(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
             return array.storage.cast(pa.bool_())
         if name.startswith("pandas."):
             # Periods and intervals, whose storage would pass for numbers.
-            return pa.array(array.to_pandas().astype(str), pa.string(), array.is_null().to_pandas())
+            spelled = zip(array.to_pandas(), array.is_valid().to_pylist(), strict=True)
+            return from_strings([str(cell) if is_known else None for cell, is_known in spelled])
         if name == "arrow.uuid":
-            return pa.array([cell and str(cell) for cell in array.to_pylist()], pa.string())
+            return from_strings([cell and str(cell) for cell in array.to_pylist()])
         return _simplified(array.storage)
     if pa.types.is_run_end_encoded(type):
         import pyarrow.compute as pc
@@ -330,8 +331,8 @@ def _simplified(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return array.cast(pa.decimal128(type.precision, type.scale))
     if pa.types.is_duration(type):
         # A length of time is no number until someone has chosen its unit.
-        spelled = [cell and f"{cell} {type.unit}" for cell in array.cast(pa.string()).to_pylist()]
-        return pa.array(spelled, pa.string())
+        counts = array.cast(pa.string()).to_pylist()
+        return from_strings([count and f"{count} {type.unit}" for count in counts])
     return array
 
 

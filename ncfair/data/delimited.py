@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from ncfair.data.arrays import bytes_of, in_one_piece, offsets_of
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.headers import HEADER_ROWS, absent_columns, find_columns, header_among
+from ncfair.data.headers import HEADER_ROWS, absent_columns, find_columns, header_among, is_value
 from ncfair.data.records import Dialect, Record
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.data.streams import LONGEST_ROW, TextStream
@@ -23,6 +23,8 @@ from ncfair.errors import DataError
 
 _SEPARATORS = ",;\t|"
 _LINE_END = re.compile(rb"\r\n?|\n")
+_EXCEL_HINT = re.compile(rb'"?sep=([\t !#-/:-@\[-`{-~])"?(?:\r\n?|\n)', re.IGNORECASE)
+_FIRST_ROWS = 20
 
 
 class _Block(NamedTuple):
@@ -36,7 +38,7 @@ class _Header(NamedTuple):
     names: list[str]
     end: int
     columns_found: int
-    rows_alike: int  # among the first, those that are as wide as the header
+    fitting: list[bool]  # for each of the first rows below, whether it is as wide
 
 
 class DelimitedSource(Source):
@@ -77,23 +79,31 @@ class DelimitedSource(Source):
         [chunk] = self._read(_Block(body[: cut.end], self._body_line, cut.is_regular))
         return chunk.cut(0, SAMPLE_ROWS)
 
+    def unused_cells(self) -> Iterable[Sequence[str]]:
+        body = self._body + b"\n" * self._text.is_all_in_head
+        records = self._dialect.records(body[: self._dialect.cut(body).end])
+        columns = zip_longest(*(each.cells for each in islice(records, 1000)), fillvalue=b"")
+        used = {position for found in self.positions.values() for position in found}
+        return [_texts(cells) for at, cells in enumerate(columns) if at not in used]
+
     def _find_header(self) -> _Header:
-        head, inputs = self._text.head, self.request.inputs
-        if not head.strip():
+        head, inputs, options = self._text.head, self.request.inputs, self.request.options
+        hint = _EXCEL_HINT.match(head)
+        top = hint.end() if hint else 0
+        if not head[top:].strip(b" \r\n" + _SEPARATORS.encode()):
             raise data_error(f"{self._text.name} is empty")
-        starts = [0, *(end.end() for end in islice(_LINE_END.finditer(head), HEADER_ROWS - 1))]
-        options = self.request.options
-        # A table of one column shows no separator.
-        usual = ";" if options.decimal == "," else ","
-        shown = [mark for mark in _SEPARATORS if mark == usual or mark.encode() in head]
-        dialects = [Dialect(mark) for mark in options.separator or shown]
-        # Nearly always it is the first row, and the others need not be taken apart.
-        for tried in (starts[:1], starts) if inputs else (starts,):
-            headers = [self._best_header(dialect, tried) for dialect in dialects]
-            complete = [each for each in headers if inputs and each.columns_found == len(inputs)]
-            if complete:
-                return min(complete, key=lambda each: (each.end, -each.rows_alike))
-        best = max(headers, key=_plausibility)
+        ends = islice(_LINE_END.finditer(head, top), HEADER_ROWS - 1)
+        starts = [top, *(end.end() for end in ends)]
+        # A table of one column shows no separator, and its commas may be decimal marks.
+        shown = [mark for mark in _SEPARATORS if mark in ",;" or mark.encode() in head]
+        dialects = [
+            Dialect(mark) for mark in options.separator or (hint and hint[1].decode()) or shown
+        ]
+        # Nearly always it is near the top, and the other rows need not be taken apart.
+        for tried in (starts[:_FIRST_ROWS], starts):
+            best = max((self._best_header(each, tried) for each in dialects), key=_plausibility)
+            if inputs and best.columns_found == len(inputs):
+                return best
         if inputs:
             advice = None
             if len(best.names) == 1 or not best.columns_found:
@@ -104,19 +114,18 @@ class DelimitedSource(Source):
     def _best_header(self, dialect: Dialect, starts: list[int]) -> _Header:
         head = self._text.head
         records = [dialect.record(head, start) or Record(start, start, []) for start in starts]
-        rows = [[cell.decode(errors="replace") for cell in record.cells] for record in records]
+        rows = [_texts(record.cells) for record in records]
         number, found = header_among(rows, self.request.inputs)
         names, end = rows[number], records[number].end
         below = islice(dialect.records(head, end), 10)
-        alike = sum(_fits(record.cells, names) for record in below)
-        return _Header(dialect, names, end, found, alike)
+        return _Header(dialect, names, end, found, [_fits(each.cells, names) for each in below])
 
     def _find_width(self) -> int:
         """Rows may all end in more or fewer separators than the header does.
 
         If only some do, a separator within a value may have pushed an empty last cell out.
         """
-        records = islice(self._dialect.records(self._body), 20)
+        records = islice(self._dialect.records(self._body), _FIRST_ROWS)
         widths = Counter(len(each.cells) for each in records if _fits(each.cells, self.names))
         return max([len(self.names), *widths], key=lambda width: widths[width])
 
@@ -197,8 +206,17 @@ class DelimitedSource(Source):
 
 
 def _plausibility(header: _Header) -> tuple[int, ...]:
-    is_divided = len(header.names) > 1 and header.rows_alike > 0
-    return header.columns_found, is_divided, -header.end * is_divided, len(header.names)
+    """Of the best headers under different separators."""
+    found, width = header.columns_found, len(header.names)
+    has_words = found > 0 or not all(map(is_value, header.names))
+    if has_words and width > 1 and any(header.fitting):
+        return found, True, all(header.fitting), -header.end, sum(header.fitting), width
+    return found, False, has_words, width, sum(header.fitting)
+
+
+def _texts(cells: Iterable[bytes]) -> list[str]:
+    """The head of a file may end within a character."""
+    return [cell.decode(errors="replace") for cell in cells]
 
 
 def _fits(cells: list[bytes], names: Sequence[str]) -> bool:

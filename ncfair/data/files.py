@@ -59,7 +59,7 @@ def file_source(path: str, request: Request, resources: ExitStack) -> _Opened:
         if stream.head.startswith(magic):
             raise data_error(f"{name} is packed with {packing}", "unpack it into `--data -`")
     text = TextStream(stream, request.options.encoding)
-    if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*\{\s*"', text.head):
+    if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*(\[\s*)?\{\s*"', text.head):
         from ncfair.data.jsonl import JsonLinesSource
 
         source = JsonLinesSource(text, request)

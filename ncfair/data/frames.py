@@ -30,7 +30,7 @@ def is_a(data: object, library: str, *classes: str) -> bool:
 
 def frame_source(data: Any, request: Request) -> Source:
     if is_a(data, "pandas", "DataFrame"):
-        names, index = list(map(str, data.columns)), data.index
+        names, index = list(map(_column_name, data.columns)), data.index
         found = find_columns(names, request.inputs)
         # A column that has been made the index is still there.
         absent = {i: input for i, input in request.inputs.items() if i not in found}
@@ -117,6 +117,12 @@ class StreamSource(Source):
                 yield Chunk(len(frame), dict(zip(self.wanted, slices, strict=False)))
         except Exception as error:
             raise data_error(f"the table could not be computed: {first_line(error)}") from error
+
+
+def _column_name(label: object) -> str:
+    """After `agg` or `pivot`, a column is ("income", "mean") or ("sex", "")."""
+    parts = label if isinstance(label, tuple) else (label,)
+    return "_".join(filter(None, map(str, parts)))
 
 
 def _collect(query: Any, wanted: list[int]) -> Iterator[Any]:

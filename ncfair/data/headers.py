@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 
-from ncfair.data.cells import tidy
+from ncfair.data.cells import NO_ANSWER, tidy
 from ncfair.data.faults import data_error, listed, quote
 from ncfair.errors import DataError
 from ncfair.ir.module import Input
 from ncfair.ir.types import loose_name
 
 HEADER_ROWS = 200  # how far down a header is looked for
+_FIGURES = re.compile(r"[-+]?\d[\d.,:/ T%-]*")
 
 
 def exact_name(name: str) -> str:
     """The two Unicode forms of a name look the same, and a rule file cannot tell them apart."""
     return unicodedata.normalize("NFC", name)
+
+
+def name_key(name: str) -> str:
+    """Equal for names that may stand for each other."""
+    return loose_name(tidy(name))
 
 
 def find_columns(names: Sequence[str], inputs: Mapping[int, Input]) -> dict[int, list[int]]:
@@ -26,14 +34,11 @@ def find_columns(names: Sequence[str], inputs: Mapping[int, Input]) -> dict[int,
     loose: dict[str, list[int]] = {}
     for position, name in enumerate(names):
         exact.setdefault(exact_name(name), []).append(position)
-        loose.setdefault(loose_name(tidy(name)), []).append(position)
+        loose.setdefault(name_key(name), []).append(position)
     return {
         index: found
         for index, input in inputs.items()
-        if (
-            found := exact.get(exact_name(input.column))
-            or loose.get(loose_name(tidy(input.column)))
-        )
+        if (found := exact.get(exact_name(input.column)) or loose.get(name_key(input.column)))
     }
 
 
@@ -69,19 +74,38 @@ def absent_columns(
 
 
 def header_among(rows: Sequence[Sequence[str]], inputs: Mapping[int, Input]) -> tuple[int, int]:
-    """The first row that has the most of the inputs' columns, and how many it has.
+    """The row that names the columns, and how many of the inputs' columns it has.
 
-    Where no row has any, it is the first that is about as full as the rows of the table.
+    A title may name them too, so rows about as full as those of the table come first.
     """
-    best, most = 0, 0
-    for number, row in enumerate(rows if inputs else ()):
-        if (count := len(find_columns(row, inputs))) > most:
-            best, most = number, count
-        if most == len(inputs):
+    filled = {at: n for at, row in enumerate(rows) if (n := sum(bool(c.strip()) for c in row))}
+    if not filled:
+        return 0, 0
+    typical = sorted(filled.values())[-1 - len(filled) // 4]
+    full = [at for at, count in filled.items() if count >= max(min(typical, 2), typical * 2 / 3)]
+
+    @cache
+    def found(at: int) -> int:
+        return len(find_columns(rows[at], inputs)) if inputs else 0
+
+    complete = (at for at in full if inputs and found(at) == len(inputs))
+    header = next(complete, None)
+    if header is None:
+        header = max(filled, key=found)
+    # The first row of people may hold one column's name by chance, but not those of them all.
+    for below in (at for at in filled if at > header):
+        if not 1 < len(inputs) == found(below):
             break
-    if most or not rows:
-        return best, most
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    typical = sorted(filter(None, filled))[-1 - sum(map(bool, filled)) // 4] if any(filled) else 0
-    enough = max(min(typical, 2), typical * 2 / 3)
-    return next(number for number, count in enumerate(filled) if count >= enough), 0
+        header = below
+    if found(header):
+        return header, found(header)
+    # With no names to go by, it is the fullest row of words above the first full row of values.
+    valued = [at for at in full if any(map(is_value, rows[at]))]
+    body = next((at for at in valued if filled[at] >= typical), 0)
+    worded = [at for at in full if at < body and at not in valued]
+    return max(worded, key=filled.__getitem__, default=full[0]), 0
+
+
+def is_value(cell: str) -> bool:
+    """A number, a date or no answer: an unlikely name for a column."""
+    return cell.strip().casefold() in NO_ANSWER or _FIGURES.fullmatch(cell.strip()) is not None

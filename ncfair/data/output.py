@@ -28,6 +28,8 @@ def atomic_output(
     try:
         if name in _STANDARD_OUTPUT:
             name = "standard output"
+            if sys.stdout is None:
+                raise OSError("it is closed")
             sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()

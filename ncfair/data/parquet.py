@@ -8,8 +8,9 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ncfair.data.arrays import from_codes, from_strings
+from ncfair.data.arrays import from_codes, from_numpy, from_strings
 from ncfair.data.faults import data_error, first_line
 from ncfair.data.headers import match_columns
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
@@ -29,17 +30,30 @@ _BATCH_ROWS = 1 << 18
 _WHOLE_BATCH_ROWS = 1 << 15
 # The results of a part wait for its end, so a row group of more batches is handed out in pieces.
 _PART_BATCHES = 8
-_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml")
+_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
+_EXTENSION = b"ARROW:extension:name"
 
 
 class _File:
     def __init__(self, content: Path | bytes, name: str, partition: dict[str, str | None]) -> None:
-        self.content, self.name, self.partition = content, name, partition
+        self.content, self.name = content, name
         with self.opened(None) as file:
-            self.stored = file.schema_arrow.names
+            schema = file.schema_arrow
             groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
             self.group_sizes: list[int] = [group.num_rows for group in groups]
-        self.names = [*self.stored, *(key for key in partition if key not in self.stored)]
+        if any((f.metadata or {}).get(_EXTENSION, b"").startswith(b"pandas.") for f in schema):
+            # Until pandas has told Arrow of its periods, the year 2024 is read as the number 54.
+            import_module("pandas.core.arrays.arrow.extension_types")
+        self.stored = schema.names
+        self._unstored = {**partition, **_numbered_index(schema, sum(self.group_sizes))}
+        self.names = [*self.stored, *(key for key in self._unstored if key not in self.stored)]
+
+    def unstored_cells(self, place: int, start: int, stop: int) -> pa.Array:
+        value = self._unstored[self.names[place]]
+        if isinstance(value, range):
+            return from_numpy(np.arange(start, stop) * value.step + value.start)
+        known = np.zeros(stop - start, bool) if value is None else None
+        return from_codes(np.zeros(stop - start, np.int32), known, from_strings([value or ""]))
 
     @contextmanager
     def opened(self, metadata: Any, dictionaries: Sequence[int] = ()) -> Iterator[pq.ParquetFile]:
@@ -129,9 +143,11 @@ class ParquetSource(Source):
         return self.no_rows()
 
     def no_rows(self) -> Chunk:
-        with self._files[0].opened(None) as file:
-            types = [*file.schema_arrow.types, *[pa.string()] * len(self._files[0].partition)]
-        return Chunk(0, {position: pa.nulls(0, types[position]) for position in self.wanted})
+        first = self._files[0]
+        with first.opened(None) as file:
+            columns = [pa.nulls(0, type) for type in file.schema_arrow.types]
+        columns += [first.unstored_cells(at, 0, 0) for at in range(len(columns), len(self.names))]
+        return Chunk(0, {position: columns[position] for position in self.wanted})
 
     def start_hashing(self, stop: threading.Event) -> Future[str]:
         result: Future[str] = Future()
@@ -208,9 +224,10 @@ class _Reader:
 
     def _chunk(self, batch: pa.RecordBatch, first: int) -> Chunk:
         stored = dict(zip(self._fields, batch.columns, strict=True))
+        stop = first + batch.num_rows
         columns = {
-            position: stored[place] if place in stored else self._constant(place, batch.num_rows)
-            for position, place in self._places.items()
+            position: stored[at] if at in stored else self._file.unstored_cells(at, first, stop)
+            for position, at in self._places.items()
         }
 
         def locate(position: int) -> str:
@@ -218,10 +235,15 @@ class _Reader:
 
         return Chunk(batch.num_rows, columns, locate if self._in_folder else None)
 
-    def _constant(self, place: int, size: int) -> pa.Array:
-        value = self._file.partition[self._file.names[place]]
-        known = np.zeros(size, bool) if value is None else None
-        return from_codes(np.zeros(size, np.int32), known, from_strings([value or ""]))
+
+def _numbered_index(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """Of a named index that counts evenly, such as an id, pandas saves only the ends."""
+    with suppress(ValueError, TypeError, LookupError):
+        [index] = schema.pandas_metadata["index_columns"]
+        numbers = range(index["start"], index["stop"], index["step"])
+        if index["name"] is not None and len(numbers) == rows:
+            return {str(index["name"]): numbers}
+    return {}
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -78,6 +78,10 @@ class Source(ABC):
     def sample(self) -> Chunk:
         """The first rows, up to SAMPLE_ROWS: the same ones whatever the size of batches."""
 
+    def unused_cells(self) -> Iterable[Sequence[str]]:
+        """The first cells of each column that no input reads, where all of a table is text."""
+        return ()
+
     def shares(self, rows: int) -> list[range]:
         """Runs of about so many rows that another process can read by themselves, if any."""
         return []

@@ -9,10 +9,10 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ncfair.data.cells import tidy
-from ncfair.data.headers import exact_name
+from ncfair.data.headers import exact_name, name_key
 from ncfair.data.survey import ColumnSurvey, Survey
 from ncfair.ir.signatures import FUNCTIONS
-from ncfair.ir.types import Kind, loose_name, spell
+from ncfair.ir.types import Kind, spell
 from ncfair.syntax.formatter import format_source
 from ncfair.syntax.grammar import tables
 from ncfair.syntax.source import Source
@@ -38,14 +38,14 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
     reserved = {*tables().keywords, *FUNCTIONS, "older", "decisions"}
     remarks: list[str] = []
     for number, column in enumerate(survey.columns, 1):
-        alike = taken.get(loose_name(tidy(column.name)))
+        alike = taken.get(name_key(column.name))
         if alike is not None and exact_name(alike) == exact_name(column.name):
             continue
         if (reason := _reason_to_leave_out(column, alike)) is not None:
             remarks += _comment(f"Column {number}, {_literal(column.name)}, is left out: {reason}.")
         else:
             inputs[_free_name(column.name, reserved | inputs.keys())] = column
-        taken.setdefault(loose_name(tidy(column.name)), column.name)
+        taken.setdefault(name_key(column.name), column.name)
     introduction = _comment(
         f"A first rule file for {table}. Ranges and values are those of its "
         f"{counted(survey.rows, 'row')}: widen them to all that is possible, since proofs cover "

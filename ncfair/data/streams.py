@@ -19,7 +19,6 @@ from ncfair.errors import DataError
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 25
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class _Stored:
@@ -83,9 +82,9 @@ class TextStream:
         self._encoding = encoding
         self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
         self._lines = 0
-        self.newline = b"\n" if b"\n" in stream.head or b"\r" not in stream.head else b"\r"
-        if encoding is None and (b"\0" in stream.head[:4] or stream.head.startswith(_UTF16_MARKS)):
-            raise self._not_text("", "utf-16")
+        # A file from an old Mac has line feeds too, but only within cells.
+        is_old_mac = _count(b"\r", stream.head) > 2 * _count(b"\n", stream.head)
+        self.newline = b"\r" if is_old_mac else b"\n"
         self.is_all_in_head = len(stream.head) < HEAD_BYTES
         self.head = self._decoded(stream.head, self.is_all_in_head).removeprefix(codecs.BOM_UTF8)
 
@@ -102,32 +101,31 @@ class TextStream:
 
     def lines_before(self, unused: bytes) -> int:
         """The lines that come before `unused`, the last bytes that were handed out."""
-        return self._lines - self.count_lines(unused)
-
-    def count_lines(self, content: bytes) -> int:
-        return int(np.count_nonzero(np.frombuffer(content, np.uint8) == self.newline[0]))
+        return self._lines - _count(self.newline, unused)
 
     def _decoded(self, content: bytes, final: bool) -> bytes:
         try:
             if self._encoding or self._decoder.getstate()[0] or not content.isascii():
                 content = self._decoder.decode(content, final).encode()
-        except UnicodeDecodeError as error:
-            line = self._lines + error.object.count(self.newline, 0, error.start) + 1
-            raise self._not_text(f", line {line}", "cp1252") from error
         except UnicodeError as error:
-            raise self._not_text("", "utf-16-le") from error
-        self._lines += self.count_lines(content)
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            line = self._lines + before.count(self.newline) + 1
+            raise data_error(
+                f"{self.name}, line {line}: this is not {self._encoding or 'UTF-8'} text",
+                "save it as UTF-8, or name its encoding: from Windows that is usually "
+                "`--encoding cp1252`, or `--encoding utf-16` if it was saved as Unicode",
+            ) from error
+        self._lines += _count(self.newline, content)
         return content
-
-    def _not_text(self, place: str, likely: str) -> DataError:
-        return data_error(
-            f"{self.name}{place}: this is not {self._encoding or 'UTF-8'} text",
-            f"name the file's encoding, as in `--encoding {likely}`, or save it as UTF-8",
-        )
 
 
 def unreadable_file(name: str, error: OSError) -> DataError:
     return data_error(f"cannot read {name}: {error.strerror or first_line(error)}")
+
+
+def _count(byte: bytes, content: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte[0]))
 
 
 def _size_of(file: BinaryIO) -> int | None:

@@ -14,12 +14,14 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from ncfair.data.arrays import both
+from ncfair.data.cells import tidy
 from ncfair.data.columns import Batch, Column
 from ncfair.data.convert import Converted, Converter, differences, marked_cells
 from ncfair.data.cores import core_count
 from ncfair.data.faults import data_error, first_line, quote
 from ncfair.data.files import file_source, name_of
-from ncfair.data.numbers import Notation, marks_shown, settle
+from ncfair.data.numbers import Notation, marks_shown, readings, settle
 from ncfair.data.options import ReadOptions
 from ncfair.data.source import Cells, Chunk, Part, Request, Source
 from ncfair.errors import DataError
@@ -179,6 +181,8 @@ class Table:
         place = partial(self._place, chunk, start)
         converted = {index: self._convert(chunk, index, place) for index in self._inputs}
         columns = {index: each.column for index, each in converted.items()}
+        if (position := self._repeated_header(columns)) is not None:
+            raise data_error(f"{place(position)}: this row repeats the header", "remove it")
 
         def describe(index: int, position: int) -> tuple[str, str | None]:
             cells = chunk.columns[positions[index][0]]
@@ -220,6 +224,21 @@ class Table:
                 )
         return converted
 
+    def _repeated_header(self, columns: Mapping[int, Column]) -> int | None:
+        """To any other kind of input it is invalid, but to text it would be one more person."""
+        if len(columns) < 2 or any(
+            each.type.kind is not Kind.TEXT for each in self._inputs.values()
+        ):
+            return None
+        repeats: Any = None
+        for index, column in columns.items():
+            name = tidy(self.names[self._source.positions[index][0]])
+            if name not in column.labels:
+                return None
+            is_name = np.array([label == name for label in column.labels])
+            repeats = both(repeats, both(is_name.take(column.values, mode="clip"), column.known))
+        return int(repeats.argmax()) if repeats.any() else None
+
     def _place(self, chunk: Chunk, start: int, position: int) -> str:
         table = "" if self.path is None else f"{name_of(self.path)}, "
         detail = "" if chunk.locate is None else f" ({chunk.locate(position)})"
@@ -240,7 +259,18 @@ class Table:
             if input.type.is_number and not own
             for mark in self._marks_shown(source.positions[index][0], input.type.kind)
         }
+        if not own and not elsewhere and marked_cells(self._sample.columns[position]):
+            # What no input calls a number may be a code, so it can only confirm or cast doubt.
+            if self._unused_marks - {source.usual_mark}:
+                return Notation(None)
+            elsewhere = self._unused_marks
         return settle(own, elsewhere, source.usual_mark, trusted=source.trusts_mark)
+
+    @cached_property
+    def _unused_marks(self) -> set[str]:
+        columns = map(marked_cells, self._source.unused_cells())
+        numbers = [cells for cells in columns if all(readings(cell.strip()) for cell in cells)]
+        return marks_shown(chain(*numbers), whole=False, usual=None)
 
     def _marks_shown(self, position: int, kind: Kind) -> set[str]:
         if (position, kind) not in self._marks:

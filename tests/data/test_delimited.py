@@ -28,6 +28,11 @@ SAVINGS = {
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": GERMAN,
     "separator hint": "sep=;\n" + GERMAN,
+    "hint of another separator": "sep=^\r\n" + CLEAN.replace(",", "^"),
+    "german excel": "\ufeffsep=;\r\nPay; 2024;\r\n;;\r\n" + GERMAN.replace("\n", "\r\n"),
+    "title names the columns": "Rows:,home_town,age,pay\n\n" + CLEAN,
+    "title lists the columns": "By sex, age, pay, home town\n" + GERMAN,
+    "header twice": "Age,Pay,Home town\n" + CLEAN,
     "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
     "titles": 'Pay, by age\n"Draft,,\n\n' + CLEAN,
     "empty rows": CLEAN.replace("\n", '\n\n,,\n  \n , ,\t\n"","",""\n,,,,,\n'),
@@ -65,6 +70,39 @@ def test_another_separator_must_be_named(saved):
     assert rows(path, TYPES, separator="^") == PEOPLE
     with pytest.raises(DataError, match="--separator"):
         rows(path, TYPES)
+
+
+@pytest.mark.parametrize("title", ["Sex\n", "Sex,,\n", "Sex\n\nSex,2024\n"])
+@pytest.mark.parametrize("separator", ",;")
+def test_a_title_that_is_the_name_of_the_only_input(title, separator, saved):
+    text = title + "id,sex,basis,pay\n1,F,Sex,3\n2,M,Age,4\n"
+    assert rows(saved(text.replace(",", separator)), "sex: text") == [("F",), ("M",)]
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["sep=;\nReport; as of 31.12.2024;\n", "Report:;Pay\nDay:;2024-01-31\n\n", "Pay, 2024\n"],
+)
+def test_the_header_is_found_with_no_names_to_go_by(title, saved):
+    with open_table(saved(title + GERMAN), {}) as table:
+        assert table.names == ["age", "pay", "home_town"]
+
+
+def test_one_column_with_decimal_commas(saved):
+    path = saved("pay\r\n1,5\r\n2\r\n12,500\r\n")
+    assert rows(path, "pay: real") == [(1.5,), (2,), (12.5,)]
+    with open_table(path, {}) as table:
+        assert table.names == ["pay"]
+
+
+def test_the_header_of_a_joined_file_is_no_person(saved):
+    with pytest.raises(DataError, match=r"row 3 \(line 4\): this row repeats the header"):
+        rows(saved("a,b\na,y\nx,b\n\ufeffa,b\nz,w\n"), "a: text; b: text")
+
+
+def test_lines_of_an_old_mac_are_counted_past_a_line_feed_in_a_cell(saved):
+    with pytest.raises(DataError, match="line 4: this row has 1 cell"):
+        rows(saved('a,b\r1,"x\ny"\r2,z\r3\r'), "a: int")
 
 
 FILLER = "a,b,c\n" + "1,2,3\n" * 20
@@ -168,6 +206,25 @@ def test_a_number_with_two_readings_needs_the_flag(text, saved):
     assert {rows(path, types, decimal=mark)[0][0] for mark in ".,"} == {1234, 1.234}
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("x;y\n12,500;3,5\n", 12.5),
+        ("x;y\n12.500;3,5\n", 12500),
+        ('x,y\n"12,500",3.5\n', 12500),
+        ('x,y\n12.500,"3,5"\n1,"a, b"\n', 12.5),
+    ],
+)
+def test_unused_columns_confirm_the_usual_mark(text, value, saved):
+    assert rows(saved(text), "x: real")[0] == (value,)
+
+
+@pytest.mark.parametrize("text", ['x,y\n12.500,"3,5"\n', "x;y\n12.500;3.5\n"])
+def test_unused_columns_with_the_other_mark_leave_a_doubt(text, saved):
+    with pytest.raises(DataError, match="two ways"):
+        rows(saved(text), "x: real")
+
+
 def test_a_mark_that_shows_only_far_down_is_not_passed_over(saved):
     with pytest.raises(DataError, match=r"row 20001 .*only with a decimal comma"):
         rows(saved("x,y\n" + "1.234,1\n" * 20_000 + '"2,5",1\n'), "x: real", on_invalid="skip")
@@ -178,6 +235,8 @@ def test_a_mark_that_shows_only_far_down_is_not_passed_over(saved):
     ("content", "said"),
     [
         ("", "is empty"),
+        ("sep=;\r\n;;\r\n", "is empty"),
+        ('[{"age": 1}]', "one object on each line"),
         ("Title\nage,pay,hometwn\n1,2,x\n", 'no column "home_town"\nhelp: did you mean "hometwn"'),
         ("u;v\n1;2\n", 'no columns "age", "pay", "home_town"\nhelp: its columns are "u", "v"'),
         (gzip.compress(CLEAN.encode())[:-12], "gzip file that is cut short"),

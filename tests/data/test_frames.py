@@ -1,6 +1,7 @@
 import io
 import threading
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -154,3 +155,18 @@ def test_progress_ends_at_one():
     finally:
         progress.listener.reset(token)
     assert shares == [0.25, 0.5, 0.75, 1, 1]
+
+
+def test_the_levels_of_a_column_name_are_joined():
+    frame = pd.DataFrame({"sex": ["F", "F"], "pay": [1, 2]})
+    summary = frame.groupby("sex").agg({"pay": ["mean", "max"]}).reset_index()
+    assert rows(summary, "sex: text; pay_mean: real") == [("F", 1.5)]
+
+
+def test_a_decimal_is_read_without_the_zeros_of_its_scale():
+    cells = pa.array([Decimal(1), Decimal(0), None], pa.decimal128(38, 10))
+    assert column(cells, "optional bool") == [True, False, None]
+    assert column(cells, 'optional {"0", "1"}') == ["1", "0", None]
+    decimals = [*map(Decimal, ["100", "1E+2", "2.50", "NaN"])]
+    assert column(decimals, "optional text") == ["100", "100", "2.5", None]
+    assert column(["1.000000", "0.0000", "1.000"], "bool") == [True, False, BAD]

@@ -99,3 +99,9 @@ def test_eight_writers_at_once_leave_one_whole_file(tmp_path):
         list(pool.map(lambda n: write(tmp_path / "a", bytes([n]) * 100_000), range(8)))
     [path] = tmp_path.iterdir()
     assert path.read_bytes() == path.read_bytes()[:1] * 100_000
+
+
+def test_standard_output_that_was_closed(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    with pytest.raises(UsageError, match="cannot write standard output: it is closed"):
+        write(None)

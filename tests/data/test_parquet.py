@@ -2,9 +2,11 @@ import gzip
 import hashlib
 import io
 import random
+import subprocess
 import sys
 from datetime import datetime
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -129,3 +131,32 @@ def test_damaged_pages_give_the_right_rows_or_an_error(path):
         except DataError:
             refusals += 1
     assert refusals
+
+
+@pytest.mark.parametrize("size", [0, 5])
+def test_an_index_of_which_pandas_saves_only_the_ends(size, tmp_path):
+    frame = pd.DataFrame({"n": range(size)}, pd.RangeIndex(50, 50 - 2 * size, -2, name="id"))
+    frame.to_parquet(tmp_path / "a.parquet", row_group_size=3)
+    found = rows(tmp_path / "a.parquet", "id: int; n: int", batch_rows=2)
+    assert found == [(50 - 2 * n, n) for n in range(size)]
+
+
+def test_an_index_that_no_longer_fits_its_rows_is_no_column(tmp_path):
+    table = pa.table(pd.DataFrame({"n": range(5)}, pd.RangeIndex(5, name="id")))
+    pq.write_table(table.slice(2), tmp_path / "a.parquet")
+    with pytest.raises(DataError, match='no column "id"'):
+        rows(tmp_path / "a.parquet", "id: int")
+
+
+def test_periods_and_intervals_read_as_they_show_in_a_fresh_process(tmp_path):
+    columns = {
+        "year": pd.PeriodIndex(["2024", None], freq="Y"),
+        "band": pd.IntervalIndex.from_breaks([0, 40, 99]),
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
+    code = (
+        "import sys; from tests.data.reading import rows;"
+        "print(rows(sys.argv[1], 'year: optional int; band: text'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
+    assert printed == "[(2024, '(0, 40]'), (None, '(40, 99]')]\n"

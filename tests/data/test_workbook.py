@@ -77,3 +77,16 @@ def test_a_damaged_workbook(book):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(DataError, match="damaged, protected or not a workbook"):
         rows(path, "n: int")
+
+
+def test_a_title_named_like_a_column_is_no_header(book):
+    path = book(People=[["Sex"], ["id", "sex", "pay"], [1, "F", 2]])
+    assert rows(path, "sex: text") == [("F",)]
+
+
+def test_a_percentage_is_its_fraction_and_hidden_rows_count(book):
+    def style(book):
+        book["People"]["A2"].number_format = "0%"
+        book["People"].row_dimensions[3].hidden = True
+
+    assert rows(book(style, People=[["x"], [0.07], [0.5]]), "x: real") == [(0.07,), (0.5,)]
