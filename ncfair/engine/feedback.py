@@ -125,7 +125,7 @@ def locate(answers: Answers, keys: Sequence[Any], numbers: Sequence[int], name: 
 
 def _plain(key: Any) -> Any:
     """A whole number is the same key after a trip through floats."""
-    return re.sub(r"^(-?[0-9]+)\.0+$", r"\1", key) if isinstance(key, str) else key
+    return re.sub(r"^(-?[0-9]+)\.0+$", r"\1", key) if isinstance(key, str) and "." in key else key
 
 
 def first_answers(answers: Answers, people: Positions) -> Positions:

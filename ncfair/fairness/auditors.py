@@ -112,6 +112,7 @@ def _table(
         columns=tuple(columns[at] for at in kept),
         rows=tuple(tuple(row[at] for at in kept) for row in rows),
         whole=True,
+        personal=True,
         **more,
     )
 

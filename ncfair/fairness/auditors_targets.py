@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -301,23 +301,23 @@ class IndividualTarget:
         )
         bound = (benchmark or 0) + 2 * max(reading.largest for reading in readings)
         certified = complete and benchmark is not None and reach(bound) < self.limit
-        each = [self._judge(answers, reading, benchmark, complete) for reading in readings]
+        calm = answers[~self._feedback.flags[answers]]
+        unflagged = cache(lambda: self._delta(calm, self._feedback.benchmark[calm]) or 0)
+        scale, each = self._feedback.scale, []
+        # Landmarks are only some of the outcomes, so one that fits need not be the one meant.
+        listed = self._feedback.outcomes is not None or scale.levels is not None
+        for reading in readings:
+            if listed and (known := reading.exact) is not None:
+                least = most = self._delta(answers, known) or 0.0
+            else:
+                # Propositions 2 and 1. The first holds among the answers that are not flags.
+                least = max(0.0, unflagged() - 2 * reading.nearer)
+                most = min(scale.span, (benchmark or 0) + 2 * reading.largest)
+            each.append(self._judge(least, most, complete))
         return for_every_reading(each, self.limit)._replace(certified=certified)
 
-    def _judge(
-        self, answers: Positions, reading: Reading, benchmark: float | None, complete: bool
-    ) -> Judgement:
-        feedback, scale = self._feedback, self._feedback.scale
-        known = reading.exact if feedback.outcomes is not None or scale.levels is not None else None
-        if known is not None:
-            least = most = self._delta(answers, known) or 0.0
-        else:
-            # Propositions 2 and 1. The first holds among the answers that are not flags.
-            calm = answers[~feedback.flags[answers]]
-            least = max(
-                0.0, (self._delta(calm, feedback.benchmark[calm]) or 0) - 2 * reading.nearer
-            )
-            most = min(scale.span, (benchmark or 0) + 2 * reading.largest)
+    def _judge(self, least: float, most: float, complete: bool) -> Judgement:
+        scale = self._feedback.scale
         standing: Standing = "undetermined"
         remark = UNSETTLED if complete else _TOO_MANY_GAPS
         if exceeds(least, self.limit, scale.type):

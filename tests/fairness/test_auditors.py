@@ -10,6 +10,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 import ncfair
 from ncfair.fairness.auditors_flagged import flagged_rate
 from ncfair.fairness.auditors_targets import UNSETTLED, Judgement, for_every_reading
+from ncfair.report.formats import FORMATS, render
 from tests.command import ncfair as run
 
 PARITY = "statistical_parity(delta = 0.2)"
@@ -61,6 +62,14 @@ def test_three_verdicts_and_the_interval_of_statsmodels():
     low, high = confint_proportions_2indep(a, 1000, b, 1000, method="newcomb")
     assert gaps.high["even"] == pytest.approx(max(high, -low))
     assert gaps.value["even"] == pytest.approx(abs(a - b) / 1000)
+
+
+def test_a_report_without_people_names_no_auditor():
+    table = people(400)
+    report = program().auditors(table, answers(table, Zelda=table.group == "a"), key="id")
+    named = {x: "Zelda" in render(report, x) for x in FORMATS}
+    assert named == {"text": True, "json": True, "html": True, "sarif": False, "junit": False}
+    assert not any("Zelda" in render(report, x, people=False) for x in FORMATS)
 
 
 def test_about_how_many_answers_it_takes():

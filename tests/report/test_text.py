@@ -3,6 +3,7 @@ import unicodedata
 from dataclasses import replace
 
 from ncfair.findings import Heading, Region
+from ncfair.report.cells import spelled
 from ncfair.report.formats import render
 from ncfair.report.text import render_table
 from tests.report.samples import AWKWARD, finding, report_of, table, whole_report
@@ -112,3 +113,12 @@ def test_a_wide_table_stacks_its_titles_and_drops_empty_remarks():
         ["Rows"],
         ["A", "to", "go"],
     ]
+
+
+def test_a_tiny_share_is_only_bounded_unless_the_limit_is_as_tiny():
+    assert [spelled(share, "share") for share in (0.0, 7e-216, 2e-5)] == [
+        "0.0%",
+        "<0.001%",
+        "0.002%",
+    ]
+    assert spelled(2e-6, "share", [1e-6]) == "0.0002%"
