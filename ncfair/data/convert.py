@@ -242,12 +242,8 @@ def differences(first: Converted, second: Converted) -> NDArray[np.bool_]:
     codes: dict[str, int] = {}
 
     def spelled_out(converted: Converted) -> tuple[NDArray[Any], NDArray[Any]]:
-        values, known, labels = (
-            converted.column.values,
-            converted.column.known,
-            converted.column.labels,
-        )
-        if labels:
+        values, known = converted.column.values, converted.column.known
+        if labels := converted.column.labels:
             shared = [codes.setdefault(label, len(codes)) for label in labels]
             values = np.array(shared).take(values, mode="clip")
         state = np.ones(size, np.int8) if known is None else known.astype(np.int8)
@@ -277,12 +273,6 @@ def objects_of(cells: Cells) -> list[Any]:
         None if days.known is not None and not days.known[position] else _day_or_text(day)
         for position, day in enumerate(days.values.astype("datetime64[D]"))
     ]
-
-
-def marked_cells(cells: Cells) -> list[str]:
-    """Distinct text cells with a point or a comma in them: enough to show a column's habits."""
-    texts = (cell for cell in objects_of(cells) if isinstance(cell, str))
-    return list(dict.fromkeys(text for text in texts if "." in text or "," in text))[:1000]
 
 
 def _of_one_type(cells: list[Any]) -> pa.Array | None:

@@ -62,11 +62,8 @@ def read_date(text: str, date_format: str | None) -> date:
     raise Unreadable(f"the input's format is {quote(date_format)}")
 
 
-def formats_for(text: str) -> list[str]:
+def _formats_for(match: re.Match[str]) -> list[str]:
     """The formats that could be meant by a date that ends in its year."""
-    match = _YEAR_LAST.fullmatch(_TIME.sub("", text.strip()))
-    if match is None:
-        return []
     gap, year = match[2], "%Y" if len(match[4]) == 4 else "%y"
     orders = {f"%d{gap}%m{gap}{year}": match[3], f"%m{gap}%d{gap}{year}": match[1]}
     return [order for order, month in orders.items() if int(month) <= 12]
@@ -78,7 +75,7 @@ def _read_usual(text: str) -> date:
             month = match["month"].lower()
             number = int(month) if month.isdigit() else _MONTH_NUMBERS.get(month, 0)
             return _day(int(match["year"]), number, int(match["day"]))
-    if (match := _YEAR_LAST.fullmatch(text)) and (formats := formats_for(text)):
+    if (match := _YEAR_LAST.fullmatch(text)) and (formats := _formats_for(match)):
         first, second, year = int(match[1]), int(match[3]), match[4]
         advice = "declare the input as " + " or ".join(f'date("{each}")' for each in formats)
         if len(year) == 2:

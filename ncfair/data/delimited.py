@@ -20,11 +20,12 @@ from ncfair.data.records import Dialect, Record
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.data.streams import LONGEST_ROW, TextStream
 from ncfair.errors import DataError
+from ncfair.wording import counted
 
-_SEPARATORS = ",;\t|"
 _LINE_END = re.compile(rb"\r\n?|\n")
 _EXCEL_HINT = re.compile(rb'"?sep=([\t !#-/:-@\[-`{-~])"?(?:\r\n?|\n)', re.IGNORECASE)
 _FIRST_ROWS = 20
+_UNUSED_ROWS = 1000
 
 
 class _Block(NamedTuple):
@@ -74,28 +75,31 @@ class DelimitedSource(Source):
             pending = pending[cut.end :]
 
     def sample(self) -> Chunk:
-        body = self._body + b"\n" * self._text.is_all_in_head
-        cut = self._dialect.cut(body)
-        [chunk] = self._read(_Block(body[: cut.end], self._body_line, cut.is_regular))
+        [chunk] = self._read(self._first_block())
         return chunk.cut(0, SAMPLE_ROWS)
 
-    def unused_cells(self) -> Iterable[Sequence[str]]:
-        body = self._body + b"\n" * self._text.is_all_in_head
-        records = self._dialect.records(body[: self._dialect.cut(body).end])
-        columns = zip_longest(*(each.cells for each in islice(records, 1000)), fillvalue=b"")
+    def unused_cells(self) -> Iterable[list[str]]:
+        records = islice(self._dialect.records(self._first_block().text), _UNUSED_ROWS)
+        columns = zip_longest(*(each.cells for each in records), fillvalue=b"")
         used = {position for found in self.positions.values() for position in found}
         return [_texts(cells) for at, cells in enumerate(columns) if at not in used]
+
+    def _first_block(self) -> _Block:
+        body = self._body + b"\n" * self._text.is_all_in_head
+        cut = self._dialect.cut(body)
+        return _Block(body[: cut.end], self._body_line, cut.is_regular)
 
     def _find_header(self) -> _Header:
         head, inputs, options = self._text.head, self.request.inputs, self.request.options
         hint = _EXCEL_HINT.match(head)
         top = hint.end() if hint else 0
-        if not head[top:].strip(b" \r\n" + _SEPARATORS.encode()):
+        if not head[top:].strip(b",;\t| \r\n"):
             raise data_error(f"{self._text.name} is empty")
         ends = islice(_LINE_END.finditer(head, top), HEADER_ROWS - 1)
         starts = [top, *(end.end() for end in ends)]
         # A table of one column shows no separator, and its commas may be decimal marks.
-        shown = [mark for mark in _SEPARATORS if mark in ",;" or mark.encode() in head]
+        usual = ";," if options.decimal == "," else ",;"
+        shown = [*usual, *(mark for mark in "\t|" if mark.encode() in head)]
         dialects = [
             Dialect(mark) for mark in options.separator or (hint and hint[1].decode()) or shown
         ]
@@ -188,9 +192,11 @@ class DelimitedSource(Source):
             help = "complete the row, or remove it if it is a note or a total"
             if count > len(self.names):
                 help = f"a value that holds {self._dialect.separator!r} must be in double quotes"
+                if len(self.names) == 1:
+                    help += "; for a column of decimal commas, pass `--decimal ,`"
             return data_error(
                 f"{self._text.name}, line {self._line_of(block, record)}: "
-                f"this row has {count} cell{'s' * (count != 1)}, but {expected}",
+                f"this row has {counted(count, 'cell')}, but {expected}",
                 help,
             )
         return data_error(f"{self._text.name}: {otherwise}")

@@ -1,15 +1,14 @@
-"""Numbers as people write them, and which of `.` and `,` is the decimal mark."""
+"""Numbers as people write them, under either decimal mark."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
 from ncfair.data.faults import Ambiguous, Unreadable, quote
 
-_OTHER = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
 _PLAIN_SPELLING = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 _FLAGS = "pass `--decimal .` if the table has decimal points, or `--decimal ,` for decimal commas"
@@ -18,7 +17,7 @@ _FLAGS = "pass `--decimal .` if the table has decimal points, or `--decimal ,` f
 def _grammar(mark: str) -> re.Pattern[str]:
     # Groups of three, or of two before the last three as in India.
     grouped = (
-        rf"[1-9]\d{{0,2}}(?P<gap>[{_OTHER[mark]} '])(?:(?:\d{{3}}(?P=gap))*|(?:\d\d(?P=gap))+)"
+        rf"[1-9]\d{{0,2}}(?P<gap>[{OTHER_MARK[mark]} '])(?:(?:\d{{3}}(?P=gap))*|(?:\d\d(?P=gap))+)"
     )
     return re.compile(
         rf"(?P<sign>[+-]?)(?=[{mark}]?\d)(?P<whole>\d*|{grouped}\d{{3}})"
@@ -27,7 +26,7 @@ def _grammar(mark: str) -> re.Pattern[str]:
     )
 
 
-_GRAMMARS = {mark: _grammar(mark) for mark in _OTHER}
+_GRAMMARS = {mark: _grammar(mark) for mark in OTHER_MARK}
 
 
 class Notation(NamedTuple):
@@ -63,39 +62,12 @@ def read_number(text: str, notation: Notation) -> Decimal:
         raise Ambiguous(f"{quote(text)} can be read two ways, as {first} or {second}", _FLAGS)
     if mark is None or mark in found:
         return next(iter(found.values()))
-    expected, other = _NAMES[mark], _OTHER[mark]
+    expected, other = _NAMES[mark], OTHER_MARK[mark]
     if settled:
         raise Unreadable(
             f"this column is read with a decimal {expected}; `--decimal {other}` changes that"
         )
     raise Ambiguous(f"{quote(text)} is a number only with a decimal {_NAMES[other]}", _FLAGS)
-
-
-def marks_shown(cells: Iterable[str], *, whole: bool, usual: str | None) -> set[str]:
-    """The decimal marks that these cells prove: 12,5 and 1.234.567 each prove the comma.
-
-    Among `whole` numbers 1,234 proves the point too, where that is the `usual` mark anyway.
-    """
-    proved: set[str] = set()
-    likely: set[str] = set()
-    for cell in cells:
-        found = readings(cell.strip())
-        if len(found) == 1:
-            proved.update(found)
-        elif found and whole and usual and not is_whole(found[_OTHER[usual]]):
-            likely.add(usual)
-    return proved or likely
-
-
-def settle(own: set[str], elsewhere: set[str], usual: str | None, *, trusted: bool) -> Notation:
-    """From the marks shown in a column and in the table's other numbers.
-
-    `trusted`: the format all but rules out any mark but the `usual` one.
-    """
-    shown = own or elsewhere
-    if len(shown) == 1 and (own or not trusted or usual in shown):
-        return Notation(min(shown), settled=True)
-    return Notation(usual if trusted and not shown else None)
 
 
 def is_whole(number: Decimal) -> bool:

@@ -122,10 +122,8 @@ class ParquetSource(Source):
                 continue
             reader = _Reader(file, self._places_in(file), self.request, self._folder is not None)
             for group in groups:
-                rows, read = (
-                    file.group_sizes[group],
-                    partial(reader.chunks, group, starts[group], step),
-                )
+                rows = file.group_sizes[group]
+                read = partial(reader.chunks, group, starts[group], step)
                 if rows <= step * _PART_BATCHES:
                     done += rows
                     yield Part(read, rows, done / len(self._rows))

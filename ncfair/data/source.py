@@ -78,7 +78,7 @@ class Source(ABC):
     def sample(self) -> Chunk:
         """The first rows, up to SAMPLE_ROWS: the same ones whatever the size of batches."""
 
-    def unused_cells(self) -> Iterable[Sequence[str]]:
+    def unused_cells(self) -> Iterable[list[str]]:
         """The first cells of each column that no input reads, where all of a table is text."""
         return ()
 

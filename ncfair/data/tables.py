@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -17,11 +17,11 @@ import pyarrow as pa
 from ncfair.data.arrays import both
 from ncfair.data.cells import tidy
 from ncfair.data.columns import Batch, Column
-from ncfair.data.convert import Converted, Converter, differences, marked_cells
+from ncfair.data.convert import Converted, Converter, differences
 from ncfair.data.cores import core_count
 from ncfair.data.faults import data_error, first_line, quote
 from ncfair.data.files import file_source, name_of
-from ncfair.data.numbers import Notation, marks_shown, readings, settle
+from ncfair.data.marks import Marks
 from ncfair.data.options import ReadOptions
 from ncfair.data.source import Cells, Chunk, Part, Request, Source
 from ncfair.errors import DataError
@@ -83,11 +83,11 @@ class Table:
         self._source, self._start, self._sha256 = source, start, sha256
         self._inputs = source.request.inputs
         self._resources = resources or ExitStack()
+        self._marks = Marks(source)
         self._converters = {
             index: self.converter(input, source.positions[index][0])
             for index, input in self._inputs.items()
         }
-        self._marks: dict[tuple[int, Kind], set[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +104,7 @@ class Table:
         return self._source.shares(rows)
 
     def converter(self, input: Input, position: int) -> Converter:
-        return Converter(input, partial(self._notation, position, input.type.kind))
+        return Converter(input, partial(self._marks.notation, position, input.type.kind))
 
     def map(self, work: Callable[[Batch], T], task: str = "Reading") -> Iterator[T]:
         """The results of `work` in table order, on at least one batch. Call it once.
@@ -243,42 +243,6 @@ class Table:
         table = "" if self.path is None else f"{name_of(self.path)}, "
         detail = "" if chunk.locate is None else f" ({chunk.locate(position)})"
         return f"{table}row {start + position + 1}{detail}"
-
-    @cached_property
-    def _sample(self) -> Chunk:
-        return self._source.sample()
-
-    def _notation(self, position: int, kind: Kind) -> Notation:
-        source = self._source
-        if source.request.options.decimal is not None:
-            return Notation(source.request.options.decimal, settled=True)
-        own = self._marks_shown(position, kind)
-        elsewhere = {
-            mark
-            for index, input in self._inputs.items()
-            if input.type.is_number and not own
-            for mark in self._marks_shown(source.positions[index][0], input.type.kind)
-        }
-        if not own and not elsewhere and marked_cells(self._sample.columns[position]):
-            # What no input calls a number may be a code, so it can only confirm or cast doubt.
-            if self._unused_marks - {source.usual_mark}:
-                return Notation(None)
-            elsewhere = self._unused_marks
-        return settle(own, elsewhere, source.usual_mark, trusted=source.trusts_mark)
-
-    @cached_property
-    def _unused_marks(self) -> set[str]:
-        columns = map(marked_cells, self._source.unused_cells())
-        numbers = [cells for cells in columns if all(readings(cell.strip()) for cell in cells)]
-        return marks_shown(chain(*numbers), whole=False, usual=None)
-
-    def _marks_shown(self, position: int, kind: Kind) -> set[str]:
-        if (position, kind) not in self._marks:
-            cells = marked_cells(self._sample.columns[position])
-            usual = self._source.usual_mark
-            shown = marks_shown(cells, whole=kind is Kind.INT, usual=usual)
-            self._marks[position, kind] = shown & set(self._source.marks)
-        return self._marks[position, kind]
 
 
 def _cancel(end: Future[int], _: object) -> None:

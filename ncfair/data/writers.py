@@ -6,7 +6,7 @@ import gzip
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -203,7 +203,7 @@ class _ParquetWriter(Writer):
         return pa.Table.from_arrays(arrays, names=_distinct(names))
 
 
-def _to_arrow(type: Type, column: Column, composed: Any) -> pa.Array:
+def _to_arrow(type: Type, column: Column, composed: Callable[[str], str]) -> pa.Array:
     values, known = column.values, column.known
     if type.is_label:
         return from_strings([*map(composed, column.labels)]).take(from_numpy(values, known))
@@ -223,9 +223,7 @@ def _as_text(cells: Cells) -> pa.Array:
     if not isinstance(cells, list):
         if pa.types.is_dictionary(cells.type):
             return _as_text(cells.dictionary_decode())
-        if not isinstance(cells.type, pa.BaseExtensionType) and not pa.types.is_duration(
-            cells.type
-        ):
+        if not (isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_duration(cells.type)):
             with suppress(pa.ArrowException):
                 return cells.cast(pa.string())
     return from_strings([written(cell) or None for cell in objects_of(cells)])

@@ -95,6 +95,13 @@ def test_one_column_with_decimal_commas(saved):
         assert table.names == ["pay"]
 
 
+def test_one_column_whose_first_decimal_comma_is_far_down(saved):
+    path = saved("pay\n" + "1\n" * 30 + "2,5\n")
+    assert rows(path, "pay: real", decimal=",")[-1] == (2.5,)
+    with pytest.raises(DataError, match=r"line 32.*\nhelp: .*--decimal ,"):
+        rows(path, "pay: real")
+
+
 def test_the_header_of_a_joined_file_is_no_person(saved):
     with pytest.raises(DataError, match=r"row 3 \(line 4\): this row repeats the header"):
         rows(saved("a,b\na,y\nx,b\n\ufeffa,b\nz,w\n"), "a: text; b: text")
