@@ -173,6 +173,7 @@ def gradient_flow(
 def _open(model: object, people: Columns, *, encoded: bool) -> tuple[Landscape, tuple[Any, ...]]:
     """The landscape, and the classes in the order of the model's scores."""
     bound = bind_matrix(model, people.features, people.named)
+    bound.spellings.check_texts(people.arrays)
     single = any(array.dtype == np.float32 for array in people.arrays)
     return landscape(bound, encoded=encoded, single=single), bound.classes
 

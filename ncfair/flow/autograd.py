@@ -10,6 +10,7 @@ import torch
 
 from ncfair.errors import ModelError
 from ncfair.flow.terrain import Settings, Standing, Targets, right_classes, standing_from_logits
+from ncfair.models.pytorch import float_type
 from ncfair.models.structure import Floats
 
 _NO_GRADIENT = (
@@ -29,8 +30,7 @@ class Autograd:
         with torch.inference_mode(False):
             self._module = copy.deepcopy(module).requires_grad_(False)
         self._gives_probabilities = gives_probabilities
-        dtypes = (weights.dtype for weights in module.parameters())
-        self._dtype = next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
+        self._dtype = float_type(module)
 
     def standing(self, points: Floats, targets: Targets) -> Standing:
         with torch.no_grad():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -18,12 +17,13 @@ from ncfair.ir.types import Kind, Value
 from ncfair.models.arrays import ArrayRuntime
 from ncfair.models.building import activate
 from ncfair.models.comparison import compare
-from ncfair.models.matching import check_levels, class_index, feature_order
+from ncfair.models.matching import Spellings, class_index, feature_order
 from ncfair.models.runtime import Columns, Output, Runtime
-from ncfair.models.structure import Floats, Structure, Untranslatable, sigmoid, softmax
+from ncfair.models.structure import Column, Floats, Structure, Untranslatable, sigmoid, softmax
 
 _DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.DATE: np.int64, Kind.REAL: np.float64}
 _PROBABILITY_SLACK = 1e-4
+_ASKED_AGAIN = 16
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Bound:
         self._order = feature_order(runtime, features, by_name)
         runtime.check([features[position] for position in self._order], by_name)
         self._names = runtime.names or ([name for name, _ in features] if by_name else None)
+        self._is_steady = False
+        self._translation, columns = self._translate()
+        self.spellings = Spellings(features, columns)
         self._output, classes = runtime.output or "value", runtime.classes or ()
         if runtime.output is None:
             self._output, count = self._look_at_outputs(classify or outcome is not None)
@@ -66,12 +69,11 @@ class Bound:
                 "this model gives one value and has no classes, so it takes no outcome\n"
                 "help: leave out `outcome`"
             )
+        self.may_be_logit = runtime.output is None and not self.is_classifier
         self.classes = classes if self.is_classifier else ()
         if classify and self.classes:
             outcome = self.classes[-1]
         self._class = class_index(classes, outcome) if self.is_classifier else 0
-        if self._translation:
-            check_levels(features, self._translation.columns)
 
     def __eq__(self, other: object) -> bool:
         """Only if the two must predict alike."""
@@ -101,7 +103,9 @@ class Bound:
     def predict(self, columns: Sequence[NDArray[Any]]) -> Floats:
         if not len(columns[0]):
             return np.empty(0)
+        self.spellings.check_texts(columns)
         outputs = self._run(columns)
+        self._require_steady(columns, outputs)
         if self._output == "value":
             if outputs.shape[1] != 1:
                 raise ModelError(
@@ -141,29 +145,32 @@ class Bound:
 
     @cached_property
     def _checked(self) -> Structure | str:
-        if self._translation is None:
-            return self._obstacle
-        if isinstance(self._runtime, ArrayRuntime):  # which runs the structure itself
-            return self._translation
+        structure = self._translation
+        if isinstance(structure, str):
+            return structure
         try:
-            compare(self, self._translation)
-        except Untranslatable as obstacle:
-            return str(obstacle)
-        return self._translation
-
-    @cached_property
-    def _translation(self) -> Structure | None:
-        try:
-            structure = self._runtime.translate(len(self._order))
             if self._output == "logits":
                 structure = activate(structure, "softmax" if structure.width > 1 else "sigmoid")
+            if self.is_classifier:
+                structure = structure.for_class(self._class)
+            if not isinstance(self._runtime, ArrayRuntime):  # which runs the structure itself
+                compare(self, structure)
         except Untranslatable as obstacle:
-            self._obstacle = str(obstacle)
-            return None
-        if self.is_classifier:
-            structure = structure.for_class(self._class)
-        columns = (replace(c, feature=self._order[c.feature]) for c in structure.columns)
-        return replace(structure, columns=tuple(columns))
+            return str(obstacle)
+        return structure
+
+    def _translate(self) -> tuple[Structure | str, Sequence[Column]]:
+        """The model's own outputs or the obstacle, and as many of its columns as can be read."""
+
+        def as_given(columns: Sequence[Column]) -> tuple[Column, ...]:
+            return tuple(replace(c, feature=self._order[c.feature]) for c in columns)
+
+        try:
+            structure = self._runtime.translate(len(self._order))
+        except Untranslatable as obstacle:
+            return str(obstacle), as_given(obstacle.columns)
+        structure = replace(structure, columns=as_given(structure.columns))
+        return structure, structure.columns
 
     def _run(self, columns: Columns) -> Floats:
         size, block = len(columns[0]), self._runtime.block_rows
@@ -173,7 +180,7 @@ class Bound:
             rows = np.minimum(np.arange(start, start + step), size - 1)
             try:
                 raw = self._runtime.run([columns[at][rows] for at in self._order], self._names)
-                outputs = np.asarray(raw, dtype=np.float64)
+                outputs = np.array(raw, dtype=np.float64, ndmin=step == 1)
             except Error:
                 raise
             except Exception as error:
@@ -186,19 +193,45 @@ class Bound:
             pieces.append(outputs.reshape(step, -1))
         return np.concatenate(pieces)[:size]
 
+    def _require_steady(self, columns: Columns, outputs: Floats) -> None:
+        """Once, ask again about a few people without the others."""
+        count = min(len(outputs) // 2, _ASKED_AGAIN)
+        if self._is_steady or not count:
+            return
+        first, again = outputs[:count], self._run([column[:count] for column in columns])
+        slack = 1e-3 * np.abs(first).max(initial=0, where=np.isfinite(first))
+        if first.shape != again.shape or not np.allclose(first, again, atol=slack, equal_nan=True):
+            raise ModelError(
+                "the model gives the same person different results, by chance or according to who"
+                " else is in the batch\n"
+                "help: look for dropout without `training=self.training`, a softmax with `dim=0`,"
+                " or scaling by the batch's own mean or maximum"
+            )
+        self._is_steady = count == _ASKED_AGAIN
+
     def _look_at_outputs(self, classify: bool) -> tuple[Output, int]:
-        """What a bare network gives, and how many of them. Probabilities show by their range."""
-        outputs = self._run(self._trial(np.ones((1, len(self.features)))))
-        count = outputs.shape[1]
-        # A network that looks its inputs up in a table may refuse arbitrary numbers.
-        with suppress(ModelError):
-            wide = np.sin(np.arange(64.0 * len(self.features)) ** 2).reshape(64, -1)
-            outputs = self._run(self._trial(wide * np.geomspace(1, 1e6, 64)[:, None]))
-        outputs = outputs[np.isfinite(outputs).all(axis=1)]
-        in_range = len(outputs) > (count == 1) and outputs.min() >= 0 and outputs.max() <= 1 + 1e-6
-        if in_range and (count == 1 or np.allclose(outputs.sum(axis=1), 1, atol=1e-4)):
-            return "probabilities", count
-        return "logits" if count > 1 or classify else "value", count
+        """What a bare network gives, and how many. Its last layer tells, or else their range."""
+        wide = np.sin(np.arange(64.0 * len(self.features)) ** 2).reshape(64, -1)
+        trial = self._trial(wide * np.geomspace(1, 1e6, 64)[:, None])
+        try:
+            outputs = self._run(trial)
+        except ModelError:  # a network that looks its inputs up in a table may refuse those
+            outputs = self._run(trial := self._trial(np.ones_like(wide[:1])))
+        self._require_steady(trial, outputs)
+        outputs, count = outputs[np.isfinite(outputs).all(axis=1)], outputs.shape[1]
+        if isinstance(self._translation, Structure):
+            squashed = self._translation.is_squashed
+        else:
+            squashed = len(outputs) > (count == 1) and bool(np.all(abs(outputs - 0.5) < 0.500001))
+        if not squashed:
+            return "logits" if count > 1 or classify else "value", count
+        if count > 1 and not np.allclose(outputs.sum(axis=1), 1, atol=_PROBABILITY_SLACK):
+            raise ModelError(
+                f"the model gives {count} probabilities that do not add up to 1, so they are not"
+                " those of classes\n"
+                "help: make it give logits or a softmax, or only the one that is meant"
+            )
+        return "probabilities", count
 
     def _trial(self, numbers: Floats) -> Columns:
         return [

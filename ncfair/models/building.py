@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -70,13 +70,21 @@ def activate(
     return _with_layer(structure, activation)
 
 
+def leaky_relu(structure: Structure, slope: float) -> Structure:
+    """relu(x) - slope × relu(-x)."""
+    same = np.eye(structure.width)
+    both = activate(affine(structure, np.hstack([same, -same])), "relu")
+    return affine(both, np.vstack([same, -slope * same]))
+
+
 def _with_layer(structure: Structure, activation: Literal["relu", "tanh", "sigmoid"]) -> Structure:
     if not isinstance(structure.body, Dense):
         raise Untranslatable(f"it puts the result of its trees through {activation}")
     *hidden, last = structure.body.layers
-    width = len(last.bias)
-    layers = (*hidden, last._replace(activation=activation), Layer(np.eye(width), np.zeros(width)))
-    return replace(structure, body=Dense(layers))
+    same = Layer(np.eye(len(last.bias)), np.zeros(len(last.bias)))
+    sizes = structure.body.sizes.then(same._replace(activation=activation))
+    layers = (*hidden, last._replace(activation=activation), same)
+    return replace(structure, body=Dense(layers, sizes))
 
 
 def look_up(column: Column, table: Mapping[Any, float], default: float) -> Column:
@@ -99,6 +107,13 @@ def look_up(column: Column, table: Mapping[Any, float], default: float) -> Colum
     return Column(column.feature, levels, default)
 
 
-def one_hot(column: Column, levels: Sequence[Any], default: float) -> list[Column]:
-    zeros = dict.fromkeys(levels, 0.0)
-    return [look_up(column, zeros | {level: 1.0}, default) for level in levels]
+def one_hot(column: Column, codes: Mapping[Any, int], default: Sequence[float]) -> list[Column]:
+    """A column for each code, with its value for a level that has none."""
+    return [
+        look_up(column, {level: own == code for level, own in codes.items()}, unknown)
+        for code, unknown in enumerate(default)
+    ]
+
+
+def numbered(levels: Iterable[Any]) -> dict[Any, int]:
+    return {level: code for code, level in enumerate(levels)}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ncfair.models.building import activate, affine, floats, look_up, one_hot, unchanged
+from ncfair.models.building import activate, affine, floats, look_up, numbered, one_hot, unchanged
 from ncfair.models.structure import (
     FLOAT32,
     Column,
@@ -56,10 +57,12 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
         for _, step in estimator.steps[:-1]:
             columns = _transform(step, columns)
         return _predictor(estimator.steps[-1][1], columns)
-    if name in ("GridSearchCV", "RandomizedSearchCV"):
+    if name.removeprefix("Halving") in ("GridSearchCV", "RandomizedSearchCV", "RandomSearchCV"):
         return _predictor(estimator.best_estimator_, columns)
     if name == "FrozenEstimator":
         return _predictor(estimator.estimator, columns)
+    if name in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+        return _predictor(estimator.estimator_, columns)
     if name in _LINEAR_REGRESSORS:
         return _linear(estimator, columns)
     if name in ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis") or (
@@ -75,7 +78,24 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
         return _boosting(estimator, columns)
     if family == "HistGradientBoosting":
         return _histogram_boosting(estimator, columns)
-    raise Untranslatable(f"it uses {name}")
+    raise Untranslatable(f"it uses {name}", [*columns, *_inner_columns(estimator, columns)])
+
+
+def _inner_columns(wrapper: Any, columns: Sequence[Column]) -> Sequence[Column]:
+    """Those of a pipeline inside a calibrator, a vote or the like."""
+    members = getattr(wrapper, "calibrated_classifiers_", None)
+    members = [member.estimator for member in members or ()]
+    members += [
+        getattr(wrapper, "regressor_", None),
+        *getattr(wrapper, "named_estimators_", {}).values(),
+    ]
+    found: list[Column] = []
+    for member in filter(lambda member: _class_name(member) == "Pipeline", members):
+        try:
+            found += _predictor(member, columns).columns
+        except Untranslatable as obstacle:
+            found += obstacle.columns
+    return found
 
 
 def _linear(estimator: Any, columns: Sequence[Column]) -> Structure:
@@ -91,7 +111,7 @@ def _network(estimator: Any, columns: Sequence[Column]) -> Structure:
         if name in ("relu", "tanh", "logistic", "softmax"):
             structure = activate(structure, "sigmoid" if name == "logistic" else name)
         elif name != "identity":
-            raise Untranslatable(f"it uses the activation {name}")
+            raise Untranslatable(f"it uses the activation {name}", columns)
     return structure
 
 
@@ -109,18 +129,18 @@ def _forest(estimator: Any, columns: Sequence[Column]) -> Structure:
     return Structure(_in_float32(columns), Trees(trees, np.zeros(trees[0].values.shape[1])))
 
 
-def _link(estimator: Any) -> tuple[Link, float]:
+def _link(estimator: Any, columns: Sequence[Column]) -> tuple[Link, float]:
     """The link, and what the scores are multiplied by before it."""
     name = type(estimator._loss.link).__name__
     if name not in _LINKS:
-        raise Untranslatable(f"it uses the loss {estimator.loss}")
+        raise Untranslatable(f"it uses the loss {estimator.loss}", columns)
     return _LINKS[name], 2.0 if name == "HalfLogitLink" else 1.0
 
 
 def _boosting(estimator: Any, columns: Sequence[Column]) -> Structure:
     if estimator.init not in (None, "zero"):
-        raise Untranslatable(f"it starts from {_class_name(estimator.init)}")
-    link, factor = _link(estimator)
+        raise Untranslatable(f"it starts from {_class_name(estimator.init)}", columns)
+    link, factor = _link(estimator, columns)
     base = floats(estimator._raw_predict_init(np.zeros((1, len(columns)), np.float32))[0])
     steps = np.eye(len(base)) * estimator.learning_rate * factor
     trees = tuple(
@@ -160,7 +180,7 @@ def _histogram_boosting(estimator: Any, given: Sequence[Column]) -> Structure:
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
             values = np.outer(nodes["value"], np.eye(len(base))[score])
             trees.append(Tree(column, threshold, left, nodes["right"].astype(np.intp), values))
-    return Structure(tuple(columns), Trees(tuple(trees), base), _link(estimator)[0])
+    return Structure(tuple(columns), Trees(tuple(trees), base), _link(estimator, columns)[0])
 
 
 def _transform(step: Any, columns: Sequence[Column]) -> Sequence[Column]:
@@ -172,14 +192,7 @@ def _transform(step: Any, columns: Sequence[Column]) -> Sequence[Column]:
                 columns = _transform(part, columns)
             return columns
         case "ColumnTransformer":
-            chosen = step._transformer_to_input_indices
-            return [
-                column.then(Step("multiply", weight)) if weight else column
-                for key, part, _ in step.transformers_
-                if len(chosen[key])
-                for weight in [(step.transformer_weights or {}).get(key)]
-                for column in _transform(part, [columns[position] for position in chosen[key]])
-            ]
+            return _side_by_side(step, columns)
         case "FunctionTransformer" if step.func is None:
             return columns
         case "StandardScaler":
@@ -192,24 +205,47 @@ def _transform(step: Any, columns: Sequence[Column]) -> Sequence[Column]:
             return _each(_each(columns, "multiply", step.scale_), "add", step.min_)
         case "MaxAbsScaler" if not getattr(step, "clip", False):
             return _each(columns, "divide", step.scale_)
-        case "SimpleImputer" if _is_nan(step.missing_values) and not step.add_indicator:
+        case "SimpleImputer" if _is_nothing(step.missing_values):
             # Nothing is missing by the time that the model is asked.
-            return [c for c, fill in zip(columns, step.statistics_, strict=True) if fill == fill]
-        case "OneHotEncoder" if not step._infrequent_enabled:
+            kept = [c for c, fill in zip(columns, step.statistics_, strict=True) if fill == fill]
+            marked = step.indicator_.features_ if step.add_indicator else ()
+            return kept + [columns[position].then(Step("multiply", 0)) for position in marked]
+        case "OneHotEncoder":
             return _one_hot(step, columns)
-        case "OrdinalEncoder" if not step._infrequent_enabled:
+        case "OrdinalEncoder":
             unknown = np.nan if step.handle_unknown == "error" else float(step.unknown_value)
+            return [look_up(c, _codes(step, at), unknown) for at, c in enumerate(columns)]
+        case "TargetEncoder" if step.target_type_ != "multiclass":
+            parts = zip(columns, step.categories_, step.encodings_, strict=True)
             return [
-                look_up(column, {level: code for code, level in enumerate(levels)}, unknown)
-                for column, levels in zip(columns, step.categories_, strict=True)
+                look_up(column, dict(zip(levels, means, strict=True)), float(step.target_mean_))
+                for column, levels, means in parts
             ]
         case "VarianceThreshold" | "SelectKBest" | "SelectPercentile" | "SelectFromModel" | "RFE":
             return [columns[position] for position in step.get_support(indices=True)]
-    raise Untranslatable(f"it uses {name}")
+    raise Untranslatable(f"it uses {name}", columns)
 
 
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and value != value
+def _side_by_side(step: Any, given: Sequence[Column]) -> list[Column]:
+    columns: list[Column] = []
+    obstacles = []
+    for key, part, _ in step.transformers_:
+        chosen = [given[position] for position in step._transformer_to_input_indices[key]]
+        try:
+            made = _transform(part, chosen) if chosen else []
+        except Untranslatable as obstacle:
+            obstacles.append(str(obstacle))
+            made = obstacle.columns
+        weight = (step.transformer_weights or {}).get(key)
+        columns += made if weight is None else (c.then(Step("multiply", weight)) for c in made)
+    if obstacles:
+        raise Untranslatable(obstacles[0], columns)
+    return columns
+
+
+def _is_nothing(value: Any) -> bool:
+    """NaN, None or pandas' NA, as opposed to a code such as -1 or "?"."""
+    return not isinstance(value, str | Real) or bool(value != value)
 
 
 def _each(columns: Sequence[Column], operation: Any, operands: Any) -> Sequence[Column]:
@@ -219,12 +255,28 @@ def _each(columns: Sequence[Column], operation: Any, operands: Any) -> Sequence[
     return [column.then(Step(operation, operand)) for column, operand in pairs]
 
 
+def _rare_codes(encoder: Any, position: int) -> Any:
+    """Where the feature has infrequent levels, each level's code. They share the last."""
+    return (
+        encoder._default_to_infrequent_mappings[position] if encoder._infrequent_enabled else None
+    )
+
+
+def _codes(encoder: Any, position: int) -> dict[Any, int]:
+    levels, codes = encoder.categories_[position].tolist(), _rare_codes(encoder, position)
+    # An ordinal encoder has no code for NaN, which comes last.
+    return numbered(levels) if codes is None else dict(zip(levels, codes.tolist(), strict=False))
+
+
 def _one_hot(encoder: Any, columns: Sequence[Column]) -> list[Column]:
-    unknown = np.nan if encoder.handle_unknown == "error" else 0.0
-    dropped = [None] * len(columns) if encoder.drop_idx_ is None else encoder.drop_idx_
-    return [
-        indicator
-        for column, levels, drop in zip(columns, encoder.categories_, dropped, strict=True)
-        for position, indicator in enumerate(one_hot(column, levels.tolist(), unknown))
-        if position != drop
-    ]
+    dropped = encoder._drop_idx_after_grouping
+    made: list[Column] = []
+    for position, column in enumerate(columns):
+        codes = _codes(encoder, position)
+        unknown = [np.nan if encoder.handle_unknown == "error" else 0.0] * (max(codes.values()) + 1)
+        has_rare = _rare_codes(encoder, position) is not None
+        if has_rare and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
+            unknown[-1] = 1.0
+        drop = None if dropped is None else dropped[position]
+        made += (c for code, c in enumerate(one_hot(column, codes, unknown)) if code != drop)
+    return made

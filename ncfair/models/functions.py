@@ -7,29 +7,30 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.models.runtime import Columns, Runtime, as_table
 from ncfair.models.structure import Structure, Untranslatable
 
 
 class FunctionRuntime(Runtime):
-    """Several parameters are the features, each an array. A single one takes the whole table."""
+    """Parameters that are named like the features get an array each. Otherwise one gets a table."""
 
     output = "value"
     block_rows = 0
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._parameters: list[str] = []
+        self._parameters: dict[str, bool] = {}  # whether each is required
+        written = getattr(function, "pyfunc", function)  # inside `numpy.vectorize`
         with suppress(TypeError, ValueError):  # built-in functions have no signature
-            self._parameters = [
-                name
-                for name, parameter in inspect.signature(function).parameters.items()
-                if parameter.default is parameter.empty
-                and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-            ]
-        if len(self._parameters) > 1:
-            self.names = tuple(self._parameters)
+            self._parameters = {
+                name: parameter.default is parameter.empty
+                for name, parameter in inspect.signature(written).parameters.items()
+                if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            }
+        required = tuple(name for name, is_required in self._parameters.items() if is_required)
+        self.names = required if len(required) > 1 else None
 
     def fingerprint(self) -> object:
         return self._function
@@ -38,9 +39,17 @@ class FunctionRuntime(Runtime):
         """A function takes whatever it is given."""
 
     def run(self, columns: Columns, names: Sequence[str] | None) -> Any:
-        if names is not None and list(names) == self._parameters:
+        if names is None or not self._parameters.keys() >= set(names):
+            return self._function(as_table(columns, names))
+        try:
             return self._function(**dict(zip(names, columns, strict=True)))
-        return self._function(as_table(columns, names))
+        except ValueError as error:
+            if "truth value" not in str(error):
+                raise
+            raise ModelError(
+                "the function is written for one person, but each parameter gets an array\n"
+                "help: give `numpy.vectorize(function, otypes=[float])` in its place"
+            ) from error
 
     def translate(self, width: int) -> Structure:
         raise Untranslatable("it is a Python function")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NoReturn
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import TEXT, Kind, Value, loose_name, spell
-from ncfair.models.runtime import Runtime
-from ncfair.models.structure import Column
+from ncfair.models.runtime import Columns, Runtime
+from ncfair.models.structure import Column, Level
 
 _LISTED = 12
 
@@ -39,7 +39,7 @@ def _order_by_name(known: Sequence[str], given: Sequence[str]) -> list[int]:
     positions: dict[str, int] = {}
     extra = []
     for position, name in enumerate(given):
-        matches = [name] if name in known else [own for own in known if _key(own) == _key(name)]
+        matches = _matches(known, name)
         if len(matches) > 1:
             raise ModelError(f"`{name}` could be any of the model's features {_names(matches)}")
         if not matches:
@@ -56,8 +56,22 @@ def _order_by_name(known: Sequence[str], given: Sequence[str]) -> list[int]:
     raise ModelError(f"the model {', and '.join(faults)}\nhelp: {advice}")
 
 
+def _matches(known: Sequence[str], name: str) -> list[str]:
+    """A sign may stand for `_`, but not for another sign: `gain_<5` is not `gain_>5`."""
+    dummy = name.replace("=", "_", 1)  # `onehot` writes `x=label` for pandas' `x_label`
+    if exact := [own for own in known if own in (name, dummy)]:
+        return exact
+    alike = [own for own in known if _key(own) == _key(name)]
+    signs = _signs(dummy)
+    return [own for own in alike if not signs or _signs(own) in ([], signs, _signs(name))]
+
+
+def _signs(name: str) -> list[str]:
+    return re.findall(r"\W", loose_name(name))
+
+
 def _key(name: str) -> str:
-    """Exporters turn punctuation into `_`, and `onehot` writes `x=label` for pandas' `x_label`."""
+    """Exporters turn punctuation into `_`."""
     return re.sub(r"[\W_]+", "_", loose_name(name))
 
 
@@ -87,21 +101,40 @@ def class_index(classes: Sequence[Any], outcome: Value) -> int:
     )
 
 
-def check_levels(features: Sequence[Feature], columns: Sequence[Column]) -> None:
-    """An encoder may read a value that it does not know as nothing at all, so spellings matter."""
-    tables = {column.feature: column.table for column in columns if column.table is not None}
-    for position, table in tables.items():
-        name, type = features[position]
-        labels = [level for level in table if isinstance(level, str)]
-        spellings = {loose_name(label) for label in labels}
-        strangers = [label for label in type.labels if label not in labels]
-        if (
-            type.is_label != bool(labels)
-            or (type.kind is Kind.CATEGORY and len(strangers) == len(type.labels))
-            or any(loose_name(label) in spellings for label in strangers)
-        ):
-            given = _values(strangers) or f"values of type {type}"
-            raise ModelError(
-                f"the model knows `{name}` as {_values(table)}, but it is given {given}\n"
-                "help: give the values as they were spelled in training"
-            )
+class Spellings:
+    """An encoder may read a value that it does not know as nothing at all, so spellings matter.
+
+    Categories are checked at once, and texts as they come.
+    """
+
+    def __init__(self, features: Sequence[Feature], columns: Sequence[Column]) -> None:
+        self._features, self._levels = features, dict[int, dict[Level, float]]()
+        for column in columns:
+            if column.table is not None:
+                self._levels.setdefault(column.feature, {}).update(column.table)
+        for position, levels in self._levels.items():
+            type = features[position].type
+            if type.is_label != any(isinstance(level, str) for level in levels) or (
+                type.kind is Kind.CATEGORY and levels.keys().isdisjoint(type.labels)
+            ):
+                self._refuse(position, _values(type.labels) or f"values of type {type}")
+            self._check(position, type.labels)
+
+    def check_texts(self, columns: Columns) -> None:
+        for position in self._levels:
+            if self._features[position].type.kind is Kind.TEXT:
+                self._check(position, set(columns[position]))
+
+    def _check(self, position: int, labels: Iterable[str]) -> None:
+        levels = self._levels[position]
+        if strangers := [label for label in labels if label not in levels]:
+            known = {loose_name(str(level)) for level in levels}
+            if misspelled := sorted(label for label in strangers if loose_name(label) in known):
+                self._refuse(position, _values(misspelled))
+
+    def _refuse(self, position: int, given: str) -> NoReturn:
+        raise ModelError(
+            f"the model knows `{self._features[position].name}` as"
+            f" {_values(self._levels[position])}, but it is given {given}\n"
+            "help: give the values as they were spelled in training"
+        )

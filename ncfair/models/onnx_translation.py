@@ -13,7 +13,16 @@ from ncfair.models import building
 from ncfair.models.building import activate, affine, floats, rescale, unchanged
 from ncfair.models.onnx_messages import DOUBLE, FLOAT, attributes, to_array
 from ncfair.models.onnx_trees import read_trees
-from ncfair.models.structure import FLOAT32, Column, Dense, Layer, Step, Structure, Untranslatable
+from ncfair.models.structure import (
+    FLOAT32,
+    Column,
+    Dense,
+    Layer,
+    Sizes,
+    Step,
+    Structure,
+    Untranslatable,
+)
 
 _INT64 = 7
 
@@ -26,27 +35,45 @@ def translate_graph(graph: Any, inputs: Mapping[str, list[Column]], result: str)
     needed, nodes = {result}, []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
-            needed.update(node.input)
+            needed.update(_operands(node))
             nodes.append(node)
     values: dict[str, Any] = {"": None, **inputs}
     values |= {
         tensor.name: to_array(tensor) for tensor in graph.initializer if tensor.name in needed
     }
+    obstacles = []
     for node in reversed(nodes):
-        unknown = Untranslatable(f"it uses the operator {node.op_type}")
-        if node.domain not in ("", "ai.onnx", "ai.onnx.ml"):
-            raise unknown
         try:
-            value = _apply(node.op_type, [values[name] for name in node.input], attributes(node))
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise Untranslatable(f"{unknown} in an unusual way") from error
-        if value is None:
-            raise unknown
-        # A classifier's first output is its label, and its last its probabilities.
-        values[node.output[-1]] = value
+            # A classifier's first output is its label, and its last its probabilities.
+            values[node.output[-1]] = _evaluate(node, values, result)
+        except Untranslatable as obstacle:
+            obstacles.append(str(obstacle))
+    if obstacles:
+        columns = (value for value in values.values() if isinstance(value, list))
+        raise Untranslatable(obstacles[0], [column for part in columns for column in part])
     if not isinstance(values.get(result), list | Structure):
         raise Untranslatable("its result does not come from its features")
     return _scores(values[result])
+
+
+def _evaluate(node: Any, values: Mapping[str, Any], result: str) -> Any:
+    unknown, value = f"it uses the operator {node.op_type}", None
+    if node.op_type == "LogSoftmax" and node.output[0] == result:
+        return values.get(node.input[0])  # the same logits, shifted alike
+    if node.domain in ("", "ai.onnx", "ai.onnx.ml"):
+        try:
+            args = [values[name] for name in _operands(node)]
+            value = _apply(node.op_type, args, attributes(node))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Untranslatable(f"{unknown} in an unusual way") from error
+    if value is None:
+        raise Untranslatable(unknown)
+    return value
+
+
+def _operands(node: Any) -> Any:
+    """A new shape is left out: rows stay rows, or the comparison with the model shows it."""
+    return node.input[:1] if node.op_type == "Reshape" else node.input
 
 
 def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
@@ -55,7 +82,9 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
         return settings["value"]
     subject = args[0]
     match operator:
-        case "Identity" | "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Dropout":
+        case "Identity":
+            return subject
+        case "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Dropout":
             return None if isinstance(subject, np.ndarray) else subject
         case "Cast":
             return _cast(subject, settings["to"])
@@ -80,15 +109,16 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
             levels = settings[
                 "cats_strings" if "cats_strings" in settings else "cats_int64s"
             ].tolist()
-            unknown = 0.0 if settings.get("zeros", 1) else np.nan
-            return [
-                part for column in subject for part in building.one_hot(column, levels, unknown)
-            ]
+            codes = building.numbered(levels)
+            unknown = [0.0 if settings.get("zeros", 1) else np.nan] * len(levels)
+            return [part for column in subject for part in building.one_hot(column, codes, unknown)]
         case "LabelEncoder":
             return [building.look_up(column, *_label_table(settings)) for column in subject]
         case "Relu" | "Tanh" | "Sigmoid" | "Softmax":
             activation: Any = operator.lower()
             return activate(_scores(subject), activation)
+        case "LeakyRelu":
+            return building.leaky_relu(_scores(subject), settings.get("alpha", 0.01))
         case "MatMul":
             return _product(subject, args[1].reshape(len(args[1]), -1), 0.0)
         case "Gemm" if not settings.get("transA"):
@@ -181,7 +211,9 @@ def _concatenate(parts: list[Any]) -> Any:
         if any(ours is not theirs for ours, theirs in shared):
             raise ValueError(part)
     weights, bias = (np.hstack([part.body.layers[-1][at] for part in parts]) for at in (0, 1))
-    return replace(first, body=Dense((*hidden, Layer(weights, bias))))
+    gains, biases, roundings = zip(*(part.body.sizes for part in parts), strict=True)
+    sizes = Sizes(np.hstack(gains), np.hstack(biases), max(roundings))
+    return replace(first, body=Dense((*hidden, Layer(weights, bias)), sizes))
 
 
 def _arithmetic(operator: str, left: Any, right: Any) -> Any:

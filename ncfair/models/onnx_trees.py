@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ncfair.models.building import affine, floats, rescale
+from ncfair.models.building import affine, floats, look_up, rescale
 from ncfair.models.structure import Column, Floats, Structure, Tree, Trees, Untranslatable
 
-_MODES = ("LEAF", "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT")
+_MODES = ("LEAF", "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ")
+_WHOLE_UP_TO = 2**24  # beyond it, several whole numbers are one float32
 
 
 def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Structure:
@@ -30,11 +31,22 @@ def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Struct
         return order[np.searchsorted(keys, trees * stride + nodes, sorter=order) % len(keys)]
 
     threshold = floats(settings["nodes_values"])
+    columns, tested = list(columns), settings["nodes_featureids"].copy()
+    # A test for equality becomes `> 0.5` on a new column that is 1 for that value.
+    added: dict[tuple[int, float], int] = {}
+    for at in np.flatnonzero((modes == "BRANCH_EQ") | (modes == "BRANCH_NEQ")):
+        column, level = key = int(tested[at]), float(threshold[at])
+        if not abs(level) < _WHOLE_UP_TO:
+            raise Untranslatable(f"its trees test for equality with {level:g}")
+        if key not in added:
+            added[key] = len(columns)
+            columns.append(look_up(columns[column], {level: 1}, 0))
+        tested[at], threshold[at] = added[key], 0.5
     strict = (modes == "BRANCH_LT") | (modes == "BRANCH_GTE")
     threshold[strict] = np.nextafter(threshold[strict], -np.inf)
     yes = positions(owners, settings["nodes_truenodeids"])
     no = positions(owners, settings["nodes_falsenodeids"])
-    upward = (modes == "BRANCH_GT") | (modes == "BRANCH_GTE")
+    upward = (modes == "BRANCH_GT") | (modes == "BRANCH_GTE") | (modes == "BRANCH_EQ")
     first = np.repeat(starts, np.diff(starts, append=len(keys)))
     left = np.where(modes == "LEAF", -1, np.where(upward, no, yes) - first)
     right = np.where(upward, yes, no) - first
@@ -51,7 +63,7 @@ def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Struct
     base: Floats = np.zeros(values.shape[1])
     if len(settings.get("base_values", ())):
         base = floats(settings["base_values"])[-len(base) :]
-    parts = (settings["nodes_featureids"], threshold, left, right, values)
+    parts = (tested, threshold, left, right, values)
     trees = map(Tree, *(np.split(part, starts[1:]) for part in parts))
     structure = Structure(tuple(columns), Trees(tuple(trees), base), float32=True)
     return _both_classes(structure, settings) if lone else structure

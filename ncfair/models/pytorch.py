@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ncfair.models.building import activate, affine, rescale, unchanged
+from ncfair.errors import ModelError
+from ncfair.models.building import activate, affine, leaky_relu, rescale, select, unchanged
 from ncfair.models.runtime import Columns, Runtime, as_matrix, digest, own_copy
 from ncfair.models.structure import FLOAT32, Floats, Structure, Untranslatable, plain_columns
 
@@ -22,8 +24,7 @@ class TorchRuntime(Runtime):
     def __init__(self, module: Any) -> None:
         # Dropout and batch statistics are switched off.
         self.module = own_copy(module).cpu().eval()
-        dtypes = [weights.dtype for weights in self.module.parameters()]
-        self._dtype = next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
+        self._dtype = float_type(self.module)
         first = (
             self.module[0] if isinstance(module, torch.nn.Sequential) and len(module) else module
         )
@@ -37,7 +38,13 @@ class TorchRuntime(Runtime):
             # A forked child that uses its parent's OpenMP threads waits for ever.
             torch.set_num_threads(1)
         with torch.no_grad():
-            return _numbers(self.module(torch.from_numpy(as_matrix(columns)).to(self._dtype)))
+            outputs = self.module(torch.from_numpy(as_matrix(columns)).to(self._dtype))
+        if not isinstance(outputs, torch.Tensor):
+            raise ModelError(
+                f"the module gives a {type(outputs).__name__}, where one tensor is needed\n"
+                "help: wrap it in a module that gives only its logits or probabilities"
+            )
+        return _numbers(outputs)
 
     def translate(self, width: int) -> Structure:
         if self._dtype not in (torch.float32, torch.float64):
@@ -48,18 +55,34 @@ class TorchRuntime(Runtime):
             raise Untranslatable("its `forward` cannot be traced") from error
         float32 = self._dtype == torch.float32
         structure = unchanged(plain_columns(width, *[FLOAT32] * float32), float32=float32)
-        previous, *nodes = (node for node in traced.graph.nodes if node.op != "get_attr")
+        previous, *nodes = (node for node in traced.graph.nodes if not _is_aside(node))
         for node in nodes:
             if not node.args or node.args[0] is not previous:
                 raise Untranslatable("its layers do not form a single chain")
             if node.op != "output":
-                structure, previous = _apply(structure, node, traced), node
+                try:
+                    structure, previous = _apply(structure, node, traced), node
+                except (IndexError, TypeError, ValueError) as error:
+                    raise Untranslatable(f"it uses {node.name} in an unusual way") from error
         return structure
+
+
+def float_type(module: Any) -> Any:
+    dtypes = (weights.dtype for weights in module.parameters())
+    return next((dtype for dtype in dtypes if dtype.is_floating_point), torch.float32)
 
 
 def _numbers(tensor: Any) -> Floats:
     numbers: Floats = torch.as_tensor(tensor, dtype=torch.float64).detach().numpy()
     return numbers
+
+
+def _is_aside(node: Any) -> bool:
+    """Whether it gives a weight, or a size as in `x.view(x.size(0), -1)`."""
+    if node.target is operator.getitem:
+        node = node.args[0]
+    is_shape = node.target is getattr and node.args[1] == "shape"
+    return node.op == "get_attr" or (node.op == "call_method" and node.target == "size") or is_shape
 
 
 def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
@@ -77,6 +100,14 @@ def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
             return rescale(structure, _numbers(layer.weight), _numbers(layer.bias))
         case "relu" | "tanh" | "sigmoid" | "softmax" as activation:
             return activate(structure, activation)
+        case "leakyrelu" if layer is not None:
+            return leaky_relu(structure, layer.negative_slope)
+        case "leaky_relu":
+            return leaky_relu(structure, (*node.args, node.kwargs.get("negative_slope", 0.01))[1])
+        case "getitem" if isinstance(index := node.args[1], tuple) and isinstance(index[-1], int):
+            return select(structure, [index[-1]])
+        case "float" if structure.float32:
+            return structure
         case "logsoftmax" | "log_softmax" if all(user.op == "output" for user in node.users):
             return structure  # the same logits, shifted alike
         case "add" | "sub" | "mul" | "truediv" as operation if not node.kwargs:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.models.structure import FLOAT32, Column, Dense, Floats, Structure, Trees
+from ncfair.models.structure import FLOAT32, Column, Floats, Mixture, Structure, Trees
 
 # Each is twice the relative error of one operation, which leaves room for errors of errors.
 _EPSILON32, EPSILON64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
@@ -36,16 +36,11 @@ def rounding(structure: Structure) -> Rounding:
     if isinstance(body, Trees):
         size = np.abs(body.base) + sum(np.abs(tree.values).max(axis=0) for tree in body.trees)
         return Rounding({}, (len(body.trees) + 4) * epsilon * float(size.max()), link)
-    if isinstance(body, Dense):
-        layers = body.layers
-    else:
-        layers, link = body.logits.layers, link + len(body.shares) * epsilon
-    gains, biases = np.eye(len(structure.columns)), np.zeros(len(structure.columns))
-    share = 4 * epsilon
-    for weights, bias, activation in layers:
-        gains, biases = gains @ np.abs(weights), biases @ np.abs(weights) + np.abs(bias)
-        biases += activation in ("tanh", "sigmoid")
-        share += (len(weights) + 2) * epsilon
+    if isinstance(body, Mixture):
+        link += len(body.shares) * epsilon
+        body = body.logits
+    gains, biases, roundings = body.sizes
+    share = (4 + roundings) * epsilon
     slopes: dict[int, float] = {}
     floor = share * float(biases.max())
     for column, gain in zip(structure.columns, gains.max(axis=1).tolist(), strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,7 +19,14 @@ Link: TypeAlias = Literal["identity", "sigmoid", "softmax"]
 
 
 class Untranslatable(Exception):
-    """A model has no structure that we can read. The text is a clause: "it uses …"."""
+    """A model has no structure that we can read. The text is a clause: "it uses …".
+
+    `columns` are those that could be read, whose encoders still tell how categories are spelled.
+    """
+
+    def __init__(self, obstacle: str, columns: Sequence[Column] = ()) -> None:
+        super().__init__(obstacle)
+        self.columns = columns
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -103,11 +111,38 @@ class Layer(NamedTuple):
     activation: Activation = "identity"
 
 
+class Sizes(NamedTuple):
+    """The scores if no term cancelled another, and the most roundings on the way to one."""
+
+    gains: Floats  # a row for each column
+    biases: Floats
+    roundings: int
+
+    def then(self, layer: Layer) -> Sizes:
+        weights, bias = np.abs(layer.weights), np.abs(layer.bias)
+        curved = layer.activation in ("tanh", "sigmoid")
+        terms = int(np.count_nonzero(weights, axis=0).max())
+        is_copy = terms <= 1 and not (curved or bias.any() or (weights * (weights - 1)).any())
+        biases = self.biases @ weights + bias + curved
+        return Sizes(self.gains @ weights, biases, self.roundings + (0 if is_copy else terms + 2))
+
+
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """A linear model or a network. The last layer has no activation."""
+    """A linear model or a network. The last layer has no activation.
+
+    Layers in a row are multiplied out. The real model rounds each, so their sizes are kept.
+    """
 
     layers: tuple[Layer, ...]
+    unfolded: Sizes | None = None
+
+    @property
+    def sizes(self) -> Sizes:
+        if self.unfolded is not None:
+            return self.unfolded
+        count = len(self.layers[0].weights)
+        return reduce(Sizes.then, self.layers, Sizes(np.eye(count), np.zeros(count), 0))
 
     def scores(self, matrix: Floats) -> Floats:
         for weights, bias, activation in self.layers:
@@ -117,7 +152,8 @@ class Dense:
     def mapped(self, matrix: Floats, offset: Floats | float = 0.0) -> Dense:
         """The body whose scores are `scores @ matrix + offset`."""
         *hidden, last = self.layers
-        return Dense((*hidden, Layer(last.weights @ matrix, last.bias @ matrix + offset)))
+        folded = Layer(last.weights @ matrix, last.bias @ matrix + offset)
+        return Dense((*hidden, folded), self.sizes.then(Layer(matrix, np.asarray(offset))))
 
 
 @dataclass(frozen=True, eq=False)

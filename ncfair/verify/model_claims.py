@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from ncfair.findings import Finding
 from ncfair.ir.checks import Claim, ConditionClaim, IgnoresClaim, NoncomparativeClaim
@@ -31,7 +32,8 @@ def check_model_claim(
             return replace(finding, notes=(*finding.notes, "Replayed on the model itself."))
         if finding.status != "pass" or _never_given(module, claim):
             return finding
-        for doubt in _doubts(solver, calls):
+        obstacles = (cannot_translate(solver.obstacles[n]) for n in calls if n in solver.obstacles)
+        for doubt in chain(obstacles, _refusals(solver, calls)):
             message = f"The claim was neither proved nor refuted, because {doubt}."
             return replace(finding, status="inconclusive", message=message, value=None, figures={})
         scope = dict.fromkeys(_scope(solver, claim, calls))
@@ -46,12 +48,11 @@ def _never_given(module: Module, claim: Claim) -> bool:
     return set(varying).isdisjoint(module.graph.inputs_of([claim.value.node]))
 
 
-def _doubts(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterator[str]:
-    """A proof takes for granted that a model answers for everyone. These say why it may not."""
+def _refusals(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterator[str]:
+    """A proof takes for granted that a model answers for everyone, which an encoder may not."""
     graph = solver.graph
     for number, own in calls.items():
         if number in solver.obstacles:
-            yield cannot_translate(solver.obstacles[number])
             continue
         margins = solver.translated[number]
         strict = {c.feature: c.table for c in margins.structure.columns if math.isnan(c.default)}
@@ -73,6 +74,8 @@ def _scope(solver: ModelSolver, claim: Claim, calls: Mapping[int, Sequence[int]]
     for number, own in calls.items():
         margins = solver.translated[number]
         yield _precision(margins, compares=len(own) > 1 or not about_one)
+        if solver.model(number).may_be_logit:
+            yield "The network's output is taken as it is. If it is a logit, write `outcome = 1`."
         ranges = extents(graph, solver.inputs, keeps, own)
         for arg in (arg for call in own for arg in graph[call].args):
             low, high, _ = ranges[arg]

@@ -88,14 +88,14 @@ class ModelSolver(Solver):
             if graph[index].op is Op.MODEL:
                 calls.setdefault(graph[index].value, []).append(index)
         for number in calls.keys() - self.translated.keys() - self.obstacles.keys():
-            model = self._model(number)
+            model = self.model(number)
             try:
                 self.translated[number] = Margins(model.structure(), model.features)
             except Untranslatable as obstacle:
                 self.obstacles[number] = str(obstacle)
         return calls
 
-    def _model(self, number: int) -> Bound:
+    def model(self, number: int) -> Bound:
         model = self.graph.models[number]
         assert isinstance(model, Bound)
         return model
@@ -173,7 +173,7 @@ class ModelSolver(Solver):
         margins = self.translated[number]
         if (number, box) not in self._facts:
             self._facts[number, box] = Facts(self, margins, box)
-        return _Use(self._model(number), margins, box, self._facts[number, box], calls)
+        return _Use(self.model(number), margins, box, self._facts[number, box], calls)
 
     def _levels(self, use: _Use, nodes: Iterable[int]) -> list[Fraction]:
         """The constants between 0 and 1 that the calls are compared with."""

@@ -6,7 +6,6 @@ import pytest
 import ncfair
 from ncfair import LogisticMixture, SensitiveSubspace, gradient_flow
 from ncfair.flow.analytic import Analytic
-from ncfair.flow.autograd import Autograd
 from ncfair.flow.landscape import landscape
 from ncfair.flow.terrain import Settings
 from ncfair.ir.nodes import Feature
@@ -15,6 +14,7 @@ from ncfair.models.loading import load_model
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
+Autograd = pytest.importorskip("ncfair.flow.autograd").Autograd
 
 rng = np.random.default_rng(0)
 X, DIRECTIONS = rng.normal(size=(150, 7)), rng.normal(size=(5, 7))

@@ -5,14 +5,19 @@ import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn import linear_model, svm
+from sklearn import linear_model, neighbors, preprocessing, svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
 
 from ncfair.errors import ModelError, UsageError
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import INT, REAL, Kind, Type
+from ncfair.ir.types import INT, REAL, TEXT, Kind, Type
 from ncfair.models.arrays import LogisticMixture, Network
 from ncfair.models.loading import load_model
 from tests.models import zoo
@@ -52,6 +57,64 @@ def test_features_bind_by_name_in_any_order(source):
 def test_features_that_do_not_fit(source, features, message):
     with pytest.raises(ModelError, match=message):
         zoo.bind(source, features=features)
+
+
+def lenient(numbers):
+    encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
+    return make_column_transformer(
+        (numbers, ["income"]), (encoder, ["job"]), remainder="passthrough"
+    )
+
+
+PIPELINES = [
+    make_pipeline(lenient("passthrough"), linear_model.LogisticRegression()),
+    make_pipeline(lenient("passthrough"), neighbors.KNeighborsClassifier()),
+    make_pipeline(lenient(preprocessing.PowerTransformer()), linear_model.LogisticRegression()),
+]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "exported"),
+    [*product(PIPELINES, [False, True]), (CalibratedClassifierCV(PIPELINES[0], cv=2), False)],
+)
+def test_a_misspelled_label_is_refused_even_without_a_translation(estimator, exported, tmp_path):
+    source = estimator.fit(zoo.people(), zoo.targets(2))
+    source = zoo.export(source, tmp_path / "m.onnx") if exported else source
+    job = Feature("job", Type(Kind.CATEGORY, ("Clerk", "nurse")))
+    with pytest.raises(ModelError, match='but it is given "Clerk"'):
+        zoo.bind(source, features=(LATE, YEARS, INCOME, job))
+    model = zoo.bind(source, features=(LATE, YEARS, INCOME, Feature("job", TEXT)))
+    assert 0 <= model.predict_one([1, 1, Fraction(1), "pilot"]) <= 1
+    with pytest.raises(ModelError, match='but it is given "Clerk"'):
+        model.predict_one([1, 1, Fraction(1), "Clerk"])
+
+
+def test_the_signs_in_a_dummy_column_count():
+    table = pd.DataFrame({"grade_A+": [1, 0, 0], "grade_A-": [0, 1, 0], "gain_>5": [0, 0, 1]})
+    loaded = load_model(linear_model.LinearRegression().fit(table, [1, 2, 3]))
+
+    def bind(*names):
+        return loaded.bind([Feature(name, INT) for name in names], by_name=True, outcome=None)
+
+    assert bind("grade=A-", "grade=A+", "gain_5").predict_one([1, 0, 0]) == pytest.approx(2)
+    with pytest.raises(ModelError, match="has no feature `gain=<5`"):
+        bind("grade=A-", "grade=A+", "gain=<5")
+
+
+def test_a_function_for_one_person_is_told_to_vectorize():
+    def larger(a, b):
+        return a if a > b else b
+
+    columns = [np.array([1, 3.5]), np.array([2.0, 2])]
+    with pytest.raises(ModelError, match=r"numpy\.vectorize"):
+        zoo.bind(larger, features=PAIR).predict(columns)
+    vectorized = np.vectorize(larger, otypes=[float])
+    assert zoo.bind(vectorized, features=PAIR).predict(columns).tolist() == [2, 3.5]
+
+
+def test_a_function_may_squeeze_its_one_row():
+    model = load_model(lambda x: (x @ [[1], [2]]).squeeze()).bind(PAIR, by_name=False, outcome=None)
+    assert model.predict_one([Fraction(1), Fraction(2)]) == 5
 
 
 def test_position_is_only_for_a_model_without_names(source):
@@ -131,6 +194,7 @@ def test_training_on_does_not_change_a_loaded_model():
     [
         (lambda b, a: a - 2 * b, True),
         (lambda table: table["a"] - 2 * table["b"], True),
+        (lambda a, b=0: a - 2 * b, True),
         (lambda x: x @ [1, -2], False),
     ],
 )
@@ -144,6 +208,7 @@ def test_functions(function, by_name):
     [
         (lambda x: 1 / 0, "the model failed: ZeroDivisionError"),
         (lambda x: 0.5, "one result for each row"),
+        (lambda x: x[:, 0] / x[:, 0].sum(), "the same person different results"),
         (lambda x: x, "gives 2 values for each person"),
         (lambda x: ["yes"] * len(x), "the model failed: ValueError"),
     ],

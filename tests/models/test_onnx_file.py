@@ -8,6 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from sklearn import linear_model
 
+import ncfair
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import REAL
@@ -47,16 +48,30 @@ def test_two_outputs_without_a_softmax_are_logits(tmp_path):
     assert model.structure().predict(features) == pytest.approx([expected])
 
 
-@pytest.mark.parametrize("mode", ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT"])
-def test_every_inequality_of_a_tree(mode, tmp_path):
-    stump = helper.make_node(
+def stump(mode):
+    """1 where the test of the second feature against 2 is true, else 5."""
+    node = helper.make_node(
         "TreeEnsembleRegressor", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1,
         nodes_treeids=[0, 0, 0], nodes_nodeids=[0, 1, 2], nodes_featureids=[1, 0, 0],
         nodes_modes=[mode, "LEAF", "LEAF"], nodes_values=[2.0, 0.0, 0.0],
         nodes_truenodeids=[2, 0, 0], nodes_falsenodeids=[1, 0, 0],
         target_treeids=[0, 0], target_nodeids=[2, 1], target_ids=[0, 0], target_weights=[1.0, 5.0],
     )  # fmt: skip
-    model = bound(graph_of([stump]), tmp_path / "m.onnx")
+    return graph_of([node])
+
+
+@pytest.mark.parametrize(("mode", "at_two"), [("BRANCH_EQ", 1), ("BRANCH_NEQ", 5)])
+def test_trees_that_test_for_equality(mode, at_two, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(stump(mode).SerializeToString())
+    claims = f"prove (b == 2) == (abs(risk - {at_two}) < 0.1)\nprove risk != {at_two}"
+    text = f"input a: int\ninput b: int\nlet risk = model(a, b)\n{claims}"
+    *_, exactly, never = ncfair.compile(text, models={"risk": tmp_path / "m.onnx"}).verify().checks
+    assert (exactly.status, never.status, never.counterexamples[0][0]["b"]) == ("pass", "fail", 2)
+
+
+@pytest.mark.parametrize("mode", ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT"])
+def test_every_inequality_of_a_tree(mode, tmp_path):
+    model = bound(stump(mode), tmp_path / "m.onnx")
     features = [np.zeros(5), np.array([1.9, 2 - 1e-9, 2, 2 + 1e-9, 2.1])]
     assert model.structure().predict(features).tolist() == model.predict(features).tolist()
 

@@ -5,10 +5,12 @@ import pickle
 import numpy as np
 import pytest
 
+import ncfair
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
+from ncfair.models.rounding import rounding
 from ncfair.models.structure import Untranslatable
 
 torch = pytest.importorskip("torch")
@@ -84,3 +86,75 @@ def test_the_wrong_number_of_features():
         bind(nn.Linear(4, 1))
     with pytest.raises(ModelError, match="the model failed"):
         load_model(Written()).bind(FEATURES[:2], by_name=False, outcome=None)
+
+
+class Through(nn.Module):
+    def __init__(self, after):
+        super().__init__()
+        self.layer, self.after = nn.Linear(3, 2), after
+
+    def forward(self, x):
+        return self.after(self.layer(x.view(x.size(0), -1).float()))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.parametrize(
+    ("make", "meaning"),
+    [
+        (lambda: chain(2, nn.LeakyReLU(0.2), nn.Linear(2, 1)), lambda y: y[:, 0]),
+        (lambda: Through(lambda y: nn.functional.leaky_relu(y, 0.3)), lambda y: y.softmax(1)[:, 1]),
+        (lambda: Through(lambda y: y.softmax(1)[:, 1]), lambda y: y),
+        (
+            lambda: Through(lambda y: y.reshape(y.shape[0], 2).log_softmax(1)),
+            lambda y: y[:, 1].exp(),
+        ),
+    ],
+)
+def test_forwards_as_people_write_them(make, meaning, exported, tmp_path):
+    torch.manual_seed(0)
+    source = module = make().eval()
+    x = torch.tensor(X, dtype=torch.float32)
+    if exported:
+        source, rows = tmp_path / "m.onnx", {"x": {0: "rows"}}
+        torch.onnx.export(module, (x,), source, input_names=["x"], dynamic_axes=rows, dynamo=False)
+    expected = meaning(module(x)).detach().numpy()
+    assert bind(source).structure().predict(list(X.T)) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("after", "message"),
+    [
+        (torch.sigmoid, "2 probabilities that do not add up to 1"),
+        (lambda y: y.cos().sigmoid(), "2 probabilities that do not add up to 1"),
+        (nn.functional.dropout, "the same person different results"),
+        (nn.Softmax(dim=0), "the same person different results"),
+        (nn.BatchNorm1d(2, track_running_stats=False), "the same person different results"),
+        (lambda y: (y, y), "gives a tuple"),
+    ],
+)
+def test_outputs_that_would_make_another_audit(after, message):
+    torch.manual_seed(0)
+    with pytest.raises(ModelError, match=message):
+        bind(Through(after))
+
+
+def test_a_logit_that_stays_between_0_and_1_is_still_a_logit():
+    module = nn.Sequential(nn.Linear(3, 1), nn.Sigmoid(), nn.Linear(1, 1, bias=False))
+    nn.init.constant_(module[2].weight, 0.5)
+    expected = module(torch.tensor(X, dtype=torch.float32)).sigmoid().detach().numpy()[:, 0]
+    assert bind(module, 1).predict(list(X.T)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_two_logits_that_nearly_cancel_prove_nothing_false():
+    module = nn.Linear(1, 2).requires_grad_(False)
+    module.weight[:, 0], module.bias[:] = torch.tensor([0.1, 0.1001]), torch.tensor([0, -1])
+    x = np.arange(20_001)
+    model = load_model(module).bind(FEATURES[:1], by_name=False, outcome=None)
+    real, structure = model.predict([x]), model.structure()
+    shortfall = structure.predict([x]) - real
+    assert np.all(np.abs(shortfall) <= rounding(structure).of_value([x]) / 4)
+    worst = int(shortfall.argmax())
+    claim = f"prove x >= {worst} implies risk > {float(real[worst])!r}"
+    text = f"input x: int in 0..20000\nlet risk = model(x)\n{claim}"
+    assert ncfair.compile(text, models={"risk": module}).verify().status == "fail"

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 from ncfair.ir.nodes import Feature
@@ -96,3 +98,28 @@ def test_a_model_that_is_not_what_it_looks_like_is_caught(name):
     assert honest(zoo.people()).shape == (300, 2)
     with pytest.raises(Untranslatable, match="differs from its translation"):
         zoo.bind(estimator).structure()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        preprocessing.OneHotEncoder(max_categories=4, handle_unknown="ignore"),
+        preprocessing.OneHotEncoder(max_categories=4, handle_unknown="infrequent_if_exist"),
+        preprocessing.OneHotEncoder(max_categories=4, handle_unknown="warn", drop="first"),
+        preprocessing.OrdinalEncoder(
+            max_categories=4, handle_unknown="use_encoded_value", unknown_value=-1
+        ),
+        preprocessing.TargetEncoder(),
+    ],
+)
+def test_rare_and_unknown_levels(encoder):
+    training = zoo.people().assign(income=lambda table: table.income.where(table.late > 0))
+    columns = make_column_transformer(
+        (encoder, ["job", "years"]), (SimpleImputer(add_indicator=True), ["late", "income"])
+    )
+    pipeline = make_pipeline(columns, linear_model.LogisticRegression())
+    estimator = FixedThresholdClassifier(pipeline).fit(training, zoo.targets(2))
+    table = zoo.people(seed=3).assign(years=lambda table: table.years + 2)
+    translated = zoo.bind(estimator).structure().predict(zoo.columns(table))
+    assert translated == pytest.approx(estimator.predict_proba(table)[:, 1], abs=1e-12)

@@ -203,3 +203,12 @@ def test_a_value_that_the_encoder_refuses_blocks_the_proof():
 def test_the_example_passes(rules):
     result = ncfair("check", rules / "lending_model.rule", "--data", rules / "lending.csv")
     assert result.returncode == 0, result.stdout
+    assert "no better than chance" not in " ".join(result.stdout.split())
+
+
+def test_a_lone_output_says_that_it_may_be_a_logit():
+    module = pytest.importorskip("torch").nn.Linear(1, 1)
+    for call, is_raw in (("x", True), ("x, outcome = 1", False)):
+        proved = finding(f"input x: int in 0..9\nlet risk = model({call})", "risk < 20", module)
+        assert proved.status == "pass"
+        assert any("If it is a logit" in note for note in proved.notes) == is_raw
