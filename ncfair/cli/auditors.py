@@ -22,6 +22,7 @@ from ncfair.data.output import refuse_overwriting
 @click.option("--epsilon", metavar="DISTANCE", type=float, help="What a flag stands for.")
 @options.format
 @options.output
+@options.people
 @options.reading(can_skip=True)
 def command(
     file: str,
@@ -32,6 +33,7 @@ def command(
     epsilon: float | None,
     format: str | None,
     output: str | None,
+    people: bool,
     reading: ReadOptions,
 ) -> None:
     """Tell from their feedback which auditors are fair.
@@ -52,4 +54,4 @@ def command(
     report = assess_auditors(
         module, data, feedback, reading, key=key, audit_name=audit, epsilon=epsilon
     )
-    options.finish(report, format, output, inputs)
+    options.finish(report, format, output, inputs, people=people)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     type=options.PATH,
     help="Write everyone whom `noncomparative` flags to a table.",
 )
-@click.option("--people/--no-people", default=True, help="Whether the report lists single people.")
+@options.people
 @options.budget
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @options.reading(can_skip=True)

@@ -1,6 +1,8 @@
 """The `ncfair` command: choosing a subcommand, and turning every ending into an exit code."""
 
+import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +18,7 @@ from ncfair.version import __version__
 COMMANDS = ("check", "eval", "explain", "diff", "auditors", "init", "fmt", "lsp", "datasets")
 
 WRONG, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _COMPLETING = "_NCFAIR_COMPLETE"
 
 
@@ -108,4 +111,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    # A job that is stopped for its time limit should leave no draft of its output.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Imports make many objects and no garbage, and nothing needs collecting on the way out.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

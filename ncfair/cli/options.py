@@ -32,6 +32,9 @@ format = click.option(
     type=click.Choice(["text", "json", "html", "sarif", "junit"]),
     help="By default text, or what the ending of --output stands for.",
 )
+people = click.option(
+    "--people/--no-people", default=True, help="Whether the report lists single people."
+)
 budget = click.option(
     "--budget", metavar="TIMES", default=1.0, help="Let the solver work this many times as hard."
 )

@@ -10,8 +10,8 @@ import numpy as np
 
 from ncfair.data.collect import take
 from ncfair.data.columns import Batch, Column
+from ncfair.data.faults import quote
 from ncfair.engine.joining import codes_in_use
-from ncfair.engine.validation import quoted
 from ncfair.errors import DataError
 from ncfair.ir.module import Module, TextLiteral
 from ncfair.syntax.diagnostics import nearest
@@ -72,14 +72,12 @@ class Lookout:
             if (literal.input, literal.value) not in sightings.found:
                 absent, near = self._describe(literal, sightings)
                 if strict and literal.required:
-                    help = f"did you mean {quoted(near)}?" if near else "spell it as the table does"
+                    help = f"did you mean {quote(near)}?" if near else "spell it as the table does"
                     raise DataError(f"{absent}\nhelp: {help}")
-                warnings.append(
-                    f"{absent}; the nearest value is {quoted(near)}" if near else absent
-                )
+                warnings.append(f"{absent}; the nearest value is {quote(near)}" if near else absent)
         return tuple(dict.fromkeys(warnings))
 
     def _describe(self, literal: TextLiteral, sightings: Sightings) -> tuple[str, str | None]:
-        column = quoted(self._module.inputs[literal.input].column)
-        absent = f"{literal.span}: no row has {quoted(literal.value)} in column {column}"
+        column = quote(self._module.inputs[literal.input].column)
+        absent = f"{literal.span}: no row has {quote(literal.value)} in column {column}"
         return absent, nearest(literal.value, sightings.others.get(literal.input, ()))

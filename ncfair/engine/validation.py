@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 
 from ncfair.data.columns import Batch
+from ncfair.data.faults import quote
 from ncfair.errors import DataError
 from ncfair.ir.module import Input, Module
 from ncfair.ir.types import Kind, spell
 from ncfair.kernels.evaluator import value_at
 from ncfair.syntax.diagnostics import nearest
-from ncfair.wording import printable
+from ncfair.wording import printable, shortened
 
 _SKIP = "\nhelp: `--on-invalid skip` drops and counts such rows"
-_LONGEST_QUOTE = 200
+_LONGEST = 200
 _MOST_INPUTS = 8
-
-
-def quoted(text: str) -> str:
-    return printable(json.dumps(_shortened(text), ensure_ascii=False))
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
 
 
 def cell_error(
@@ -34,9 +26,9 @@ def cell_error(
         input = module.inputs[index]
         if (problem := _problem(input, index, batch, position)) is not None:
             found, help = problem
-            expected = printable(_shortened(str(input.type)))
+            expected = printable(shortened(str(input.type), _LONGEST))
             return DataError(
-                f"{batch.place(position)}, column {quoted(input.column)}: {found}, "
+                f"{batch.place(position)}, column {quote(input.column)}: {found}, "
                 f"but `{input.name}` is declared as `{expected}` at {input.span}\n"
                 f"help: {help}{_SKIP * can_skip}"
             )
@@ -51,17 +43,17 @@ def _problem(input: Input, index: int, batch: Batch, position: int) -> tuple[str
         return None
     written, help = batch.describe(index, position)
     if unreadable:
-        fallback = f"if it means no answer, declare the input with `missing {{{quoted(written)}}}`"
-        return f"the cell holds {quoted(written)}", help or fallback
+        fallback = f"if it means no answer, declare the input with `missing {{{quote(written)}}}`"
+        return f"the cell holds {quote(written)}", help or fallback
     if value is None:
-        found = f"{quoted(written)} is a missing value" if written.strip() else "the cell is empty"
+        found = f"{quote(written)} is a missing value" if written.strip() else "the cell is empty"
         return found, "if people may lack this value, declare the input `optional`"
     if isinstance(value, str):
         near = nearest(value, input.type.labels)
-        fix = f"did you mean {quoted(near)}? If not, add" if near else "add"
-        return f"the cell holds {quoted(written or value)}", help or f"{fix} the value to the type"
+        fix = f"did you mean {quote(near)}? If not, add" if near else "add"
+        return f"the cell holds {quote(written or value)}", help or f"{fix} the value to the type"
     shown = written.strip() if input.type.kind is Kind.DATE else spell(value, input.type)
-    return f"the cell holds {printable(_shortened(shown))}", help or (
+    return f"the cell holds {printable(shortened(shown, _LONGEST))}", help or (
         "widen the range, or list a code for no answer under `missing {…}`"
     )
 

@@ -17,7 +17,7 @@ from ncfair.fairness.comparison import worst_pair
 from ncfair.fairness.group_wording import some_of
 from ncfair.fairness.intervals import DEFAULT_CONFIDENCE, Floats, Share
 from ncfair.fairness.layout import Grouping
-from ncfair.fairness.metrics import exceeds, is_nominal, magnitudes, neighbourhood
+from ncfair.fairness.metrics import exceeds, is_nominal, magnitudes, neighbourhood, radius
 from ncfair.fairness.neighbours import Positions, reach
 from ncfair.ir.checks import GroupCheck, IndividualCheck
 from ncfair.ir.module import Audit, Module, Term
@@ -277,6 +277,7 @@ class IndividualTarget:
         seen, self._seen = np.unique(feedback.person, return_inverse=True)
         people, self._allow_missing = feedback.people.take(seen), audit.allow_missing
         self._hood = neighbourhood(module.graph, check.metric, people, feedback.kept)
+        self._kappa = radius(module.graph, check)
         self._lacking = ~self._hood.placed | feedback.doubtful[seen]
         groupings = [(), *((each.term,) for each in module.protected)]
         self._parts = [partition(people, terms) for terms in groupings]
@@ -285,8 +286,8 @@ class IndividualTarget:
         values = np.full(len(self._lacking), np.nan)
         values[self._seen[answers]] = outcomes
         values[self._lacking] = np.nan
-        kappa, nominal = float(self.check.kappa), is_nominal(self._feedback.scale.type)
-        step = self._hood.curve(values, kappa, nominal).within(kappa)
+        nominal = is_nominal(self._feedback.scale.type)
+        step = self._hood.curve(values, self._kappa, nominal).within(self._kappa)
         return None if step is None else step.gap
 
     def judge(self, answers: Positions, readings: Sequence[Reading]) -> Judgement:

@@ -11,13 +11,12 @@ import numpy as np
 from ncfair.data.collect import Collected
 from ncfair.data.people import person
 from ncfair.fairness import metrics
-from ncfair.fairness.neighbours import TOLERANCE, Curve, Neighbourhood, Step
+from ncfair.fairness.neighbours import Curve, Neighbourhood, Step
 from ncfair.fairness.neighbours_tree import Floats
 from ncfair.findings import Cell, Finding, Heading, Person, Status, Table
 from ncfair.ir.checks import IndividualCheck
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Audit, Module, Term
-from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind, Type
 from ncfair.wording import counted, number
 
@@ -75,10 +74,7 @@ class _Pairs:
 
     @cached_property
     def kappa(self) -> float:
-        """A relative tolerance is none at 0, where 0.1 + 0.2 must still be as near as 0.3."""
-        terms = (self.graph[term.node] for term in self.check.metric.terms)
-        rounded = any(node.type.kind is Kind.REAL and node.op is not Op.INPUT for node in terms)
-        return float(self.check.kappa) or TOLERANCE * rounded
+        return metrics.radius(self.graph, self.check)
 
     @property
     def nearness(self) -> str:

@@ -12,10 +12,12 @@ import numpy as np
 from ncfair.data.collect import Collected
 from ncfair.data.columns import Column
 from ncfair.errors import DataError
-from ncfair.fairness.neighbours import Neighbourhood, distinct, finite_rows, reach
+from ncfair.fairness.neighbours import TOLERANCE, Neighbourhood, distinct, finite_rows, reach
 from ncfair.fairness.neighbours_tree import Floats
+from ncfair.ir.checks import IndividualCheck
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Metric
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind, Type
 
 _POWERS = {"manhattan": 1, "euclidean": 2, "chebyshev": math.inf}
@@ -33,6 +35,13 @@ def is_nominal(type: Type) -> bool:
 def exceeds(gap: float, delta: Fraction, type: Type) -> bool:
     """Whether a gap between outcomes of this type is beyond `delta`."""
     return gap > (reach(float(delta)) if type.kind is Kind.REAL else delta)
+
+
+def radius(graph: Graph, check: IndividualCheck) -> float:
+    """κ. A relative tolerance is none at 0, where 0.1 + 0.2 must still be as near as 0.3."""
+    terms = (graph[term.node] for term in check.metric.terms)
+    rounded = any(node.type.kind is Kind.REAL and node.op is not Op.INPUT for node in terms)
+    return float(check.kappa) or TOLERANCE * rounded
 
 
 def magnitudes(column: Column, type: Type, labels: Sequence[str] | None = None) -> Floats:

@@ -82,12 +82,13 @@ def test_a_closed_pipe_keeps_the_verdict(folder):
     assert (result.returncode, result.stderr) == (3, b"")
 
 
-def test_ctrl_c_leaves_no_output(folder):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_being_stopped_leaves_no_output(folder, stop):
     os.mkfifo("slow.rule")
     command = [sys.executable, "-m", "ncfair", "check", "slow.rule", "--output", "r.json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process, open("slow.rule", "w"):
-        process.send_signal(signal.SIGINT)
-        assert (process.wait(60), b"Traceback" in process.stderr.read()) == (130, False)
+        process.send_signal(stop)
+        assert (process.wait(60), b"Traceback" in process.stderr.read()) == (128 + stop, False)
     assert not list(folder.glob("*json*"))
 
 
