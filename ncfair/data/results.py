@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ncfair.data.arrays import from_numpy, in_one_piece, is_text
 from ncfair.data.collect import Collected, Pieces, take
@@ -19,6 +19,12 @@ from ncfair.errors import UsageError
 from ncfair.ir.types import Kind, Type
 
 Result: TypeAlias = tuple[str, Type, Column]
+
+
+def unfilled(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Like `np.empty`. Arrow's pool reuses its pages, and faulting in new ones is a fifth of the
+    time of a simple rule."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 def to_series(result: Result, like: object = None) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from ncfair.data.columns import Batch, Column, Rows
 from ncfair.data.cores import core_count
 from ncfair.data.options import ReadOptions
-from ncfair.data.results import Result, filter_rows, rows_to_frame, to_frame, to_series
+from ncfair.data.results import Result, filter_rows, rows_to_frame, to_frame, to_series, unfilled
 from ncfair.data.tables import open_table
 from ncfair.engine.joining import compact, concatenate
 from ncfair.engine.scan import is_dask_frame
@@ -90,7 +90,7 @@ class Valuer:
     def _room_for(self, size: int) -> list[Result]:
         types = {name: self._module.graph.type(node) for name, node in self._nodes.items()}
         return [
-            (name, type, Column(np.empty(size, dtype_of(type)), np.empty(size, bool), type.labels))
+            (name, type, Column(unfilled(size, dtype_of(type)), unfilled(size, bool), type.labels))
             for name, type in types.items()
         ]
 
