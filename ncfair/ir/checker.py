@@ -19,6 +19,7 @@ from ncfair.ir.names import visible
 from ncfair.ir.nodes import LoadedModel
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.operators import condition
+from ncfair.ir.premises import premises_of
 from ncfair.ir.scopes import Reader, gather
 from ncfair.ir.signatures import CLAIMS, FUNCTIONS, Form
 from ncfair.syntax.diagnostics import Diagnostic, did_you_mean
@@ -136,11 +137,11 @@ def _claim(context: Context, tree: Tree) -> Claim:
     body = tree.children[1]
     name = body.children[0].identifier if body.kind == "call" else ""
     if name not in CLAIMS:
-        if name and name not in FUNCTIONS and did_you_mean(name, CLAIMS):
-            raise Mistake(f"`{name}` is not a claim", body.children[0], did_you_mean(name, CLAIMS))
+        if name and name not in FUNCTIONS and (help := did_you_mean(name, CLAIMS)):
+            raise Mistake(f"`{name}` is not a claim", body.children[0], help)
         claimed = lower(context, body)
         condition(claimed)
-        premises = claimed.scalar.premises
+        premises = premises_of(context.graph, claimed)
         return ConditionClaim(
             kind="claim", span=tree.span, condition=claimed.term, premises=premises
         )

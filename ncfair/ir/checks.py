@@ -20,7 +20,7 @@ class Premise(NamedTuple):
     """The left side of an `implies`, joined with those it stands behind."""
 
     node: int
-    span: Span
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ncfair.ir.checks import Premise
 from ncfair.ir.module import Metric, Rule, Term
 from ncfair.ir.types import Kind, Type
 from ncfair.syntax.diagnostics import Diagnostic
@@ -26,8 +26,10 @@ class Scalar(NamedTuple):
     type: Type  # with the declared bounds, if this is just an input or a rule
     # The label literals that this value can be, where its category is made of nothing else.
     literals: tuple[Operand, ...] = ()
-    premises: tuple[Premise, ...] = ()
     rule: Rule | None = None
+    # How a condition is put together: the kind of its tree, and the operands.
+    form: str = ""
+    parts: Sequence[Operand] = ()
 
 
 class ValueSet(NamedTuple):

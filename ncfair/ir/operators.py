@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ncfair.ir.checks import Premise
 from ncfair.ir.context import Context
 from ncfair.ir.graph import common_type
 from ncfair.ir.literals import family
@@ -42,34 +41,20 @@ def numeric(operand: Operand) -> int:
 
 def junction(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
     join = context.graph.all_of if tree.kind == "conjunction" else context.graph.any_of
-    node = join(context.each(operands, condition))
-    premises = [premise for operand in operands for premise in operand.scalar.premises]
-    return Scalar(node, BOOL, premises=tuple(dict.fromkeys(premises)))
+    return Scalar(join(context.each(operands, condition)), BOOL, form=tree.kind, parts=operands)
 
 
 def negation(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
-    return Scalar(context.graph.negate(condition(operands[0])), BOOL)
+    node = context.graph.negate(condition(operands[0]))
+    return Scalar(node, BOOL, form=tree.kind, parts=operands)
 
 
 def implication(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
     """`a implies b implies c` is `a implies (b implies c)`."""
     graph = context.graph
     *assumed, conclusion = context.each(operands, condition)
-    last = operands[-2].tree
-    whole = Premise(graph.all_of(assumed), last.span._replace(start=tree.start))
-    return Scalar(
-        graph.any_of([*map(graph.negate, assumed), conclusion]),
-        BOOL,
-        premises=_behind(context, whole, operands[-1].scalar),
-    )
-
-
-def _behind(context: Context, outer: Premise, conclusion: Scalar) -> tuple[Premise, ...]:
-    inner = [
-        premise._replace(node=context.graph.all_of([outer.node, premise.node]))
-        for premise in conclusion.premises
-    ]
-    return (outer, *inner)
+    node = graph.any_of([*map(graph.negate, assumed), conclusion])
+    return Scalar(node, BOOL, form=tree.kind, parts=operands)
 
 
 def arithmetic(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
@@ -105,13 +90,11 @@ def conditional(context: Context, tree: Tree, operands: Sequence[Operand]) -> Sc
     *values, node = (graph.cast(branch.scalar.node, type) for branch in branches)
     for test, value in zip(reversed(conditions), reversed(values), strict=True):
         node = graph.choose(test, value, node)
+    is_missing = graph[node].op is Op.CONST and graph[node].value is None
     literals: tuple[Operand, ...] = ()
-    if all(branch.scalar.literals for branch in branches):
+    if all(branch.scalar.literals for branch in branches) and not is_missing:
         literals = tuple({x.scalar.node: x for b in branches for x in b.scalar.literals}.values())
-    premises: tuple[Premise, ...] = ()
-    if len(tests) == 1 and branches[1].tree.kind == '"true"':
-        premises = _behind(context, Premise(conditions[0], tests[0].tree.span), branches[0].scalar)
-    return Scalar(node, type, literals, premises)
+    return Scalar(node, type, literals, form=tree.kind, parts=operands)
 
 
 def _branch_type(context: Context, branches: Sequence[Operand]) -> Type:

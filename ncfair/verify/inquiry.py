@@ -98,7 +98,7 @@ class Inquiry:
             status=outcome.status,
             message=outcome.message,
             counterexamples=(people,) if people else (),
-            notes=(*self.notes, *self._assumptions()),
+            notes=(*self.notes, *(() if people else self._assumptions())),
             **self._claim.span.place,
             **fields,
         )
@@ -120,8 +120,8 @@ class Inquiry:
     def _assumptions(self) -> list[str]:
         module = self._solver.module
         read = [module.inputs[index] for index in module.graph.inputs_of(self._shown.values())]
-        assumed = [
-            f"`{input.name}: {input.type}`" for input in read if input.type != input.type.unbounded
-        ]
-        assumed += [f"`{keep.span.phrase}`" for keep in module.keeps]
-        return [f"Assumes {listed(assumed)}."] if assumed else []
+        ranged = [f"`{input.name}`" for input in read if input.type != input.type.unbounded]
+        assumed = [f"the range{'s' * (len(ranged) > 1)} of {listed(ranged)}"] if ranged else []
+        if keeps := module.keeps:
+            assumed.append("every `keep`" if len(keeps) > 1 else f"`{keeps[0].span.phrase}`")
+        return [f"Assumes {', and '.join(assumed)}."] if assumed else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
@@ -19,7 +20,7 @@ from ncfair.ir.checks import (
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Metric, Module, Term
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import REAL, Kind, spell
+from ncfair.ir.types import REAL, Kind, Type, spell
 from ncfair.verify.counterexamples import LARGEST_FLOAT
 from ncfair.verify.inquiry import Inquiry, Need, Outcome
 from ncfair.verify.maxima import Maximum, maximum
@@ -100,10 +101,13 @@ def _condition(solver: Solver, claim: ConditionClaim) -> Finding:
     ) or inquiry.rule_out(
         [graph.is_missing(condition.node)],
         "inconclusive",
-        lambda _: "The claim is false for nobody, but for this person a value it needs is missing.",
+        lambda _: (
+            "The claim is false for nobody, but for this person a value it needs is missing. "
+            "To leave such people out, begin it with `not missing(…) implies`."
+        ),
     )
     needs = [
-        Need([premise.node], f"nobody meets its premise `{premise.span.phrase}`")
+        Need([premise.node], f"nobody meets its premise `{premise.text}`")
         for premise in claim.premises
     ]
     for need in needs or [Need([], "nobody satisfies `keep`")]:
@@ -212,6 +216,8 @@ def _noncomparative(solver: Solver, claim: NoncomparativeClaim) -> Finding:
         inquiry.note_undecided(auditor)
     settled = outcome.status != "inconclusive" or outcome.example is not None
     largest = maximum(solver, distance) if settled else None
+    if outcome.status == "pass" and (most := _farthest(system.type, auditor.type)) < claim.epsilon:
+        outcome = _unbreakable(most, "epsilon")
     return _measured(inquiry, outcome, largest, claim.epsilon)
 
 
@@ -269,7 +275,21 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
         inquiry.notes.append("The metric's covariance is that of the kept rows.")
     settled = outcome.status != "inconclusive"
     largest = maximum(solver, distance, *inquiry.both_kept, *near.within) if settled else None
+    if outcome.status == "pass" and (most := _farthest(value.type, value.type)) <= claim.delta:
+        outcome = _unbreakable(most, "delta")
     return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
+
+
+def _farthest(a: Type, b: Type) -> float:
+    """How far apart two bools or labels can be, whatever the rules say."""
+    if a.ordered and a == b:
+        return len(a.labels) - 1
+    return 1 if a.is_label or a.kind is Kind.BOOL else math.inf
+
+
+def _unbreakable(most: float, limit: str) -> Outcome:
+    cause = f"outcomes of this type are never more than {most} apart"
+    return Outcome("inconclusive", f"No rule could break the claim, as {cause}. Lower `{limit}`.")
 
 
 def _no_covariance(metric: Metric, precision: Matrix | None) -> Outcome | None:

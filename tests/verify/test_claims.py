@@ -39,6 +39,22 @@ def finding(text, **options):
         ("prove band > 0 and (debt < 0 implies older)", "nobody meets its premise `debt < 0`"),
         ('keep sex == "F" prove sex == "M" implies older', "nobody meets its premise"),
         ('input town: text prove town == "" implies band > 0', "nobody meets its premise"),
+        ("let old = age > 200 prove not old or debt > 0", "premise `old`"),
+        ("prove debt > 0 or not older or not (age < 20)", "premise `older and age < 20`"),
+        ("prove not (age > 200 and debt > 0)", "premise `age > 200`"),
+        ("prove not (debt > 0 and not (band == 9) and age > 200)", "`debt > 0 and age > 200`"),
+        ("prove if age > 200 then debt > 0 else (true)", "premise `age > 200`"),
+        ("prove if age < 200 then true else debt > 0", "premise `not (age < 200)`"),
+        ("prove if older then true else if age > 50 then false else true", "`not older and age"),
+        ("let c = age > 200 implies debt > 0 prove band > 0 and c", "premise `age > 200`"),
+        ("let c = age < 20 implies debt > 0 prove older implies c", "premise `age < 20`"),
+        ("prove noncomparative(older, debt > 0, epsilon = 2)", "Lower `epsilon`"),
+        ("prove individual(older, metric = manhattan(age), kappa = 1, delta = 1)", "Lower `delta`"),
+        (
+            'input level: ordered {"a", "b", "c"}\n'
+            "prove individual(level, metric = manhattan(age), kappa = 1, delta = 2)",
+            "never more than 2 apart",
+        ),
         ("prove share * 3 == 1 implies band > 0", "no table cell can hold"),
         ("prove share * 3 != 1", "no table cell can hold"),
         ("prove share * share != 0.5", "no table cell can hold"),
@@ -190,10 +206,41 @@ def test_a_failure_shows_inputs_and_then_the_values_in_question():
     ((first, second),) = result.counterexamples
     assert list(first.items()) == [("age", 16), ("sex", "M"), ("older", False), ("band", 1)]
     assert list(second.items()) == [("age", 46), ("sex", "M"), ("older", True), ("band", 2)]
-    assert result.notes == (
-        "`older` stands for `age`; every other input stays fixed.",
-        'Assumes `age: int in 16..120` and `keep sex == "M"`.',
-    )
+    assert result.notes == ("`older` stands for `age`; every other input stays fixed.",)
+
+
+@pytest.mark.parametrize(
+    "text, notes",
+    [
+        ('prove sex == "F" or sex == "M"', ()),
+        ("keep debt > 1 prove band > 0", ("Assumes the range of `age`, and `keep debt > 1`.",)),
+        (
+            "keep older keep debt > 1 prove age + debt > 46",
+            ("Assumes the ranges of `age` and `debt`, and every `keep`.",),
+        ),
+    ],
+)
+def test_a_proof_says_what_it_assumed(text, notes):
+    assert finding(text).notes == notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prove not older or band == 2",
+        "prove not (older and band == 1)",
+        "prove not (older and not band == 2)",
+        "prove if older then band == 2 else band == 1",
+        "prove band == 1 or band == 2 or band == 3",
+        "prove missing(debt) or debt >= 0",
+        "let fit = older and debt > 0 keep age < 20 prove not fit",
+        "let fit = not older or debt > 0 prove age < 20 implies fit",
+        "let fit = if older then true else debt > 0 prove older implies fit",
+        "let fit = age > 17 and (older implies debt > 0) prove age == 20 implies fit",
+    ],
+)
+def test_ordinary_logic_has_no_empty_premise(text):
+    assert finding(text).status == "pass"
 
 
 def test_a_plain_claim_is_named_by_its_text():
