@@ -32,7 +32,7 @@ class Simplifier:
     def __init__(self, session: Session, encoder: Encoder, variables: Sequence[int]) -> None:
         self._smt, self._encoder, self._variables = session, encoder, variables
         self._last_step = session.deadline(4)
-        self._exhausted = False
+        self.exhausted = False
 
     def simplest(self, originals: Mapping[int, int]) -> dict[int, Value]:
         """`originals` maps a second person's variables to those they should resemble."""
@@ -56,10 +56,10 @@ class Simplifier:
     def _possible(self, condition: Formula, *, afresh: bool = False) -> bool:
         if not afresh and self._smt.holds(condition):
             return True
-        if self._exhausted:
+        if self.exhausted:
             return False
         outcome = self._smt.check(condition)
-        self._exhausted = outcome is None or self._smt.steps() > self._last_step
+        self.exhausted = outcome is None or self._smt.steps() > self._last_step
         return bool(outcome)
 
     def _prefer(self, *conditions: Formula) -> bool:
@@ -111,7 +111,7 @@ class Simplifier:
             if self._prefer(*(smt.between(term, sort, end, end) for end in ends)):
                 return
             too_near = low * unit
-            if self._exhausted or high > 10**_FLOAT_DIGITS:
+            if self.exhausted or high > 10**_FLOAT_DIGITS:
                 return
 
 

@@ -125,18 +125,19 @@ class _Search:
     def one_input(self) -> Change | Nobody | Unknown:
         best: tuple[Fraction, Change] | None = None
         doubt: Nobody | Unknown = Nobody()
+        proved = True
         for index, move in self._moves.items():
             values = {index: move.value}
             conditions, result = self._question(values)
             answer = self._solver.find(*conditions, show=[move.value, move.cost])
             change = self._change(answer, values, result, minimal=True)
             if isinstance(answer, Found) and isinstance(change, Change):
-                cost = Fraction(answer.values[move.cost] or 0)
+                cost, proved = Fraction(answer.values[move.cost] or 0), proved and answer.simplest
                 if best is None or cost < best[0]:
                     best = cost, change
             elif isinstance(change, Unknown):
-                doubt = change
-        return doubt if best is None else best[1]._replace(minimal=isinstance(doubt, Nobody))
+                doubt, proved = change, False
+        return doubt if best is None else best[1]._replace(minimal=proved)
 
     def several_inputs(self) -> Change | Nobody | Unknown:
         """For when no one input will do."""

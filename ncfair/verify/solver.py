@@ -37,6 +37,7 @@ class Found:
 
     person: Mapping[int, Value]  # by input index: the inputs that the question reads
     values: Mapping[int, Value]  # by node: the conditions, `show`, and all that they depend on
+    simplest: bool = False  # whether every simpler person was ruled out
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,8 @@ class Solver:
         conditions = [*self._assumed, *conditions]
         nodes = self.graph.needed([*conditions, *show])
         count = len(self.module.inputs)
-        variables = sorted(self.graph[n].value for n in nodes if self.graph[n].op is Op.INPUT)
+        # A question's own unknowns are simplified first, and the people then fit around them.
+        variables = sorted(self.graph.inputs_of(nodes), key=lambda v: v < 2 * count)
         originals = {
             v: v - count for v in variables if count <= v < 2 * count and v - count in variables
         }
@@ -193,9 +195,10 @@ class Solver:
                 if outcome is None:
                     return Unknown(session.reason)
                 return Unknown(_OVERFLOW) if overflowed else Nobody()
-            person = encoder.read(variables)
+            person, settled = encoder.read(variables), False
             if simplest or not _fits(person):
-                person = Simplifier(session, encoder, variables).simplest(originals)
+                simplifier = Simplifier(session, encoder, variables)
+                person, settled = simplifier.simplest(originals), not simplifier.exhausted
             if not _fits(person):
                 return Unknown(NO_DECIMAL)
             try:
@@ -207,7 +210,7 @@ class Solver:
                 session.add(self._no_overflow(session, encoder, nodes))
             else:
                 if all(values[condition] for condition in conditions):
-                    return Found(person, values)
+                    return Found(person, values, settled)
                 if not models:
                     return Unknown(NO_DECIMAL)
                 self._learn(session, encoder, models, values)

@@ -180,6 +180,23 @@ def test_a_change_that_may_not_be_the_smallest_says_so():
     assert change(text, x=0, y=0) == {"status": "approximate", "inputs": {"y": 10}, "value": True}
 
 
+def test_a_change_is_not_called_smallest_when_the_budget_ends_on_the_way():
+    module = compile_module("input x: int rule r: bool { otherwise -> x > 9999 or x in {500, 70} }")
+    statuses = set()
+    for steps in range(20, 400, 10):
+        explanation = explain_values(module, {0: 0}, budget=steps / 1e7).to_dict()
+        found = explanation["rules"]["r"]["smallest_change"]
+        assert found["status"] != "found" or found["inputs"] == {"x": 70}
+        statuses.add(found["status"])
+    assert {"found", "approximate"} <= statuses
+
+
+def test_an_input_that_was_left_out_does_not_lengthen_the_change():
+    text = """input cap: int input x: int keep x <= cap or x < -100
+    rule r: bool { otherwise -> x > 2 or x < -100 }"""
+    assert change(text, x=0) == {"status": "found", "inputs": {"x": 3}, "value": True}
+
+
 def test_a_rule_that_reads_a_model():
     from sklearn.linear_model import LinearRegression
 
