@@ -21,6 +21,11 @@ _HOMES = {
     "claim": "it is a claim, and stands alone after `prove`",
     "check": "it is a check, and stands after `require` in an audit",
 }
+_RECIPES = {
+    "round": "`floor(x + 0.5)` rounds to a whole number, and `floor(100 * x + 0.5) / 100` to cents",
+    "ceil": "`-floor(-x)` rounds up",
+    "today": "a rule gives the same answer every day, so write the date or read it from a column",
+}
 
 
 def _has_order(type: Type) -> bool:
@@ -60,7 +65,7 @@ def signature_of(call: Tree, role: Role) -> Signature:
     if name in BY_ROLE[role]:
         return BY_ROLE[role][name]
     help = next((_HOMES[other] for other, known in BY_ROLE.items() if name in known), None)
-    help = help or did_you_mean(name, BY_ROLE[role])
+    help = help or _RECIPES.get(name) or did_you_mean(name, BY_ROLE[role])
     help = help or f"the {role}s are {', '.join(sorted(BY_ROLE[role]))}"
     raise Mistake(f"`{name}` is not a {role}", token, help)
 

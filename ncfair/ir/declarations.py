@@ -191,10 +191,18 @@ def _narrowest(a: Type, b: Type) -> Type:
 
 
 def _widest(a: Type, b: Type) -> Type:
-    return common_type([a.unbounded, b.unbounded])._replace(
+    return _holding_both(a.unbounded, b.unbounded)._replace(
         low=None if a.low is None or b.low is None else min(a.low, b.low),
         high=None if a.high is None or b.high is None else max(a.high, b.high),
     )
+
+
+def _holding_both(a: Type, b: Type) -> Type:
+    """An ordered set stays ordered in another version that only adds values to it."""
+    for wide, narrow in ((a, b), (b, a)):
+        if a.ordered and b.ordered and tuple(filter(narrow.admits, wide.labels)) == narrow.labels:
+            return wide
+    return common_type([a, b])
 
 
 def _view(context: Context, variable: Input, declared: Type) -> Scalar:
@@ -202,8 +210,8 @@ def _view(context: Context, variable: Input, declared: Type) -> Scalar:
     actual = variable.type.unbounded
     if actual == declared.unbounded:
         return Scalar(variable.node, variable.type)
-    type = common_type([declared.unbounded, actual])
-    if declared.kind is Kind.CATEGORY and type.labels == declared.labels:
+    type = _holding_both(declared.unbounded, actual)
+    if declared.kind is Kind.CATEGORY and set(type.labels) == set(declared.labels):
         type = declared
     bounded = type._replace(low=variable.type.low, high=variable.type.high)
     return Scalar(context.graph.cast(variable.node, type), bounded)

@@ -204,6 +204,23 @@ def test_two_versions_range_over_what_either_allows(files):
     assert [str(x.type) for x in load_module(path).inputs] == ["int in 0..99", '{"x", "y"}']
 
 
+@pytest.mark.parametrize("main", ['use "new.rule"', 'use "new.rule" as new'])
+def test_an_ordered_set_that_gains_values_stays_ordered(files, main):
+    path = files(
+        old='input grade: ordered {"C", "A"} let good = grade > "C"',
+        new='input grade: ordered {"C", "B", "A", "A*"}',
+        main=f'use "old.rule" as old {main} prove old.good == (grade >= "B")',
+    )
+    assert ncfair.load(path).verify().status == "pass"
+
+
+def test_a_label_that_is_always_missing_is_no_literal():
+    never = '(if 1 / 0 > 1 then "Low" else "Mid")'
+    assert value(f"level == {never}", level="Low") is None
+    with pytest.raises(ncfair.RuleError, match="not of the same ordered set"):
+        value(f"level < {never}")
+
+
 def test_mistakes_with_use(files):
     for main, message in {
         'use "gone.rule"': "cannot read",
