@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Node, Op
-from ncfair.ir.types import Kind, spell
+from ncfair.ir.types import DATE, Kind, spell
 
 
 class _Level(IntEnum):
@@ -101,6 +101,9 @@ class Printer:
                 return self._comparison(_SIGNS[node.op], *args)
             case Op.IN:
                 return self._membership(node, negated=False)
+            case Op.SUB if any(map(self._is_day_count, args)):
+                later, earlier = map(self._date, args)
+                return _Form(_Level.SUM, [later, " - ", earlier])
             case Op.SUB if self._graph[args[0]].op is Op.CONST and self._graph[args[0]].value == 0:
                 return _Form(_Level.SIGN, ["-", (args[1], _Level.ATOM)])
             case Op.ADD | Op.SUB | Op.MUL | Op.DIV:
@@ -117,6 +120,15 @@ class Printer:
                 return _Form(_Level.ATOM, ["model(…)" if node.op is Op.MODEL else "…"])
         arguments = _joined(", ", args, _Level.IF).parts
         return _Form(_Level.ATOM, [f"{node.op.name.lower()}(", *arguments, ")"])
+
+    def _is_day_count(self, index: int) -> bool:
+        node = self._graph[index]
+        return node.op is Op.CAST and self._graph.type(node.args[0]) == DATE
+
+    def _date(self, days: int) -> _Part:
+        """A constant date was folded to its number of days."""
+        node = self._graph[days]
+        return spell(node.value, DATE) if node.op is Op.CONST else (days, _Level.PRODUCT)
 
     def _negation(self, index: int) -> _Form:
         node, form = self._graph[index], None

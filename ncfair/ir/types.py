@@ -99,13 +99,17 @@ def spell(value: Value, type: Type) -> str:
     if type.kind is Kind.DATE:
         return from_days(int(value)).isoformat()
     if value.denominator == 1:
-        return str(value.numerator) if INT_MIN <= value <= INT_MAX else f"{value.numerator}.0"
+        return _whole(value.numerator)
     places = value.denominator.bit_length()
     digits, remainder = divmod(abs(value.numerator) * 10**places, value.denominator)
     if remainder:
-        return f"{value.numerator} / {value.denominator}"
+        return f"{_whole(value.numerator)} / {_whole(value.denominator)}"
     padded = str(digits).rjust(places + 1, "0")
     return f"{'-' * (value < 0)}{padded[:-places]}.{padded[-places:].rstrip('0')}"
+
+
+def _whole(number: int) -> str:
+    return str(number) if INT_MIN <= number <= INT_MAX else f"{number}.0"
 
 
 def to_cell(value: Value, type: Type) -> Cell:

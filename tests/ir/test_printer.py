@@ -26,6 +26,8 @@ def printed(head, expression):
         "(if flag then 1 else if high then 2 else a) + r",
         "years(born, day) >= 18 and day - born > 3 and born < 2000-02-29",
         "x > 1 / 3",
+        "x > 1 / 30000000000000000000.0",
+        "day - 2020-01-31 - 5 < 2 * (1970-01-01 - max(born, day))",
         'reason(r) == "Flagged"',
     ],
 )
