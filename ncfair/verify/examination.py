@@ -25,6 +25,7 @@ class Examination:
 
     def __init__(self, solver: Solver, printer: Printer, rule: Rule, tests: Iterable[int]) -> None:
         self.graph, self.printer, self.rule = solver.graph, printer, rule
+        self.solver = solver
         self.name = f"`{rule.name}`"
         self.witnesses = Witnesses(solver, {rule.name: rule.node})
         self.people = Population(solver, [*conditions_of(rule), *tests], self.witnesses.reads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ncfair.findings import Status
 from ncfair.verify.drafts import Draft, in_regions
 from ncfair.verify.examination import Examination
 from ncfair.verify.gap_map import gap_map
@@ -17,6 +18,8 @@ def check_total(exam: Examination) -> Draft:
         regions, lambda values: values[rule.node] is None, lambda: undecided
     )
     if evidence.status == "pass":
+        if exam.graph.models:
+            return _through_models(exam)
         return exam.draft("total", "pass", f"{exam.name} decides everyone.")
     if evidence.status == "inconclusive":
         message = evidence.unsettled(f"{exam.name} decides everyone")
@@ -34,6 +37,18 @@ def check_total(exam: Examination) -> Draft:
     )
     tables = gap_map(people, exam.printer, regions, undecided)
     return draft.listing(regions, exam.printer, undecided, tables)
+
+
+def _through_models(exam: Examination) -> Draft:
+    from ncfair.verify.model_claims import undecided_by_model
+
+    evidence, claim = undecided_by_model(exam.solver, exam.rule), f"{exam.name} decides everyone"
+    if evidence.examples:
+        message = f"{exam.name} leaves this person undecided, because a model gives no number."
+        status: Status = "info" if exam.rule.partial else "fail"
+        return exam.draft("total", status, message, evidence.examples)
+    message = evidence.unsettled(claim) if evidence.doubt else f"{claim}."
+    return exam.draft("total", evidence.status, message)
 
 
 def _how_to_close(exam: Examination) -> tuple[str, ...]:

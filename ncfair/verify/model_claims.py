@@ -9,16 +9,17 @@ from itertools import chain
 
 from ncfair.findings import Finding
 from ncfair.ir.checks import Claim, ConditionClaim, IgnoresClaim, NoncomparativeClaim
-from ncfair.ir.module import Module
+from ncfair.ir.module import Module, Rule
 from ncfair.ir.types import Kind, spell
 from ncfair.models.cells import LARGEST
 from ncfair.models.margins import Margins
 from ncfair.models.structure import Trees
+from ncfair.verify.evidence import Evidence
 from ncfair.verify.model_extents import extents
 from ncfair.verify.model_solver import ModelSolver, cannot_translate
 from ncfair.verify.model_translation import has_level
 from ncfair.verify.prover import Precisions, prove, terms_of
-from ncfair.verify.solver import Found, Nobody
+from ncfair.verify.solver import Found, Nobody, Solver
 
 
 def check_model_claim(
@@ -38,6 +39,17 @@ def check_model_claim(
             return replace(finding, status="inconclusive", message=message, value=None, figures={})
         scope = dict.fromkeys(_scope(solver, claim, calls))
         return replace(finding, notes=(*finding.notes, *scope))
+
+
+def undecided_by_model(solver: Solver, rule: Rule) -> Evidence:
+    """Regions take a model to answer for everyone. This looks for someone for whom it does not."""
+    assert isinstance(solver, ModelSolver)
+    calls = solver.calls(rule.node)
+    if not solver.obstacles.keys().isdisjoint(calls):
+        answer = solver.find(solver.graph.is_missing(rule.node), show=[rule.node])
+        if isinstance(answer, Found):
+            return Evidence((answer,))
+    return Evidence(doubt=next(_refusals(solver, calls), None))
 
 
 def _never_given(module: Module, claim: Claim) -> bool:

@@ -7,6 +7,7 @@ from sklearn import svm, tree
 from ncfair.engine.loading import compile_module
 from ncfair.models.arrays import LogisticMixture, Network
 from ncfair.verify.claims import check_claims
+from ncfair.verify.rule_checks import check_rules
 from tests.command import ncfair
 from tests.models import zoo
 
@@ -212,3 +213,19 @@ def test_a_lone_output_says_that_it_may_be_a_logit():
         proved = finding(f"input x: int in 0..9\nlet risk = model({call})", "risk < 20", module)
         assert proved.status == "pass"
         assert any("If it is a logit" in note for note in proved.notes) == is_raw
+
+
+@pytest.mark.parametrize(
+    ("text", "model", "status"),
+    [
+        ("input x: int in 0..\nlet risk = model(x)", lambda x: np.where(x, 0.7, np.nan), "fail"),
+        ("input x: int in 1..\nlet risk = model(x)", lambda x: np.where(x, 0.7, np.nan), "pass"),
+        (TABLE.replace('"driver"', '"driver", "pilot"'), None, "inconclusive"),
+        (TABLE, None, "pass"),
+    ],
+)
+def test_a_rule_is_not_total_where_its_model_has_no_answer(text, model, status):
+    text += "\nrule deny: bool { when risk >= 0.5 -> true otherwise -> false }"
+    module = compile_module(text, models={"risk": model or zoo.trained("logistic")})
+    [total] = (found for found in check_rules(module).findings(None) if found.kind == "total")
+    assert total.status == status
