@@ -17,7 +17,7 @@ from ncfair.verify.evidence import solver_for
 from ncfair.verify.outcomes import RulePair, membership_pieces, value_pieces
 from ncfair.verify.smt import validate_budget
 from ncfair.verify.solver import Found, Solver
-from ncfair.verify.versions import Column, Versions, columns_of, join
+from ncfair.verify.versions import Column, Version, Versions, columns_of, join
 from ncfair.wording import listed
 
 _MOST_QUOTED = 5
@@ -43,6 +43,7 @@ def compare_versions(old: Module, new: Module, *, budget: float = 1) -> Differen
         versions, budget, *_limits(versions), *versions.old.keeps, *versions.new.keeps
     ) as solver:
         decisions = [*_rule_changes(versions, solver), *_audit_changes(versions, solver)]
+        changes += _let_changes(versions, solver)
     if not decisions:
         message = "Neither version has a rule, and they share no audit, so no outcome was compared."
         decisions = [_plain("same_rule", "", "inconclusive", message, _top(new))]
@@ -98,6 +99,10 @@ def _input_changes(versions: Versions, column: Column, budget: float) -> Iterato
         message = f"Only the {which} version declares the column {spell(only.column, TEXT)}."
         yield _plain("same_input", only.name, "info", message, only.span.place)
         return
+    if old.column != new.column:
+        spellings = f"{spell(old.column, TEXT)} and {spell(new.column, TEXT)}"
+        message = f"{spellings} are taken for one column. In a table that has both, they are not."
+        yield _plain("same_input", new.name, "info", message, new.span.place)
     is_read_alike = (old.date_format, set(old.missing)) == (new.date_format, set(new.missing))
     if is_read_alike and (old.type, old.optional) == (new.type, new.optional):
         return
@@ -224,16 +229,37 @@ def _audit_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
             before, after = getattr(earlier.get(audit.name), setting, None), getattr(audit, setting)
             if before and after and (old.term(before).node, new.term(after).node) not in rules:
                 terms = old.term(before), new.term(after)
-                yield _value_change(versions, solver, audit.name, setting, *terms)
+                name = f"the `{setting}` of the audit `{audit.name}`"
+                yield _value_change(versions, solver, audit.name, setting, name, *terms)
+
+
+def _let_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
+    """A `let` that no compared value is built on may be an outcome, or make the groups."""
+    before, after = _loose_lets(versions.old), _loose_lets(versions.new)
+    for name, term in after.items():
+        if name in before and before[name].node != term.node:
+            yield _value_change(versions, solver, name, name, f"`{name}`", before[name], term)
+
+
+def _loose_lets(version: Version) -> dict[str, Term]:
+    module, graph = version.module, version.module.graph
+    roots = [rule.node for rule in module.rules] + [keep.node for keep in module.keeps]
+    roots += (x.node for audit in module.audits for x in (audit.system, audit.auditor) if x)
+    covered = set(graph.needed(roots))
+    return {
+        name: version.term(term)
+        for name, term in module.values.items()
+        if term.node not in covered and graph[term.node].args and "." not in name
+    }
 
 
 def _value_change(
-    versions: Versions, solver: Solver, audit: str, setting: str, old: Term, new: Term
+    versions: Versions, solver: Solver, subject: str, word: str, name: str, old: Term, new: Term
 ) -> Change:
-    name = f"the `{setting}` of the audit `{audit}`"
+    """`word` names the value in an example, and `name` in a sentence."""
     same = Finding(
         kind="same_outcome",
-        subject=audit,
+        subject=subject,
         status="pass",
         message=f"The versions agree on {name} for everyone whom both cover.",
         **new.span.place,
@@ -242,7 +268,7 @@ def _value_change(
         return Change(Draft(same))
     if doubt := _nobody_in_common(solver, same):
         return doubt
-    shown = {f"old {setting}": old.node, f"new {setting}": new.node}
+    shown = {f"old {word}": old.node, f"new {word}": new.node}
     favor = _favor(versions, old.node, new.node)
     comparison = Comparison(solver, versions.printer, shown, [old.node, new.node], favor=favor)
     pieces = (value_pieces(comparison.people, term.node) for term in (old, new))

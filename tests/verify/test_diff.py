@@ -212,3 +212,24 @@ def test_out_of_budget_is_not_equal():
     text = "input x: int\ninput y: int in 1..\nrule r: bool { otherwise -> x*x == 61*y*y + 1 }"
     same = text.partition("->")[0] + "-> false }"
     assert findings_of(text, same, budget=0.001)["same_rule", "r"].status == "inconclusive"
+
+
+def test_a_let_that_no_rule_reads_is_compared_too():
+    def version(limit, shift):
+        return (
+            f"input age: int let older = age > {limit} protected older let step = age + {shift}\n"
+            f"let adult = age - {shift} >= 18 - {shift}\n"
+            f"rule r: int {{ otherwise -> step - {shift} }}"
+        )
+
+    findings = findings_of(version(45, 1), version(50, 2))
+    outcomes = {name: x.status for (kind, name), x in findings.items() if kind == "same_outcome"}
+    assert outcomes == {"older": "fail", "adult": "pass"}
+    assert changes(findings["same_outcome", "older"]) == [("age in 46..50", "true", "false")]
+
+
+def test_a_column_that_is_spelled_anew_is_mentioned():
+    rule = "rule r: int { otherwise -> x }"
+    findings = findings_of(f"input x: int {rule}", f'input x: int from "X" {rule}')
+    assert findings["same_input", "x"].status == "info"
+    assert findings["same_input", "x"].message.startswith('"x" and "X" are taken for one column')
