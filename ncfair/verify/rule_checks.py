@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ncfair.findings import Finding, Status
@@ -48,8 +48,9 @@ def check_rules(module: Module, *, budget: float = 1) -> RuleChecks:
     rules = [rule for rule in module.rules if not rule.aliased]
     with solver_for(module, module.graph.copy(), budget) as solver:
         printer = Printer(module, solver.graph)
-        population = check_population(solver)
-        drafts = [Draft(population)]
+        population = _population(solver)
+        # An empty file, perhaps a truncated one, must have nothing that passes.
+        drafts = [Draft(population)] if module.inputs or module.keeps else []
         for position, rule in enumerate(rules):
             report_progress("Checking rules", position / len(rules))
             kinds = [kind for kind in _CHECKS if kind != "consistent" or rule.mode == "plain"]
@@ -61,13 +62,13 @@ def check_rules(module: Module, *, budget: float = 1) -> RuleChecks:
     return RuleChecks(replace(module, graph=solver.graph), tuple(drafts))
 
 
-def check_population(solver: Solver) -> Finding:
+def _population(solver: Solver) -> Finding:
     module = solver.module
     place: Place = {"file": module.sources[0].path, "line": 1, "source": ""}
     status: Status = "pass"
-    message = "There is no `keep`, so the population is everyone whom the types allow."
+    message = "Everyone is kept."
     if module.keeps:
-        place, message = module.keeps[0].span.place, "Someone satisfies every `keep`."
+        place, message = module.keeps[0].span.place, f"Someone satisfies {_quoted(module.keeps)}."
         answer = solver.find(simplest=False)
         if isinstance(answer, Unknown):
             status = "inconclusive"
@@ -75,9 +76,12 @@ def check_population(solver: Solver) -> Finding:
         elif isinstance(answer, Nobody):
             culprits = _contradiction(module, solver.budget)
             status, place = "fail", culprits[-1].span.place
-            quoted = listed([f"`{keep.span.phrase}`" for keep in culprits])
-            message = f"Nobody satisfies {quoted}{' at once' * (len(culprits) > 1)}."
+            message = f"Nobody satisfies {_quoted(culprits)}."
     return Finding(kind="population", subject="keep", status=status, message=message, **place)
+
+
+def _quoted(keeps: Sequence[Keep]) -> str:
+    return listed([f"`{keep.span.phrase}`" for keep in keeps]) + " at once" * (len(keeps) > 1)
 
 
 def _contradiction(module: Module, budget: float) -> list[Keep]:

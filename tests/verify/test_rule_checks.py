@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+import ncfair
 from benchmarks.decision_tables import INTS, MIXED, decision_table
 from ncfair.data.options import ReadOptions
 from ncfair.engine.counters import ConditionCounter
@@ -217,3 +218,8 @@ def test_an_aliased_rule_can_be_read_and_is_not_checked(tmp_path):
     assert conditions(findings[1]) == ["missing(old.r)"]
     holds, fails = check_claims(module)
     assert (holds.status, fails.counterexamples[0][0]["x"]) == ("pass", 4)
+
+
+def test_an_empty_file_does_not_pass_but_inputs_alone_do():
+    assert ncfair.compile("# cut off").verify().status == "inconclusive"
+    assert ncfair.compile("input age: int").verify().status == "pass"
