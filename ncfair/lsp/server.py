@@ -17,6 +17,7 @@ from ncfair.lsp import hover
 from ncfair.lsp.completion import complete
 from ncfair.lsp.document import Document
 from ncfair.lsp.fixes import clause_for_gap
+from ncfair.report.cells import literal
 from ncfair.syntax.diagnostics import Diagnostic
 from ncfair.syntax.files import read_source, text_source
 from ncfair.syntax.formatter import format_source
@@ -30,7 +31,10 @@ _SEVERITIES = {
     "skipped": types.DiagnosticSeverity.Hint,
 }
 
-server = LanguageServer("ncfair", __version__)
+# Whole texts, because pygls misplaces a partial edit that follows a form feed or U+2028.
+server = LanguageServer(
+    "ncfair", __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full
+)
 _documents: dict[str, Document] = {}
 # The verifier's findings, for as long as the text that they are about is the current one.
 _findings: dict[str, tuple[Document, tuple[Finding, ...]]] = {}
@@ -88,7 +92,7 @@ def _error(document: Document, diagnostic: Diagnostic) -> types.Diagnostic:
 def _finding(document: Document, finding: Finding) -> types.Diagnostic:
     lines = [finding.message, *(f"• {region.condition}" for region in finding.regions)]
     for person in (person for people in finding.counterexamples[:1] for person in people):
-        cells = (f"{name} = {'missing' if x is None else x}" for name, x in person.items())
+        cells = (f"{name} = {literal(x)}" for name, x in person.items())
         lines.append(f"For example: {', '.join(cells)}")
     if finding.file == document.source.path:
         place = _line_range(document.source, finding.line)

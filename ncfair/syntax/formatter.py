@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from ncfair.garbage import collector_paused
 from ncfair.syntax.layout import HANGING, LINE_WIDTH, Word, joined, words, wrapped
 from ncfair.syntax.lexer import tokens
 from ncfair.syntax.parser import parse
@@ -33,22 +34,34 @@ class _Line:
 
 def format_source(source: Source) -> str:
     """Raises RuleError if the file does not parse."""
-    lines = _lines(source, parse(source))
-    _space_blocks(lines)
-    text = "".join(f"{line}\n" for line in _render(lines))
-    # Losing a word of someone's policy would be far worse than not formatting it.
-    if _content(Source(source.path, text)) != _content(source):
+    with collector_paused():
+        code, comments = _content(source)
+        lines = _lines(source, parse(source), deque(comments))
+        _space_blocks(lines)
+        text = "".join(f"{line}\n" for line in _render(lines))
+        # Losing a word of someone's policy would be far worse than not formatting it.
+        new_code, new_comments = _content(Source(source.path, text))
+    if new_code != code or _texts(new_comments) != _texts(comments):
         raise AssertionError(f"formatting would change the meaning of {source.path}")
     return text
 
 
-def _content(source: Source) -> tuple[list[str], list[str]]:
-    code = [word.token.text for word in words(parse(source)) if word.token.text]
-    return code, [comment.text.rstrip() for comment in _comments(source)]
+def _content(source: Source) -> tuple[list[str], list[Tree]]:
+    """The words without trailing commas, which settle the tree, and the comments."""
+    code: list[str] = []
+    comments = []
+    for token in tokens(source, comments=True):
+        if token.kind == "COMMENT":
+            comments.append(token)
+        elif token.kind in ('")"', '"}"') and code[-1:] == [","]:
+            code[-1] = token.text
+        else:
+            code.append(token.text)
+    return code, comments
 
 
-def _comments(source: Source) -> deque[Tree]:
-    return deque(token for token in tokens(source, comments=True) if token.kind == "COMMENT")
+def _texts(comments: Sequence[Tree]) -> list[str]:
+    return [comment.text.rstrip() for comment in comments]
 
 
 def _units(root: Tree) -> Iterator[tuple[str, int, Tree]]:
@@ -62,9 +75,8 @@ def _units(root: Tree) -> Iterator[tuple[str, int, Tree]]:
         yield "end", 0, statement.children[-1]
 
 
-def _lines(source: Source, root: Tree) -> list[_Line]:
+def _lines(source: Source, root: Tree, comments: deque[Tree]) -> list[_Line]:
     lines: list[_Line] = []
-    comments = _comments(source)
     written = 0
 
     def breaks_before(tree: Tree) -> int:

@@ -38,7 +38,9 @@ class Editor:
 
     async def open(self, text):
         await self.client.start_io(sys.executable, "-m", "ncfair", "lsp")
-        await self.client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+        hello = types.InitializeParams(types.ClientCapabilities())
+        sync = (await self.client.initialize_async(hello)).capabilities.text_document_sync
+        assert sync.change == types.TextDocumentSyncKind.Full
         self.client.initialized(types.InitializedParams())
         self.text = text
         item = types.TextDocumentItem(self.uri, "ncfair", 0, text)
