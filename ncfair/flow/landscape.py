@@ -14,6 +14,7 @@ from ncfair.flow.analytic import Analytic
 from ncfair.flow.terrain import Targets, Terrain
 from ncfair.ir.types import TEXT, spell
 from ncfair.models.binding import Bound
+from ncfair.models.cells import LARGEST
 from ncfair.models.structure import (
     Column,
     Dense,
@@ -25,7 +26,6 @@ from ncfair.models.structure import (
     plain_columns,
 )
 
-_LARGEST = 1e30  # within float32, and far from overflow when squared
 _PROVE = "`prove individual(…)` needs no gradient"
 
 
@@ -41,7 +41,7 @@ class Landscape:
     def encode(self, features: Sequence[NDArray[Any]], numbers: Iterable[int]) -> Floats:
         """People as points, from an array for each feature. `numbers` are those of their rows."""
         points = np.column_stack([column(features[column.feature]) for column in self.columns])
-        if not (readable := np.abs(points) < _LARGEST).all():
+        if not (readable := np.abs(points) < LARGEST).all():
             row, axis = np.argwhere(~readable)[0]
             raise DataError(
                 f"row {list(numbers)[row]:,}: `{self.names[axis].partition(' == ')[0]}` has a "

@@ -57,7 +57,7 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
         for _, step in estimator.steps[:-1]:
             columns = _transform(step, columns)
         return _predictor(estimator.steps[-1][1], columns)
-    if name.removeprefix("Halving") in ("GridSearchCV", "RandomizedSearchCV", "RandomSearchCV"):
+    if name in ("GridSearchCV", "RandomizedSearchCV"):
         return _predictor(estimator.best_estimator_, columns)
     if name == "FrozenEstimator":
         return _predictor(estimator.estimator, columns)
@@ -82,13 +82,9 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
 
 
 def _inner_columns(wrapper: Any, columns: Sequence[Column]) -> Sequence[Column]:
-    """Those of a pipeline inside a calibrator, a vote or the like."""
-    members = getattr(wrapper, "calibrated_classifiers_", None)
-    members = [member.estimator for member in members or ()]
-    members += [
-        getattr(wrapper, "regressor_", None),
-        *getattr(wrapper, "named_estimators_", {}).values(),
-    ]
+    """Those of a pipeline inside a calibrator, a vote or a stack."""
+    members = [member.estimator for member in getattr(wrapper, "calibrated_classifiers_", ())]
+    members += getattr(wrapper, "named_estimators_", {}).values()
     found: list[Column] = []
     for member in filter(lambda member: _class_name(member) == "Pipeline", members):
         try:

@@ -15,19 +15,19 @@ from ncfair.errors import import_extra
 from ncfair.models.structure import Untranslatable
 
 PURPOSE = "reading an ONNX model"
-FLOAT, STRING, DOUBLE = 1, 8, 11
+FLOAT, INT64, STRING, DOUBLE = 1, 7, 8, 11
 DTYPES: dict[int, Any] = {
     FLOAT: np.float32,
     3: np.int8,
     5: np.int16,
     6: np.int32,
-    7: np.int64,
+    INT64: np.int64,
     STRING: np.object_,
     9: np.bool_,
     10: np.float16,
     DOUBLE: np.float64,
 }
-_FIELDS = {FLOAT: "float_data", 6: "int32_data", 7: "int64_data", DOUBLE: "double_data"}
+_FIELDS = {FLOAT: "float_data", 6: "int32_data", INT64: "int64_data", DOUBLE: "double_data"}
 
 
 @cache

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ncfair.models import building
 from ncfair.models.building import activate, affine, floats, rescale, unchanged
-from ncfair.models.onnx_messages import DOUBLE, FLOAT, attributes, to_array
+from ncfair.models.onnx_messages import DOUBLE, FLOAT, INT64, attributes, to_array
 from ncfair.models.onnx_trees import read_trees
 from ncfair.models.structure import (
     FLOAT32,
@@ -23,8 +23,6 @@ from ncfair.models.structure import (
     Structure,
     Untranslatable,
 )
-
-_INT64 = 7
 
 
 class _RowSum(NamedTuple):
@@ -190,7 +188,7 @@ def _cast(subject: Any, to: int) -> Any:
     if to == FLOAT:
         return [column if _is_float32(column) else column.then(FLOAT32) for column in subject]
     # To int64 it changes nothing only where no fraction can have come in.
-    return subject if to == DOUBLE or (to == _INT64 and not any(c.steps for c in subject)) else None
+    return subject if to == DOUBLE or (to == INT64 and not any(c.steps for c in subject)) else None
 
 
 def _select(subject: Any, indexes: Sequence[int]) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ncfair.models.structure import FLOAT32, Column, Floats, Mixture, Structure, Trees
 
 # Each is twice the relative error of one operation, which leaves room for errors of errors.
-_EPSILON32, EPSILON64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+EPSILON32, EPSILON64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 
 class Rounding(NamedTuple):
@@ -31,7 +31,7 @@ class Rounding(NamedTuple):
 
 def rounding(structure: Structure) -> Rounding:
     """A sum of n terms, in any order, is within n roundings of the sum of their sizes."""
-    body, epsilon = structure.body, _EPSILON32 if structure.float32 else EPSILON64
+    body, epsilon = structure.body, EPSILON32 if structure.float32 else EPSILON64
     link = 4 * epsilon if structure.is_squashed else 0.0
     if isinstance(body, Trees):
         size = np.abs(body.base) + sum(np.abs(tree.values).max(axis=0) for tree in body.trees)
@@ -44,7 +44,7 @@ def rounding(structure: Structure) -> Rounding:
     slopes: dict[int, float] = {}
     floor = share * float(biases.max())
     for column, gain in zip(structure.columns, gains.max(axis=1).tolist(), strict=True):
-        own = _EPSILON32 if FLOAT32 in column.steps else EPSILON64
+        own = EPSILON32 if FLOAT32 in column.steps else EPSILON64
         error = gain * (share + own * (len(column.steps) + 1))
         scale, offset = _sizes(column)
         floor += error * offset

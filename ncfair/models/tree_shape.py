@@ -10,7 +10,7 @@ import numpy as np
 from ncfair.ir.types import Kind
 from ncfair.models.cells import STRANGER, Axis, Cells, Node, to_bits
 from ncfair.models.margins import Extent, Trend
-from ncfair.models.rounding import EPSILON64
+from ncfair.models.rounding import EPSILON32, EPSILON64
 from ncfair.models.structure import Floats, Trees
 
 _MOST_COMPARISONS = 2_000_000
@@ -38,7 +38,7 @@ class TreeShape:
         """Of the margins as computed. Rounding keeps order, so the extreme leaves give the ends."""
         ends = np.array([[(low[0], high[0]) for low, high in tree] for tree in self._extremes])
         base = self.body.base[:, None]
-        epsilon = float(np.finfo(np.float32).eps) if float32 else EPSILON64
+        epsilon = EPSILON32 if float32 else EPSILON64
         error = (len(ends) + 4) * epsilon * (np.abs(base) + np.abs(ends).sum(axis=0))
         total = base + ends.sum(axis=0)
         return total[:, 0] - error[:, 0], total[:, 1] + error[:, 1]

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import linear_model, neighbors, preprocessing, svm
+from sklearn import ensemble, linear_model, neighbors, preprocessing, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -75,7 +75,11 @@ PIPELINES = [
 
 @pytest.mark.parametrize(
     ("estimator", "exported"),
-    [*product(PIPELINES, [False, True]), (CalibratedClassifierCV(PIPELINES[0], cv=2), False)],
+    [
+        *product(PIPELINES, [False, True]),
+        (CalibratedClassifierCV(PIPELINES[0], cv=2), False),
+        (ensemble.VotingClassifier([("near", PIPELINES[1])], voting="soft"), False),
+    ],
 )
 def test_a_misspelled_label_is_refused_even_without_a_translation(estimator, exported, tmp_path):
     source = estimator.fit(zoo.people(), zoo.targets(2))
