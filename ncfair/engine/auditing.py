@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from ncfair.fairness.audit import AuditPlan
 from ncfair.findings import DataSummary
 from ncfair.ir.checks import IndividualClaim
 from ncfair.ir.module import Audit, Metric, Module
+from ncfair.ir.nodes import Op
 from ncfair.report.report import Report
 from ncfair.verify.claims import check_claims
 from ncfair.verify.prover import Precisions
@@ -90,9 +91,28 @@ def check_table(
         sources=module.sources,
         data=result.summary,
         audits=[audit.summary for audit in audited],
-        warnings=dict.fromkeys([*result.warnings, *(w for a in audited for w in a.warnings)]),
+        warnings=dict.fromkeys(
+            [*result.warnings, *_logit_warnings(module), *(w for a in audited for w in a.warnings)]
+        ),
         flagged=flagged,
     )
+
+
+def _logit_warnings(module: Module) -> Iterator[str]:
+    """A network with one bare output looks like a regressor, unless it is used as a probability."""
+    graph = module.graph
+    for node in graph.nodes if graph.models else ():
+        if node.op not in (Op.LT, Op.LE):
+            continue
+        for call, level in (node.args, node.args[::-1]):
+            is_share = graph[level].op is Op.CONST and 0 < (graph[level].value or 0) < 1
+            model = graph.models[graph[call].value] if graph[call].op is Op.MODEL else None
+            if is_share and getattr(model, "may_be_logit", False):
+                names = (f"`{name}`" for name, term in module.values.items() if term.node == call)
+                yield (
+                    f"{next(names, 'A model')} is compared like a probability, but its network "
+                    "ends in no sigmoid. If its output is a logit, write `outcome = 1`."
+                )
 
 
 def _precisions(module: Module, metrics: list[Metric], columns: list[Pieces]) -> Precisions:
