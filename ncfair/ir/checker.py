@@ -10,7 +10,7 @@ from ncfair.ir.arguments import bind, convert
 from ncfair.ir.audits import audit, value_of
 from ncfair.ir.checks import Claim, ConditionClaim, NoncomparativeClaim
 from ncfair.ir.comparisons import require_comparable
-from ncfair.ir.context import Context, Scope
+from ncfair.ir.context import MAX_DIAGNOSTICS, Context, Scope
 from ncfair.ir.declarations import declare_inputs
 from ncfair.ir.lowering import define, lower, lower_arguments
 from ncfair.ir.meanings import Mistake, Operand, Scalar
@@ -26,8 +26,6 @@ from ncfair.syntax.diagnostics import Diagnostic, did_you_mean
 from ncfair.syntax.parser import parse
 from ncfair.syntax.source import Source
 from ncfair.syntax.tree import Tree
-
-_MAX_DIAGNOSTICS = 100
 
 
 class Analysis(NamedTuple):
@@ -66,8 +64,8 @@ def _in_order(context: Context) -> list[Diagnostic]:
             (files.index(found.span.source.path), found.span.start) if found.span else (0, 0)
         ),
     )
-    if (rest := len(diagnostics) - _MAX_DIAGNOSTICS) > 0:
-        diagnostics[_MAX_DIAGNOSTICS:] = [Diagnostic(f"{rest:,} more errors are not shown")]
+    if (rest := len(diagnostics) - MAX_DIAGNOSTICS) > 0:
+        diagnostics[MAX_DIAGNOSTICS:] = [Diagnostic(f"{rest:,} more errors are not shown")]
     return diagnostics
 
 

@@ -133,7 +133,7 @@ def require_label(context: Context, literal: Operand, type: Type, owner: str) ->
         return
     shown = [spell(label, type) for label in type.labels[:_SHOWN_LABELS]]
     help = f"its values are {', '.join(shown)}{', …' * (len(type.labels) > _SHOWN_LABELS)}"
-    if match := nearest(label, type.labels):
+    if not context.is_swamped and (match := nearest(label, type.labels)):
         help = f"did you mean {spell(match, type)}?"
     raise Mistake(f"{spell(label, type)} is not a value of {owner}", literal.tree, help)
 

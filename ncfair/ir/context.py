@@ -17,6 +17,7 @@ from ncfair.syntax.diagnostics import Diagnostic
 from ncfair.syntax.tree import Tree
 
 T = TypeVar("T")
+MAX_DIAGNOSTICS = 100
 
 
 @dataclass(eq=False)
@@ -47,6 +48,7 @@ class Definition:
     statement: Tree
     scope: Scope
     meaning: Meaning = None
+    begun: bool = False
     done: bool = False
 
     @property
@@ -78,6 +80,11 @@ class Context:
 
     def __post_init__(self) -> None:
         self.scope = self.main
+
+    @property
+    def is_swamped(self) -> bool:
+        """More mistakes are unlikely to be shown, so a slow search for their help is not due."""
+        return len(self.diagnostics) > MAX_DIAGNOSTICS
 
     def report(self, mistake: Mistake) -> None:
         if mistake.diagnostic is not None:

@@ -80,6 +80,7 @@ def define(context: Context, definition: Definition) -> None:
 
 
 def _begin(context: Context, definition: Definition) -> _Frame:
+    definition.begun = True
     context.defining.append(definition)
     context.scope = definition.scope
     return _frame(definition.statement, definition)

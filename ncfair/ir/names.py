@@ -32,7 +32,7 @@ def visible(scope: Scope) -> Iterator[tuple[str, Definition]]:
 def meaning_of(context: Context, definition: Definition, at: Tree) -> Meaning:
     if definition.done:
         return definition.meaning
-    if definition in context.defining:
+    if definition.begun:
         cycle = [*context.defining[context.defining.index(definition) :], definition]
         path = " → ".join(link.name for link in cycle)
         raise Mistake(f"`{definition.name}` is defined by itself: {path}", at)
@@ -43,7 +43,8 @@ def reference(context: Context, tree: Tree, operands: Sequence[Operand]) -> Mean
     name = tree.identifier
     if (definition := find(context.scope, name)) is not None:
         return meaning_of(context, definition, tree)
-    raise Mistake(f"`{name}` is not defined", tree, _help(context, name))
+    help = None if context.is_swamped else _help(context, name)
+    raise Mistake(f"`{name}` is not defined", tree, help)
 
 
 def _help(context: Context, name: str) -> str:

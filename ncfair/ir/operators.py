@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 from ncfair.ir.context import Context
 from ncfair.ir.graph import common_type
@@ -13,6 +14,8 @@ from ncfair.ir.types import BOOL, INT, Kind, Type
 from ncfair.syntax.tree import Tree
 
 _ARITHMETIC = {"+": Op.ADD, "-": Op.SUB, "*": Op.MUL, "/": Op.DIV}
+_MAX_DIGITS = 10_000
+_TOO_LONG = 10**_MAX_DIGITS
 
 
 def condition(operand: Operand) -> int:
@@ -69,6 +72,10 @@ def arithmetic(context: Context, tree: Tree, operands: Sequence[Operand]) -> Sca
     total = nodes[0]
     for sign, node in zip(signs, nodes[1:], strict=True):
         total = graph.arithmetic(_ARITHMETIC[sign], total, node)
+        folded = graph[total].value
+        if isinstance(folded, Fraction) and max(map(abs, folded.as_integer_ratio())) >= _TOO_LONG:
+            message = f"this constant has more than {_MAX_DIGITS:,} digits, which is the limit"
+            raise Mistake(message, tree, "write it as a rounded number")
     return Scalar(total, graph.type(total))
 
 

@@ -43,6 +43,7 @@ _INFIX = {
 }
 _SIGNS = {Op.EQ: "==", Op.LT: "<", Op.LE: "<="}
 _NEGATED = {"==": "!=", "<": ">=", "<=": ">"}
+_LONGEST_CONSTANT = 40
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -57,8 +58,9 @@ class Printer:
         self._graph = module.graph if graph is None else graph
         self._names = {input.node: input.name for input in module.inputs}
         for name, term in sorted(module.values.items(), key=lambda item: "." in item[0]):
-            # `let limit = 5` shares its node with every other 5.
-            if self._graph[term.node].op is not Op.CONST:
+            # `let limit = 5` shares its node with every other 5, so only a long one is named.
+            node = self._graph[term.node]
+            if node.op is not Op.CONST or len(spell(node.value, node.type)) > _LONGEST_CONSTANT:
                 self._names.setdefault(term.node, name)
         self._rules = {rule.decider: rule.name for rule in reversed(module.rules)}
 
@@ -189,14 +191,16 @@ class Printer:
         tests = [self._graph[arg] for arg in node.args]
         if any(test.op is not Op.EQ or test.args[0] != tests[0].args[0] for test in tests):
             return None
-        members = self._literals(test.args[1] for test in tests)
+        members = self._literals([test.args[1] for test in tests])
         if members is None:
             return None
         test = f" {word} {{{', '.join(members)}}}"
         return _Form(_Level.COMPARISON, [(tests[0].args[0], _Level.SUM), test])
 
-    def _literals(self, indexes: Iterable[int]) -> list[str] | None:
+    def _literals(self, indexes: list[int]) -> list[str] | None:
         nodes = [self._graph[index] for index in indexes]
+        if not self._names.keys().isdisjoint(indexes):
+            return None
         if any(node.op is not Op.CONST or _constant(node).level < _Level.SIGN for node in nodes):
             return None
         return [spell(node.value, node.type) for node in nodes]

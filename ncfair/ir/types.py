@@ -101,15 +101,20 @@ def spell(value: Value, type: Type) -> str:
     if value.denominator == 1:
         return _whole(value.numerator)
     places = value.denominator.bit_length()
-    digits, remainder = divmod(abs(value.numerator) * 10**places, value.denominator)
+    scaled, remainder = divmod(abs(value.numerator) * 10**places, value.denominator)
     if remainder:
         return f"{_whole(value.numerator)} / {_whole(value.denominator)}"
-    padded = str(digits).rjust(places + 1, "0")
+    padded = in_digits(scaled).rjust(places + 1, "0")
     return f"{'-' * (value < 0)}{padded[:-places]}.{padded[-places:].rstrip('0')}"
 
 
 def _whole(number: int) -> str:
-    return str(number) if INT_MIN <= number <= INT_MAX else f"{number}.0"
+    return str(number) if INT_MIN <= number <= INT_MAX else f"{in_digits(number)}.0"
+
+
+def in_digits(number: int) -> str:
+    """Unlike `str`, at any length: exact compound interest has thousands of digits."""
+    return str(Decimal(number))
 
 
 def to_cell(value: Value, type: Type) -> Cell:

@@ -6,13 +6,14 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NewType
 
 import z3
 
 from ncfair.errors import UsageError
-from ncfair.ir.types import Number
+from ncfair.ir.types import INT_MAX, INT_MIN, Number, in_digits
 
 Formula = NewType("Formula", object)
 """A term of z3, of any sort. It lives as long as its Session."""
@@ -94,7 +95,9 @@ class Session:
         return self.make("app", function, len(args), (z3.Ast * len(args))(*args))
 
     def number(self, value: Number, sort: Any) -> Formula:
-        return self.make("numeral", str(value), sort)
+        is_short = isinstance(value, int) and INT_MIN <= value <= INT_MAX
+        text = str(value) if is_short else "/".join(map(in_digits, value.as_integer_ratio()))
+        return self.make("numeral", text, sort)
 
     def whole(self, value: int) -> Formula:
         return self.number(value, self.int_sort)
@@ -224,7 +227,8 @@ class Session:
         number = self._evaluate(term)
         if z3.Z3_is_algebraic_number(self._context, number):
             number = z3.Z3_get_algebraic_number_lower(self._context, number, 40)
-        return Fraction(z3.Z3_get_numeral_string(self._context, number))
+        parts = z3.Z3_get_numeral_string(self._context, number).split("/")
+        return Fraction(*(int(Decimal(part)) for part in parts))
 
     def deadline(self, questions: int) -> int:
         """The step at which a series of checks, worth this many whole ones, should give up."""

@@ -146,6 +146,32 @@ def test_long_generated_input_does_not_overflow_the_stack():
     assert value("v0", f"{chain} let v5000 = n", n=0) == 5000
 
 
+def test_constants_of_thousands_of_digits():
+    def squared(times):
+        lets = "".join(f"let a{n + 1} = a{n} * a{n} " for n in range(times))
+        return f"input x: real let a0 = 1 + 0.0001 / 12 {lets}"
+
+    program = ncfair.compile(
+        squared(10) + "rule r: real { when x < a10 -> a10 } prove noncomparative(r, 0, epsilon = 1)"
+    )
+    assert [x.kind for x in program.verify().checks if x.status == "fail"] == [
+        "total",
+        "noncomparative",
+    ]
+    assert "r = about 1.00857" in str(program.explain({"x": 1}))
+    with pytest.raises(ncfair.RuleError, match="more than 10,000 digits"):
+        ncfair.compile(squared(60))
+
+
+def test_only_the_mistakes_that_are_shown_get_suggestions(monkeypatch):
+    asked = []
+    monkeypatch.setattr("difflib.get_close_matches", lambda word, *_, **__: asked.append(word))
+    claims = "".join(f'prove typo{n} prove kind == "{n}" ' for n in range(500))
+    with pytest.raises(ncfair.RuleError, match="900 more errors"):
+        ncfair.compile(INPUTS + claims)
+    assert 100 <= len(asked) <= 101
+
+
 def test_reals_are_spelled_exactly():
     chance = random.Random(0)
     for _ in range(100):

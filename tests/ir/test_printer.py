@@ -53,3 +53,8 @@ def test_the_text_means_what_the_node_means(seed):
 def test_a_long_sum_does_not_overflow_the_stack():
     text = " + ".join(["a"] * 5000)
     assert printed(HEAD, text) == text
+
+
+def test_a_long_constant_goes_by_its_name():
+    head = f"{HEAD}let growth = {' * '.join(['(1 + 0.05 / 12)'] * 360)}\n"
+    assert printed(head, "1 <= x <= growth or x > limit") == "1 <= x <= growth or x > 3"
