@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -93,6 +93,17 @@ def _note_inputs(inquiry: Inquiry, module: Module, attribute: Term) -> None:
             )
 
 
+def _namesake(module: Module, value: Term, varying: Sequence[int]) -> Outcome | None:
+    """After a column is renamed, `sex` and `old.sex` are two inputs, and only one would vary."""
+    varied = {module.inputs[i].name.rpartition(".")[2]: module.inputs[i].name for i in varying}
+    for index in module.graph.inputs_of([value.node]):
+        name = module.inputs[index].name
+        if index not in varying and (other := varied.get(name.rpartition(".")[2])):
+            cause = f"`{value.text}` reads `{name}`, which is from another column than `{other}`"
+            return Outcome("inconclusive", f"{cause}. Name `{name}` in the claim.")
+    return None
+
+
 def _condition(solver: Solver, claim: ConditionClaim) -> Finding:
     graph, condition = solver.graph, claim.condition
     inquiry = Inquiry(solver, claim, condition.text, _shown(solver.module, claim))
@@ -128,6 +139,7 @@ def _ignores(solver: Solver, claim: IgnoresClaim) -> Finding:
         return f"Changing only {listed(names)} changes `{value.text}` from {before} to {after}."
 
     outcome = inquiry.rule_out([changed(graph, value.node, twin[value.node])], "fail", describe)
+    outcome = outcome or _namesake(module, value, varying)
     decided = inquiry.decides(value)
     for attribute in claim.attributes:
         _note_inputs(inquiry, module, attribute)
@@ -179,6 +191,7 @@ def _monotone(solver: Solver, claim: MonotoneClaim) -> Finding:
             f"`{value.text}` never has a value at two levels of `{attribute.text}`",
         ),
     )
+    outcome = outcome or _namesake(module, value, varying)
     if outcome is None:
         inquiry.note_undecided(value)
         inquiry.note_undecided(attribute)

@@ -340,3 +340,15 @@ def test_a_banded_scorecard_of_many_inputs():
     text = f"{inputs} sum rule r: int {{ {bands} }} prove noncomparative(r, 0, epsilon = 1051)"
     (result,) = check_claims(compile_module(text), budget=0.1)
     assert (result.status, result.value) == ("pass", 5 * sum(range(21)))
+
+
+@pytest.mark.parametrize("claim", ["ignores", "decreasing"])
+def test_a_renamed_column_does_not_hide_an_input_from_a_claim(tmp_path, claim):
+    (tmp_path / "old.rule").write_text("input age: int let senior = age > 65")
+    (tmp_path / "new.rule").write_text(
+        'use "old.rule" as old input age: int from "years"\n'
+        f"prove {claim}(old.senior, age) prove {claim}(old.senior, old.age)"
+    )
+    hidden, named = check_claims(load_module(tmp_path / "new.rule"))
+    assert (hidden.status, named.status) == ("inconclusive", "fail")
+    assert hidden.message.endswith("Name `old.age` in the claim.")
