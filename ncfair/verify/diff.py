@@ -21,6 +21,10 @@ from ncfair.verify.versions import Column, Version, Versions, columns_of, join
 from ncfair.wording import listed
 
 _MOST_QUOTED = 5
+_READ_ONCE = (
+    "A table is read once, with the new date format and the `missing` spellings of both. "
+    "So counts of rows leave out whom this difference affects."
+)
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,9 @@ def _solver(versions: Versions, budget: float, *assumed: Keep) -> Solver:
 
 
 def _declared(input: Input) -> str:
-    type = f"date({spell(input.date_format, TEXT)})" if input.date_format else "date"
-    text = "optional " * input.optional + str(input.type).replace(
-        "date", type, input.type.kind == "date"
-    )
+    text = "optional " * input.optional + str(input.type)
+    if input.date_format:
+        text = text.replace("date", f"date({spell(input.date_format, TEXT)})")
     if input.missing:
         text += f" missing {{{', '.join(spell(word, TEXT) for word in input.missing)}}}"
     return f"`{text}`"
@@ -113,6 +116,7 @@ def _input_changes(versions: Versions, column: Column, budget: float) -> Iterato
         subject=new.name,
         status="info" if is_read_alike else "fail",
         message=f"{message} {alike}",
+        notes=() if is_read_alike else (_READ_ONCE,),
         **new.span.place,
     )
     with _solver(versions, budget) as solver:
@@ -174,7 +178,7 @@ def _rule_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
         {name: rule for name, rule in version.rules.items() if not rule.aliased}
         for version in (versions.old, versions.new)
     )
-    rules = {**after, **before} | after
+    rules = after | before | after  # the new version's order, and its rule where both have one
     for position, (name, rule) in enumerate(rules.items()):
         report_progress("Comparing rules", position / len(rules))
         if name in before and name in after:
