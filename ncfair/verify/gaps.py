@@ -40,15 +40,21 @@ def check_total(exam: Examination) -> Draft:
 
 
 def _through_models(exam: Examination) -> Draft:
+    """Regions take a model to answer for everyone, which it may not."""
     from ncfair.verify.model_claims import undecided_by_model
 
-    evidence, claim = undecided_by_model(exam.solver, exam.rule), f"{exam.name} decides everyone"
+    evidence, sampled = undecided_by_model(exam.solver, exam.rule)
+    claim = f"{exam.name} decides everyone"
     if evidence.examples:
         message = f"{exam.name} leaves this person undecided, because a model gives no number."
         status: Status = "info" if exam.rule.partial else "fail"
         return exam.draft("total", status, message, evidence.examples)
     message = evidence.unsettled(claim) if evidence.doubt else f"{claim}."
-    return exam.draft("total", evidence.status, message)
+    assumed = (
+        "Assumes that the model gives a number for everyone. The solver cannot see its workings, "
+        "so this was only tried on a sample of people."
+    )
+    return exam.draft("total", evidence.status, message, notes=(assumed,) if sampled else ())
 
 
 def _how_to_close(exam: Examination) -> tuple[str, ...]:

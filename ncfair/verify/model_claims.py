@@ -41,15 +41,15 @@ def check_model_claim(
         return replace(finding, notes=(*finding.notes, *scope))
 
 
-def undecided_by_model(solver: Solver, rule: Rule) -> Evidence:
-    """Regions take a model to answer for everyone. This looks for someone for whom it does not."""
+def undecided_by_model(solver: Solver, rule: Rule) -> tuple[Evidence, bool]:
+    """Someone for whom a model gives no number, and whether people could only be sampled."""
     assert isinstance(solver, ModelSolver)
     calls = solver.calls(rule.node)
-    if not solver.obstacles.keys().isdisjoint(calls):
+    if sampled := not solver.obstacles.keys().isdisjoint(calls):
         answer = solver.find(solver.graph.is_missing(rule.node), show=[rule.node])
         if isinstance(answer, Found):
-            return Evidence((answer,))
-    return Evidence(doubt=next(_refusals(solver, calls), None))
+            return Evidence((answer,)), sampled
+    return Evidence(doubt=next(_refusals(solver, calls), None)), sampled
 
 
 def _never_given(module: Module, claim: Claim) -> bool:

@@ -229,3 +229,5 @@ def test_a_rule_is_not_total_where_its_model_has_no_answer(text, model, status):
     module = compile_module(text, models={"risk": model or zoo.trained("logistic")})
     [total] = (found for found in check_rules(module).findings(None) if found.kind == "total")
     assert total.status == status
+    says_so = any("gives a number for everyone" in note for note in total.notes)
+    assert says_so == (model is not None and status == "pass")
