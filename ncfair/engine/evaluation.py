@@ -23,12 +23,13 @@ from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 from ncfair.ir.types import Kind, Value
 from ncfair.kernels.evaluator import value_at
+from ncfair.kernels.instructions import LANES
 from ncfair.kernels.stage import Flags, dtype_of
 from ncfair.progress import report_progress
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.wording import counted, listed
 
-_FEWEST_ROWS, _MOST_ROWS = 1 << 15, 1 << 22
+_FEWEST_ROWS, _MOST_ROWS = 1 << 15, 1 << 23
 
 
 def choose_values(module: Module, names: Sequence[str]) -> dict[str, int]:
@@ -81,7 +82,7 @@ class Valuer:
         size = next(iter(getattr(data, "shape", ())), None)
         if self.sieve.batch_rows is not None or not isinstance(size, int):
             return self.sieve.batch_rows
-        even_share = -(-size // (2 * core_count()))
+        even_share = -(-size // (core_count() * LANES)) * LANES
         return min(max(even_share, _FEWEST_ROWS), _MOST_ROWS)
 
     def _of_batch(self, batch: Batch) -> list[Result]:

@@ -157,6 +157,18 @@ def _put(typing: Any, address: Any, value: Any) -> Any:
     return types.none(types.int64, value), lower
 
 
+def _stream(typing: Any, address: Any, line: Any) -> Any:
+    """Like `put`, of a line at a multiple of 64, but past the cache and so without reading it."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        store = builder.store(
+            args[1], builder.inttoptr(args[0], args[1].type.as_pointer()), align=64
+        )
+        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
+
+    return types.none(types.int64, line), lower
+
+
 def _where(typing: Any, word: Any, chosen: Any, other: Any) -> Any:
     lanes = _first_lanes(chosen, other, REALS)
 
@@ -176,4 +188,4 @@ def _copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
     return types.none(types.int64, types.int64, types.int64), lower
 
 
-put, where, copy_bytes = intrinsic(_put), intrinsic(_where), intrinsic(_copy_bytes)
+put, stream, where, copy_bytes = map(intrinsic, (_put, _stream, _where, _copy_bytes))

@@ -39,6 +39,7 @@ from ncfair.kernels.lanes import (
     short_line_at,
     shorts_at,
     size,
+    stream,
     to_bools,
     to_int8s,
     to_int16s,
@@ -52,6 +53,8 @@ from ncfair.kernels.lanes import (
 
 _SAFE_PRODUCT = 9.2e18
 _SHORT_TABLE = 8
+# A longer result leaves the cache before anything reads it.
+_CACHED_ROWS = 1 << 20
 
 
 @kernel
@@ -127,11 +130,16 @@ def _load(
 
 
 @kernel
-def _store(target: int, item: int, source: int, width: int, rows: int, spare: int) -> None:
+def _store(
+    target: int, item: int, source: int, width: int, rows: int, spare: int, far: bool
+) -> None:
     done = rows - rows % LANES if item == 8 else 0
     for row in range(0, done, LINE):
         line = line_at(source + 8 * row) if width == 8 else short_line_at(source + 2 * row)
-        put(target + 8 * row, line)
+        if far and target % 64 == 0:
+            stream(target + 8 * row, line)
+        else:
+            put(target + 8 * row, line)
     for row in range(done, rows, LANES):
         values = ints_at(source + 8 * row) if width == 8 else int16s_at(source + 2 * row)
         _put_ints(spare if rows - row < LANES else target + row * item, item, values)
@@ -148,7 +156,9 @@ def _transfer(code: Any, step: int, slots: Any, base: int, first: int, rows: int
         table, length = slots[code[step, 3], ADDRESS], slots[code[step, 3], LENGTH]
         _load(base + target, code[step, 4], at, item, table, length, rows, base)
     elif do == Do.STORE:
-        _store(at, item, base + source, code[step, 3], rows, base)
+        _store(
+            at, item, base + source, code[step, 3], rows, base, slots[slot, LENGTH] > _CACHED_ROWS
+        )
     elif do == Do.STORE_BITS:
         for row in range(0, rows, LANES):
             put(address + (first + row) // 8, _word(base, source, row // LANES))

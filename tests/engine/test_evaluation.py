@@ -170,3 +170,11 @@ def test_programs_that_come_and_go_are_never_confused_or_kept():
     del program
     gc.collect()
     assert len(evaluation._valuers) <= held
+
+
+def test_a_result_too_long_for_the_cache_is_written_whole():
+    x = np.arange(5_000_003)
+    program = ncfair.compile("input x: int let twice = 2 * x let big = if x > 70 then 2 else 1")
+    frame = pd.DataFrame({"x": x})
+    assert (program.evaluate(frame, "twice").to_numpy() == 2 * x).all()
+    assert (program.evaluate(frame, "big").to_numpy() == 1 + (x > 70)).all()
