@@ -230,7 +230,7 @@ def _noncomparative(solver: Solver, claim: NoncomparativeClaim) -> Finding:
     settled = outcome.status != "inconclusive" or outcome.example is not None
     largest = maximum(solver, distance) if settled else None
     if outcome.status == "pass" and (most := _farthest(system.type, auditor.type)) < claim.epsilon:
-        outcome = _unbreakable(most, "epsilon")
+        inquiry.notes.append(_unbreakable(most, "epsilon"))
     return _measured(inquiry, outcome, largest, claim.epsilon)
 
 
@@ -289,7 +289,7 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
     settled = outcome.status != "inconclusive"
     largest = maximum(solver, distance, *inquiry.both_kept, *near.within) if settled else None
     if outcome.status == "pass" and (most := _farthest(value.type, value.type)) <= claim.delta:
-        outcome = _unbreakable(most, "delta")
+        inquiry.notes.append(_unbreakable(most, "delta"))
     return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
 
 
@@ -300,9 +300,9 @@ def _farthest(a: Type, b: Type) -> float:
     return 1 if a.is_label or a.kind is Kind.BOOL else math.inf
 
 
-def _unbreakable(most: float, limit: str) -> Outcome:
+def _unbreakable(most: float, limit: str) -> str:
     cause = f"outcomes of this type are never more than {most} apart"
-    return Outcome("inconclusive", f"No rule could break the claim, as {cause}. Lower `{limit}`.")
+    return f"No rule could break this claim, as {cause}. Lower `{limit}`."
 
 
 def _no_covariance(metric: Metric, precision: Matrix | None) -> Outcome | None:

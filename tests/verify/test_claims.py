@@ -48,13 +48,6 @@ def finding(text, **options):
         ("prove if older then true else if age > 50 then false else true", "`not older and age"),
         ("let c = age > 200 implies debt > 0 prove band > 0 and c", "premise `age > 200`"),
         ("let c = age < 20 implies debt > 0 prove older implies c", "premise `age < 20`"),
-        ("prove noncomparative(older, debt > 0, epsilon = 2)", "Lower `epsilon`"),
-        ("prove individual(older, metric = manhattan(age), kappa = 1, delta = 1)", "Lower `delta`"),
-        (
-            'input level: ordered {"a", "b", "c"}\n'
-            "prove individual(level, metric = manhattan(age), kappa = 1, delta = 2)",
-            "never more than 2 apart",
-        ),
         ("prove share * 3 == 1 implies band > 0", "no table cell can hold"),
         ("prove share * 3 != 1", "no table cell can hold"),
         ("prove share * share != 0.5", "no table cell can hold"),
@@ -352,3 +345,18 @@ def test_a_renamed_column_does_not_hide_an_input_from_a_claim(tmp_path, claim):
     hidden, named = check_claims(load_module(tmp_path / "new.rule"))
     assert (hidden.status, named.status) == ("inconclusive", "fail")
     assert hidden.message.endswith("Name `old.age` in the claim.")
+
+
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [
+        ("noncomparative(p, not p, epsilon = 2)", "Lower `epsilon`"),
+        ("individual(p, metric = manhattan(n), kappa = 1, delta = 1)", "Lower `delta`"),
+        ("individual(level, metric = manhattan(n), kappa = 1, delta = 2)", "more than 2 apart"),
+    ],
+)
+def test_a_limit_that_nothing_could_break_is_pointed_out(claim, words):
+    inputs = 'input p: bool input n: int input level: ordered {"a", "b", "c"}'
+    (finding,) = check_claims(compile_module(f"{inputs} prove {claim}"))
+    assert finding.status == "pass"
+    assert words in " ".join(finding.notes)

@@ -67,10 +67,6 @@ def distance(left, right):
     return None if left is None or right is None else abs(size(left) - size(right))
 
 
-def farthest(world):
-    return {"bool": 1, "category": 2}.get(world.types["f"].kind, float("inf"))
-
-
 def verdict(broken, applies):
     return "fail" if broken else "pass" if applies else "inconclusive"
 
@@ -132,8 +128,7 @@ def test_noncomparative(seed):
     judged = [(x, distance(x["g"], x["f"])) for x in world.people if x["f"] is not None]
     known = [d for _, d in judged if d is not None]
     broken = [(x,) for x, d in judged if d is not None and d >= Fraction(epsilon)]
-    breakable = Fraction(epsilon) <= farthest(world)
-    assert finding.status == verdict(broken, breakable and judged and len(known) == len(judged))
+    assert finding.status == verdict(broken, judged and len(known) == len(judged))
     assert finding.value == (float(max(known)) if known else None)
     assert not broken or world.shows_one_of(broken)
 
@@ -152,7 +147,7 @@ def assert_individual(world, near, perhaps, delta, read):
     broken = [(x, y) for x, y, d in close if d > delta]
     doubtful = any(d > delta and perhaps(x, y) for x, y, d in pairs)
     applies = not doubtful and any(x[name] != y[name] for x, y, _ in close for name in read)
-    assert world.finding.status == verdict(broken, applies and delta < farthest(world))
+    assert world.finding.status == verdict(broken, applies)
     if broken or applies:
         assert world.finding.value == float(max(d for *_, d in close))
     assert not broken or world.shows_one_of(broken)
