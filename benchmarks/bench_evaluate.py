@@ -68,8 +68,11 @@ def decile_rule() -> Iterator[Comparison]:
         return np.select(decile_conditions(priors, age, codes == 0), range(1, 11))
 
     assert (ours().fillna(0) == numpy()).all() and (polars().fill_null(0) == numpy()).all()
-    task, seconds = f"The COMPAS decile rule, {ROWS:,} rows", best_time(ours, 15)
-    yield Comparison(task, seconds, "Polars `when/then`", best_time(polars, 15), "faster", 2)
+    # In turns, so that both meet the same moods of the machine.
+    turns = [(best_time(ours), best_time(polars)) for _ in range(10)]
+    seconds, theirs = map(min, zip(*turns, strict=True))
+    task = f"The COMPAS decile rule, {ROWS:,} rows"
+    yield Comparison(task, seconds, "Polars `when/then`", theirs, "faster", 2)
     yield Comparison(task, seconds, "`numpy.select`", best_time(numpy), "faster", 15)
 
 

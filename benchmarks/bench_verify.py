@@ -9,6 +9,7 @@ and gives verdicts without regions. It is stopped after two minutes, so there it
 from __future__ import annotations
 
 import json
+import math
 import subprocess
 import time
 from collections.abc import Iterator
@@ -34,13 +35,15 @@ PATIENCE = 120
 def run() -> Iterator[Comparison]:
     SCRATCH.mkdir(exist_ok=True)
     path = SCRATCH / "table.rule"
-    imports = import_time("lark, z3")
+    imports = math.inf
     for size, target in TARGETS.items():
         for name, shape, kinds, ordered in SHAPES:
             table = decision_table(size, shape, kinds, ordered=ordered)
             path.write_text(table.text)
             failed = _failed_checks(path, table)
             seconds = run_command([*NCFAIR, "check", "--rules-only", path], 2, exit_code=1).seconds
+            # The best so far, so that one slow moment does not flatter every ratio.
+            imports = min(imports, import_time("lark, z3"))
             task = f"{size:,} clauses, {name}"
             yield Comparison(task, seconds, "import lark, z3", imports, "within", target)
             if name in WITH_BASELINE:
