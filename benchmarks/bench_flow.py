@@ -3,11 +3,13 @@
 ncfair does the whole test. The peers only take the same Euler steps, in float32: inFairness'
 `SenSRAuditor` with plain SGD, no noise and its learning rate times the rows, since it climbs the
 mean; and NumPy with analytic gradients in blocks. Memory is the peak that `tracemalloc` sees,
-less the result.
+less the result. For the general path, which deeper networks take, the network gets a third class
+that nobody is ever given.
 """
 
 import tracemalloc
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -72,9 +74,12 @@ def run() -> Iterator[Comparison]:
     ends = flow(split["x"], split["y"]).perturbed
     ours = best_time(partial(flow, split["x"], split["y"]), 9)
 
-    def beside(name: str, peer: Callable[[], np.ndarray], target: float) -> Comparison:
+    def assert_same_ends(others: np.ndarray) -> None:
         # Rounding decides on which side of a ReLU's kink a few people step.
-        assert np.quantile(np.abs(peer() - ends).max(axis=1), 0.95) < 1e-3
+        assert np.quantile(np.abs(others - ends).max(axis=1), 0.95) < 1e-3
+
+    def beside(name: str, peer: Callable[[], np.ndarray], target: float) -> Comparison:
+        assert_same_ends(peer())
         return Comparison(
             "200 steps", ours, name, best_time(peer, 2, warm_up=False), "faster", target
         )
@@ -90,4 +95,11 @@ def run() -> Iterator[Comparison]:
     yield beside("blocked float32 NumPy", partial(with_numpy, split), 1)
     task = "Working memory, 904,500 people"
     yield Comparison(task, megabytes(100), "90,450 people", megabytes(10), "within", 1.5, "MB")
-    yield beside("inFairness", with_infairness(split), 15)
+    peer = beside("inFairness", with_infairness(split), 15)
+    yield peer
+
+    last = np.pad(split["mlp_w2"], [(0, 0), (0, 1)]), np.append(split["mlp_b2"], -100)
+    wider = ncfair.Network([(split["mlp_w1"], split["mlp_b1"]), last])
+    general = partial(ncfair.gradient_flow, wider, split["x"], split["y"], **flow.keywords)
+    assert_same_ends(general().perturbed)
+    yield replace(peer, task="200 steps, on the general path", ours=best_time(general), target=None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from ncfair.flow import euler
 from ncfair.flow.euler import LANES, TILE
-from ncfair.flow.terrain import Settings, Standing, Targets, right_classes, standing_from_logits
+from ncfair.flow.terrain import (
+    Climber,
+    Settings,
+    Standing,
+    Targets,
+    right_classes,
+    standing_from_logits,
+)
 from ncfair.models.structure import Dense, Floats, Layer, Mixture
 
 _ACTIVATIONS = {
@@ -52,71 +59,65 @@ class Analytic:
             np.int64,
         )
         self._weights = np.concatenate(matrices, axis=None)
-        self._climbing_weights = self._weights.astype(self._dtype)
         biases = np.concatenate([np.zeros(starts[1]), *(_padded(x.bias) for x in body.layers)])
         self._biases = np.repeat(biases, LANES)
-        self._first = slice(starts[1], starts[2])
-        self._scores = slice(starts[-2], starts[-2] + len(body.layers[-1].bias))
+        self._score_count = len(body.layers[-1].bias)
         self.block_rows = LANES * min(max(_BLOCK_WORK // (LANES * len(self._weights)), 1), 16)
 
     def standing(self, points: Floats, targets: Targets) -> Standing:
-        blocks = self._forward(points, self._layers)
-        scores = np.hstack([units[self._scores].copy() for _, units in blocks]).T[: len(points)]
+        scores = np.empty((self._score_count, len(points)))
+        units = aligned(self._biases.shape)
+        points = np.ascontiguousarray(points)
+        euler.score(self._layers, self._weights, self._biases, points, units, scores)
         if len(self._shares):
             # The log of each probability, as the logits of two classes.
-            weights = np.log(self._shares)
+            weights = np.log(self._shares)[:, None]
             sides = [weights - np.logaddexp(0.0, side) for side in (scores, -scores)]
-            scores = np.logaddexp.reduce(sides, axis=2).T
+            scores = np.logaddexp.reduce(sides, axis=1)
             targets = (targets >= 0).astype(np.int64)
-        return standing_from_logits(scores, right_classes(targets, scores.shape[1]))
+        return standing_from_logits(scores.T, right_classes(targets, len(scores)))
 
-    def climb(self, points: Floats, targets: Targets, basis: Floats, settings: Settings) -> Floats:
+    def climber(self, basis: Floats, settings: Settings) -> Climber:
         directions = _padded(basis).astype(self._dtype)
-        sums, units, slopes = (_aligned(len(self._biases), self._dtype) for _ in range(3))
-        sums[:] = self._biases
-        free = _aligned(len(directions) * LANES, self._dtype)
-        work = np.empty(self._scores.stop - self._scores.start)
-        targets = np.pad(targets, (0, -len(targets) % LANES))
-        moves = np.empty_like(points)
         first_sums = self._layers[:1].copy()
         first_sums[0, euler.ACTIVATION] = euler.IDENTITY
-        for block, origin in self._forward(points, first_sums):
-            sums.reshape(-1, LANES)[self._first] = origin[self._first]
+        climbing_weights = self._weights.astype(self._dtype)
+
+        def moves_of(points: Floats, targets: Targets) -> Floats:
+            moves = np.empty(points.shape)
+            sums, units, slopes = (aligned(self._biases.shape, self._dtype) for _ in range(3))
             euler.climb(
                 self._layers,
-                self._climbing_weights,
+                first_sums,
+                self._weights,
+                climbing_weights,
+                self._biases,
                 self._shares,
                 directions.ravel(),
+                np.ascontiguousarray(points),
+                np.pad(targets, (0, -len(targets) % LANES)),
+                moves,
+                aligned(self._biases.shape),
                 sums,
-                targets[block],
                 units,
                 slopes,
-                free,
-                work,
+                aligned((len(directions) * LANES,), self._dtype),
+                np.empty(self._score_count),
                 float(settings.step_size),
                 settings.pull,
                 int(settings.steps),
             )
-            size, width = moves[block].shape
-            moves[block] = units.reshape(-1, LANES)[:width, :size].T
-        return moves
+            return moves
 
-    def _forward(self, points: Floats, layers: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
-        """Each block of people with its units, a row each, in a buffer that is used again."""
-        units = _aligned(len(self._biases), np.float64).reshape(-1, LANES)
-        for start in range(0, len(points), LANES):
-            block = slice(start, start + LANES)
-            size, width = points[block].shape
-            units[:width, :size] = points[block].T
-            euler.forward(layers, self._weights, self._biases, units.ravel())
-            yield block, units
+        return moves_of
 
 
-def _aligned(size: int, dtype: type) -> NDArray[Any]:
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
     memory: NDArray[Any] = np.zeros(size + _CACHE_LINE, dtype)
     skip = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
-    return memory[skip : skip + size]
+    return memory[skip : skip + size].reshape(shape)
 
 
 def _padded(array: Floats) -> Floats:

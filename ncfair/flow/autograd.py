@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from ncfair.errors import ModelError
-from ncfair.flow.terrain import Settings, Standing, Targets, right_classes, standing_from_logits
+from ncfair.flow.terrain import (
+    Climber,
+    Settings,
+    Standing,
+    Targets,
+    right_classes,
+    standing_from_logits,
+)
 from ncfair.models.pytorch import float_type
 from ncfair.models.structure import Floats
 
@@ -37,7 +45,10 @@ class Autograd:
             logits = self._logits(torch.tensor(points)).numpy()
         return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
 
-    def climb(self, points: Floats, targets: Targets, basis: Floats, settings: Settings) -> Floats:
+    def climber(self, basis: Floats, settings: Settings) -> Climber:
+        return partial(self._moves, basis, settings)
+
+    def _moves(self, basis: Floats, settings: Settings, points: Floats, targets: Targets) -> Floats:
         # The caller may have switched gradients off.
         with torch.inference_mode(False), torch.enable_grad():
             origin, directions = torch.tensor(points), torch.tensor(basis)

@@ -1,4 +1,4 @@
-"""The kernel that takes Euler steps for one block of people through dense layers.
+"""The kernels that take people through dense layers, a block at a time: scores and Euler steps.
 
 Arrays of units are flat: unit u of person p is at `u * LANES + p`, so that one vector instruction
 serves many people and a block stays in the core's own cache for all its steps. Every width is
@@ -23,9 +23,9 @@ IDENTITY, RELU, TANH, SIGMOID = range(4)
 # The columns of `layers`: where a layer's inputs and weights start, its widths, its activation.
 SOURCE, WEIGHTS, INPUTS, OUTPUTS, ACTIVATION = range(5)
 
-_FUSED = {"contract", "nsz"}
+FUSED = {"contract", "nsz"}
 # Slopes below this move nobody, and in float32 they would turn into slow subnormal numbers.
-_NEGLIGIBLE = 1e-25
+NEGLIGIBLE = 1e-25
 
 
 @kernel(forceinline=True)
@@ -44,7 +44,7 @@ def _row(weights: Array, start: int, stride: int) -> tuple[Any, Any, Any, Any]:
     )
 
 
-@kernel(fastmath=_FUSED)
+@kernel(fastmath=FUSED)
 def _accumulate(
     target: Array,
     first_output: int,
@@ -80,7 +80,7 @@ def _accumulate(
                 target[out] = target[out] + d[0] * w + d[1] * x + d[2] * y + d[3] * z
 
 
-@kernel(forceinline=True, fastmath=_FUSED)
+@kernel(forceinline=True, fastmath=FUSED)
 def _tanh(x: float) -> float:
     """Lambert's continued fraction, good to 1e-10. The C library's tanh is not vectorised."""
     x = min(max(x, -12.0), 12.0)
@@ -90,7 +90,7 @@ def _tanh(x: float) -> float:
     return x * bottom / top
 
 
-@kernel(fastmath=_FUSED)
+@kernel(fastmath=FUSED)
 def _activate(units: Array, start: int, size: int, activation: int) -> None:
     start = max(start, 0)
     if activation == RELU:
@@ -104,7 +104,7 @@ def _activate(units: Array, start: int, size: int, activation: int) -> None:
             units[start + at] = 0.5 + 0.5 * _tanh(0.5 * units[start + at])
 
 
-@kernel(fastmath=_FUSED)
+@kernel(fastmath=FUSED)
 def _differentiate(slopes: Array, units: Array, start: int, size: int, activation: int) -> None:
     """From the slopes of a layer's activated units to those of their sums."""
     start = max(start, 0)
@@ -171,8 +171,8 @@ def _softmax_slopes(slopes: Array, units: Array, start: int, targets: Array, wor
             slopes[start + at * LANES + lane] = miss * work[at] / total
 
 
-@kernel(fastmath=_FUSED)
-def forward(layers: Array, weights: Array, sums: Array, units: Array) -> None:
+@kernel(fastmath=FUSED)
+def _forward(layers: Array, weights: Array, sums: Array, units: Array) -> None:
     """From the first units, each layer's in turn. A unit's sum starts from its entry in `sums`."""
     for layer in range(len(layers)):
         source, inputs = layers[layer, SOURCE], layers[layer, INPUTS]
@@ -185,8 +185,8 @@ def forward(layers: Array, weights: Array, sums: Array, units: Array) -> None:
         _activate(units, first, _at(outputs), layers[layer, ACTIVATION])
 
 
-@kernel(fastmath=_FUSED)
-def climb(
+@kernel(fastmath=FUSED)
+def _climb_block(
     layers: Array,
     weights: Array,
     shares: Array,
@@ -213,14 +213,14 @@ def climb(
     for at in range(len(units)):
         units[at] = slopes[at] = 0
     for _ in range(steps):
-        forward(layers, weights, sums, units)
+        _forward(layers, weights, sums, units)
         if len(shares):
             _logistic_slopes(slopes, units, scores, shares, targets, work)
         else:
             _softmax_slopes(slopes, units, scores, targets, work)
         for at in range(len(slopes) - scores):
             slope = step_size * slopes[scores + at]
-            slopes[scores + at] = 0.0 if abs(slope) < _NEGLIGIBLE else slope
+            slopes[scores + at] = 0.0 if abs(slope) < NEGLIGIBLE else slope
 
         for at in range(len(free)):
             free[at] = 0
@@ -244,3 +244,78 @@ def climb(
                 )
             else:
                 _accumulate(units, 0, inputs, slopes, own, outputs, weights, start, outputs, 1)
+
+
+@kernel
+def _enter(points: Array, first: int, units: Array) -> int:
+    """Make the people from `first` on the first units. Returns how many there are."""
+    count = min(LANES, len(points) - first)
+    for axis in range(points.shape[1]):
+        for lane in range(count):
+            units[_at(axis) + lane] = points[max(first, 0) + lane, axis]
+    return count
+
+
+@kernel
+def score(
+    layers: Array, weights: Array, biases: Array, points: Array, units: Array, scores: Array
+) -> None:
+    """Fills `scores`, which has a column for each person."""
+    last = layers[-1, SOURCE] + layers[-1, INPUTS]
+    for first in range(0, len(points), LANES):
+        count = _enter(points, first, units)
+        _forward(layers, weights, biases, units)
+        for output in range(len(scores)):
+            for lane in range(count):
+                scores[output, first + lane] = units[_at(last + output) + lane]
+
+
+@kernel
+def climb(
+    layers: Array,
+    first_sums: Array,
+    weights: Array,
+    climbing_weights: Array,
+    biases: Array,
+    shares: Array,
+    directions: Array,
+    points: Array,
+    targets: Array,
+    moves: Array,
+    origin: Array,
+    sums: Array,
+    units: Array,
+    slopes: Array,
+    free: Array,
+    work: Array,
+    step_size: float,
+    pull: float,
+    steps: int,
+) -> None:
+    """Fills `moves`. `first_sums` is the first layer without its activation; see `_climb_block`."""
+    start = _at(layers[0, INPUTS])
+    end = start + _at(layers[0, OUTPUTS])
+    for first in range(0, len(points), LANES):
+        count = _enter(points, first, origin)
+        _forward(first_sums, weights, biases, origin)
+        for at in range(len(sums)):
+            sums[at] = origin[at] if start <= at < end else biases[at]
+        own = targets[first : first + LANES]
+        _climb_block(
+            layers,
+            climbing_weights,
+            shares,
+            directions,
+            sums,
+            own,
+            units,
+            slopes,
+            free,
+            work,
+            step_size,
+            pull,
+            steps,
+        )
+        for lane in range(count):
+            for axis in range(moves.shape[1]):
+                moves[first + lane, axis] = units[_at(axis) + lane]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ncfair.errors import DataError, ModelError
 from ncfair.flow.analytic import Analytic
+from ncfair.flow.shallow import Shallow, is_shallow
 from ncfair.flow.terrain import Targets, Terrain
 from ncfair.ir.types import TEXT, spell
 from ncfair.models.binding import Bound
@@ -93,7 +94,7 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
     if not encoded and all(column.table is None for column in columns):
         scaled = any(column.affine[0] != 1 for column in columns)
         body, columns = _behind_scalers(body, columns, width), given
-    analytic = Analytic(body, single or structure.float32)
+    analytic = Shallow(body) if is_shallow(body) else Analytic(body, single or structure.float32)
     many = structure.link == "softmax"
     return Landscape(analytic, columns, _names(model, columns), structure.output, many, scaled)
 

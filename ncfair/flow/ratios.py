@@ -118,14 +118,14 @@ def run(
     settings: Settings,
 ) -> Flow:
     """`read` gives the points and targets of some of the `size` people, who are at least one."""
-    terrain = land.terrain
+    terrain, climber = land.terrain, land.terrain.climber(basis, settings)
     ratios, perturbed = np.empty(size), np.empty((size, len(land.columns)))
 
     @np.errstate(all="ignore")
     def climb(start: int) -> _Totals:
         rows = slice(start, start + terrain.block_rows)
         points, targets = read(rows)
-        moves = terrain.climb(points, targets, basis, settings)
+        moves = climber(points, targets)
         perturbed[rows] = points + moves
         before, after = (terrain.standing(at, targets) for at in (points, perturbed[rows]))
         arrived = np.isfinite(moves).all(axis=1) & np.isfinite(before.losses)

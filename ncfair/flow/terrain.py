@@ -19,6 +19,7 @@ from ncfair.errors import UsageError
 from ncfair.models.structure import Floats
 
 Targets: TypeAlias = NDArray[np.int64]
+Climber: TypeAlias = Callable[[Floats, Targets], Floats]  # how far each person moves
 Loss: TypeAlias = Literal["cross_entropy", "zero_one"]
 
 _RANGES: tuple[tuple[str, str, Callable[[Any], bool]], ...] = (
@@ -77,8 +78,8 @@ class Terrain(Protocol):
 
     def standing(self, points: Floats, targets: Targets) -> Standing: ...
 
-    def climb(self, points: Floats, targets: Targets, basis: Floats, settings: Settings) -> Floats:
-        """How far each person moves. `basis` spans the sensitive subspace with orthonormal rows."""
+    def climber(self, basis: Floats, settings: Settings) -> Climber:
+        """`basis` spans the sensitive subspace with orthonormal rows."""
 
 
 def right_classes(targets: Targets, count: int) -> NDArray[np.bool_]:

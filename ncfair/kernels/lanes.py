@@ -1,4 +1,4 @@
-"""Numbers for 64 rows at once, as a numba type that LLVM maps to the widest vectors there are.
+"""Up to 64 numbers at once, as a numba type that LLVM maps to the widest vectors there are.
 
 Arithmetic works lane by lane, a scalar on either side is broadcast, and a comparison gives an int64
 with a bit for each lane. Memory is named by its address. To a type checker all of this is `Any`.
@@ -60,10 +60,12 @@ def _define(symbol: Any, of_ints: Any, of_reals: Any, *, compares: bool = False)
         lanes = _first_lanes(*signature.args)
         pairs = zip(args, signature.args, strict=True)
         left, right = (_spread(context, builder, value, kind, lanes) for value, kind in pairs)
+        real = lanes.element == types.float64
         if not compares:
-            return getattr(builder, of_reals if lanes == REALS else of_ints)(left, right)
-        compare = builder.fcmp_ordered if lanes == REALS else builder.icmp_signed
-        return builder.bitcast(compare(of_ints, left, right), _WORD)
+            return getattr(builder, of_reals if real else of_ints)(left, right)
+        compare = builder.fcmp_ordered if real else builder.icmp_signed
+        bits = builder.bitcast(compare(of_ints, left, right), ir.IntType(lanes.count))
+        return builder.zext(bits, _WORD)
 
     type_callable(symbol)(lambda context: result)
     for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
@@ -81,13 +83,16 @@ for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.i
 
 
 def _primitive(result: Any, parameter: Any, emit: Callable[[Any, Any, Any], Any]) -> Any:
-    """A function of one argument. `emit` gets the builder, the argument and the result's type."""
+    """A function of one argument, whose own type stands in for a type of None.
+
+    `emit` gets the builder, the argument and the result's type.
+    """
 
     def typer(typing: Any, argument: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return emit(builder, args[0], context.get_value_type(result))
+            return emit(builder, args[0], context.get_value_type(signature.return_type))
 
-        return result(parameter), lower
+        return (result or argument)(parameter or argument), lower
 
     return intrinsic(typer)
 
@@ -112,13 +117,24 @@ def _narrower(element: Any) -> Any:
     return _primitive(Lanes(element), INTS, lambda b, value, narrow: b.trunc(value, narrow))
 
 
-def _real_function(name: str) -> Any:
-    def emit(builder: Any, value: Any, kind: Any) -> Any:
-        shape = ir.FunctionType(kind, [kind])
-        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f64")
-        return builder.call(function, [value])
+def _call(builder: Any, name: str, result: Any, *args: Any, fastmath: Any = ()) -> Any:
+    """One of LLVM's functions on reals. The last argument is the vector."""
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    name = f"llvm.{name}.v{args[-1].type.count}f64"
+    function = cgutils.get_or_insert_function(builder.module, shape, name)
+    return builder.call(function, args, fastmath=fastmath)
 
-    return _primitive(REALS, REALS, emit)
+
+def _real_function(name: str) -> Any:
+    return _primitive(None, None, lambda b, value, kind: _call(b, name, kind, value))
+
+
+def _total(builder: Any, value: Any, real: Any) -> Any:
+    return _call(builder, "vector.reduce.fadd", real, real(-0.0), value, fastmath=["reassoc"])
+
+
+def _largest(builder: Any, value: Any, real: Any) -> Any:
+    return _call(builder, "vector.reduce.fmax", real, value, fastmath=["nnan"])
 
 
 def _pack(builder: Any, address: Any, word: Any) -> Any:
@@ -148,6 +164,11 @@ to_bools = _primitive(
 to_reals = _primitive(REALS, INTS, lambda b, value, kind: b.sitofp(value, kind))
 to_ints = _primitive(INTS, REALS, lambda b, value, kind: b.fptosi(value, kind))  # must be in range
 size, floor = _real_function("fabs"), _real_function("floor")
+total, largest = (_primitive(types.float64, None, emit) for emit in (_total, _largest))
+
+
+def reals_reader(count: int) -> Any:
+    return _primitive(Lanes(types.float64, count), types.int64, _load)
 
 
 def _put(typing: Any, address: Any, value: Any) -> Any:
@@ -175,7 +196,9 @@ def _where(typing: Any, word: Any, chosen: Any, other: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args[1:], signature.args[1:], strict=True)
         branches = (_spread(context, builder, value, kind, lanes) for value, kind in pairs)
-        return builder.select(builder.bitcast(args[0], _BITS), *branches)
+        bits = builder.trunc(args[0], ir.IntType(lanes.count))
+        flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes.count))
+        return builder.select(flags, *branches)
 
     return lanes(types.int64, chosen, other), lower
 

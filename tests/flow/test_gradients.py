@@ -7,6 +7,7 @@ import ncfair
 from ncfair import LogisticMixture, SensitiveSubspace, gradient_flow
 from ncfair.flow.analytic import Analytic
 from ncfair.flow.landscape import landscape
+from ncfair.flow.shallow import Shallow
 from ncfair.flow.terrain import Settings
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import REAL
@@ -47,6 +48,12 @@ def bound(module, outcome):
     return load_model(module).bind(features, by_name=False, outcome=outcome)
 
 
+def moves(land, came_true):
+    settings = Settings(**OPTIONS, epsilon=0, loss="cross_entropy", confidence=0.95)
+    climber = land.terrain.climber(np.linalg.qr(DIRECTIONS.T).Q.T, settings)
+    return climber(X, land.targets(came_true))
+
+
 def assert_flows_like(loss, model, y, dtype=np.float64, tolerance=1e-8):
     flow = gradient_flow(model, X.astype(dtype), y, metric=SensitiveSubspace(DIRECTIONS), **OPTIONS)
     ends, ratios = euler(loss)
@@ -77,6 +84,22 @@ def test_networks(activation, path, outputs, probabilities):
     assert_flows_like(loss, model, y, np.float32, 2e-5)
 
 
+@pytest.mark.parametrize(("outputs", "outcome"), [(1, 0), (1, 1), (2, 0), (2, 1)])
+def test_one_hidden_relu_layer(outputs, outcome):
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Linear(7, 70), nn.ReLU(), nn.Linear(70, outputs)).double()
+    came_true = np.arange(150) % 3 == 0
+
+    def loss(x):
+        p = module(x).softmax(1)[:, 1] if outputs > 1 else module(x)[:, 0].sigmoid()
+        return nn.BCELoss(reduction="none")(p, torch.tensor(came_true == outcome).double())
+
+    land = landscape(bound(module, outcome), encoded=True)
+    assert isinstance(land.terrain, Shallow)
+    assert X + moves(land, came_true) == pytest.approx(euler(loss)[0], abs=1e-10)
+    assert_flows_like(loss, module, (came_true == outcome).astype(int))
+
+
 @pytest.mark.parametrize("parts", [1, 6])
 def test_mixtures(parts):
     rng = np.random.default_rng(1)
@@ -100,11 +123,8 @@ def test_one_outcome_against_the_rest(activation, outputs, outcome):
         return nn.BCELoss(reduction="none")(p, torch.tensor(came_true).double())
 
     land = landscape(bound(module, outcome), encoded=True)
-    settings = Settings(**OPTIONS, epsilon=0, loss="cross_entropy", confidence=0.95)
-    targets, basis = land.targets(came_true), np.linalg.qr(DIRECTIONS.T).Q.T
-    moves = land.terrain.climb(X, targets, basis, settings)
-    assert X + moves == pytest.approx(euler(loss)[0], abs=1e-8)
-    losses = land.terrain.standing(X, targets).losses
+    assert X + moves(land, came_true) == pytest.approx(euler(loss)[0], abs=1e-8)
+    losses = land.terrain.standing(X, land.targets(came_true)).losses
     assert losses == pytest.approx(loss(torch.tensor(X)).detach().numpy())
 
 
