@@ -149,6 +149,7 @@ ints_at = _primitive(INTS, types.int64, _load)
 shorts_at = _primitive(Lanes(types.int16), types.int64, _load)
 reals_at = _primitive(REALS, types.int64, _load)
 int8s_at, int16s_at, int32s_at = map(_narrow_loader, (8, 16, 32))
+bytes_as_shorts_at = _narrow_loader(8, Lanes(types.int16))
 to_int8s, to_int16s, to_int32s = map(_narrower, (types.int8, types.int16, types.int32))
 # A line of memory. LLVM moves the lines of a longer vector in any order, which defeats read-ahead.
 LINE = 8

@@ -26,6 +26,7 @@ from ncfair.kernels.jit import kernel
 from ncfair.kernels.lanes import (
     LINE,
     bools_at,
+    bytes_as_shorts_at,
     copy_bytes,
     int8s_at,
     int16s_at,
@@ -55,6 +56,8 @@ _SAFE_PRODUCT = 9.2e18
 _SHORT_TABLE = 8
 # A longer result leaves the cache before anything reads it.
 _CACHED_ROWS = 1 << 20
+# Memory answers sooner when a column is read at several places at once.
+_STREAMS = 4
 
 
 @kernel
@@ -107,12 +110,19 @@ def _load(
     done = 0
     if item == 8 and not table:
         done = rows - rows % LANES
-        for row in range(0, done, LINE):
-            line = line_at(source + 8 * row)
-            if width == 8:
-                put(target + 8 * row, line)
-            else:
-                put(target + 2 * row, to_short_line(line))
+        stride = done // _STREAMS
+        for start in range(0, stride, LINE):
+            for part in range(_STREAMS):
+                row = start + part * stride
+                line = line_at(source + 8 * row)
+                if width == 8:
+                    put(target + 8 * row, line)
+                else:
+                    put(target + 2 * row, to_short_line(line))
+    elif item == 1 and width == 2 and not table:
+        done = rows - rows % LANES
+        for row in range(0, done, LANES):
+            put(target + 2 * row, bytes_as_shorts_at(source + row))
     for row in range(done, rows, LANES):
         at = source + row * item
         if rows - row < LANES:
