@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.fairness import neighbours_kernels as kernels
+from ncfair.kernels.threads import parallel_map
 from ncfair.progress import report_progress
 
 Floats: TypeAlias = NDArray[np.float64]
 
 _TASK = "Comparing similar people"
 _THINNESS = 32.0
+# The edges of a grid are dealt out to this many searches, so any machine finds the same pairs.
+_SEARCHES = 4
+
+
+class _Search(NamedTuple):
+    grid: Floats
+    steps: Floats
+    stack: NDArray[np.int64]
+    state: NDArray[np.int64]
 
 
 class Tree:
@@ -68,24 +78,32 @@ class Tree:
         `spans` are each point's lowest and highest outcome. Distances between two `edges` count
         as one. None if there were ever more than `most` steps.
         """
+        spans = spans.take(self._order, axis=0)
+        arguments = (*self._geometry, self._boxed, spans, self._enclosing(spans), gap_cap)
+        shares = [edges[first::_SEARCHES] for first in range(min(len(edges), _SEARCHES) or 1)]
+        searches = running = [self._search(share, floor, most) for share in shares]
+        while running:
+            report_progress(_TASK, None)
+            list(parallel_map(lambda search: kernels.climb(*arguments, *search), running))
+            if any(search.state[kernels.STEPS] == len(search.steps) for search in running):
+                return None
+            running = [search for search in running if search.state[kernels.HEIGHT]]
+        report_progress(_TASK, 1)
+        found = np.vstack([search.steps[1 : search.state[kernels.STEPS]] for search in searches])
+        records = []
+        for _, distance, gap, *pair in sorted(found.tolist(), key=_nearest_then_widest):
+            if gap > floor:
+                floor, (lower, higher) = gap, self._order[np.array(pair, int)]
+                records.append((float(self._rooted(distance)), gap, lower, higher))
+        return records
+
+    def _search(self, edges: Sequence[float], floor: float, most: int) -> _Search:
         with np.errstate(over="ignore"):
             ends = np.array(edges) ** (2 if self._power == 2 else 1)
         grid = np.array([0.0, *np.nextafter(ends, np.inf)] if edges else [])
         steps = np.empty((most + 2, 5))
         steps[0, [kernels.FROM, kernels.GAP]] = -1, floor
-        spans = spans.take(self._order, axis=0)
-        arguments = (*self._geometry, self._boxed, spans, self._enclosing(spans), gap_cap, grid)
-        stack, state = self._start()
-        while state[kernels.HEIGHT]:
-            report_progress(_TASK, None)
-            kernels.climb(*arguments, steps, stack, state)
-            if state[kernels.STEPS] == len(steps):
-                return None
-        report_progress(_TASK, 1)
-        return [
-            (float(self._rooted(distance)), gap, self._order[int(lower)], self._order[int(higher)])
-            for _, distance, gap, lower, higher in steps[1 : state[kernels.STEPS]].tolist()
-        ]
+        return _Search(grid, steps, *self._start())
 
     @property
     def _geometry(self) -> tuple[Floats, Floats, float, NDArray[np.int64], Floats]:
@@ -103,6 +121,10 @@ class Tree:
 
     def _rooted(self, distance: Any) -> Any:
         return np.sqrt(distance) if self._power == 2 else distance
+
+
+def _nearest_then_widest(step: list[float]) -> tuple[float, float]:
+    return step[kernels.DISTANCE], -step[kernels.GAP]
 
 
 def _turned(points: Floats, caps: Floats, trend: Floats) -> Floats:
