@@ -8,6 +8,7 @@ from typing import Any
 
 from ncfair.data.cells import fold, written
 from ncfair.data.faults import data_error, first_line, listed, quote
+from ncfair.data.formulas import Unsound, unsound_cells
 from ncfair.data.headers import HEADER_ROWS, header_among, match_columns
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.errors import Error, import_extra
@@ -27,6 +28,7 @@ class WorkbookSource(Source):
             sheet = book.get_sheet_by_name(self._title)
             rows = sheet.to_python(skip_empty_area=False)
             merged = getattr(sheet, "merged_cell_ranges", None) or ()
+            unsound = list(unsound_cells(content, self._title))
         except (Error, KeyboardInterrupt):
             raise
         except BaseException as error:  # a panic in the library is no Exception
@@ -38,6 +40,7 @@ class WorkbookSource(Source):
         self.names = [written(cell) for cell in rows[header]] if rows else []
         table = f"sheet {quote(self._title)} of {name}"
         self.positions = match_columns(self.names, request.inputs, table)
+        self._mark(unsound, rows, header, table)
         self._rows = [
             (number, row)
             for number, row in enumerate(rows[header + 1 :], header + 2)
@@ -55,6 +58,21 @@ class WorkbookSource(Source):
 
     def sample(self) -> Chunk:
         return self._cut(0, SAMPLE_ROWS)
+
+    def _mark(self, unsound: list[Unsound], rows: list[list[Any]], header: int, table: str) -> None:
+        """An error counts as its text, as it does once the sheet is saved as CSV."""
+        read = {position for positions in self.positions.values() for position in positions}
+        for row, column, error in unsound:
+            if row <= header or column >= len(self.names):
+                continue
+            if error is None and column in read:
+                raise data_error(
+                    f"row {row + 1} of {table}, column {quote(self.names[column])}: "
+                    "this formula has never been calculated",
+                    "open the workbook in a spreadsheet program, recalculate it and save it",
+                )
+            if row < len(rows):
+                rows[row][column] = error or ""
 
     def _cut(self, start: int, stop: int) -> Chunk:
         rows = self._rows[start:stop]

@@ -1,3 +1,5 @@
+import re
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -90,3 +92,44 @@ def test_a_percentage_is_its_fraction_and_hidden_rows_count(book):
         book["People"].row_dimensions[3].hidden = True
 
     assert rows(book(style, People=[["x"], [0.07], [0.5]]), "x: real") == [(0.07,), (0.5,)]
+
+
+def rewritten(path, part, *changes):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for pattern, replacement in changes:
+        parts[part], count = re.subn(pattern, replacement, parts[part])
+        assert count
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    return path
+
+
+SHEET, NO_VALUE = "xl/worksheets/sheet1.xml", r"<v ?/>|<v></v>"
+
+
+@pytest.mark.parametrize("changes", [[], [(r' r="\w+"', "")]], ids=["placed", "in sequence"])
+def test_an_error_is_not_a_missing_value(book, changes):
+    content = [["n", "x"], [1, "#DIV/0!"], [2, "#N/A"], [3, 4], ["#REF!", "#REF!"]]
+    path = book(People=content, Notes=[["about"], ["=1+1"]])
+    found = rows(rewritten(path, SHEET, *changes), "n: optional int; x: optional real")
+    assert found == [(1, BAD), (2, None), (3, 4), (BAD, BAD)]
+
+
+@pytest.mark.parametrize("stored", ["", "<v/>", "<v>0</v>"])
+def test_a_formula_that_was_never_calculated_is_refused(book, stored):
+    path = rewritten(book(People=[["n", "x"], [1, 2], [3, "=A3*2"]]), SHEET, (NO_VALUE, stored))
+    with pytest.raises(DataError, match=r'row 3 of sheet "People".*"x".*never been calculated'):
+        rows(path, "x: optional int")
+    assert rows(path, "n: int") == [(1,), (3,)]
+
+
+@pytest.mark.parametrize(("kind", "stored", "value"), [("n", 6, 6), ("n", 0, 0), ("str", "", None)])
+def test_a_calculated_formula_gives_its_value(book, kind, stored, value):
+    def calculated(book):
+        book.calculation.fullCalcOnLoad = False
+
+    changes = (NO_VALUE, f"<v>{stored}</v>"), ('r="B2"', f'r="B2" t="{kind}"')
+    path = rewritten(book(calculated, People=[["n", "x"], [3, "=A2*2"]]), SHEET, *changes)
+    assert rows(path, "n: int; x: optional int") == [(3, value)]
