@@ -6,6 +6,7 @@ the verdict alone. The features are correlated reals, so no two rows are alike. 
 smooth function of them is the hardest case: every row is in a pair that nearly sets a record.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -65,7 +66,7 @@ def run() -> Iterator[Comparison]:
     frame = people(20_000)
     for outcome, title in OUTCOMES.items():
         check, peer = partial(programs[outcome].check, frame), partial(all_pairs, frame, outcome)
-        assert check().checks[-1].value == peer()
+        assert math.isclose(check().checks[-1].value, peer())
         ours, theirs = best_time(check), best_time(peer, 2, warm_up=False)
         yield Comparison(f"20,000 rows, {title}", ours, "blocked cdist", theirs, "faster", 20)
 

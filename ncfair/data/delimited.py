@@ -15,7 +15,14 @@ import pyarrow.csv
 
 from ncfair.data.arrays import bytes_of, in_one_piece, offsets_of
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.headers import HEADER_ROWS, absent_columns, find_columns, header_among, is_value
+from ncfair.data.headers import (
+    HEADER_ROWS,
+    absent_columns,
+    find_columns,
+    header_among,
+    is_value,
+    refuse_people_above,
+)
 from ncfair.data.records import Dialect, Record
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.data.streams import LONGEST_ROW, TextStream
@@ -40,6 +47,7 @@ class _Header(NamedTuple):
     end: int
     columns_found: int
     fitting: list[bool]  # for each of the first rows below, whether it is as wide
+    above: list[list[str]]
 
 
 class DelimitedSource(Source):
@@ -51,6 +59,10 @@ class DelimitedSource(Source):
         self.positions = find_columns(self.names, request.inputs)
         self._body = text.head[header.end :]
         self._body_line = text.lines_before(self._body)
+        if header.above:
+            below = islice(self._dialect.records(text.head, header.end), HEADER_ROWS)
+            place = f"line {self._body_line} of {text.name}"
+            refuse_people_above(header.above, [_texts(each.cells) for each in below], place)
         self.usual_mark = {",": ".", ";": ","}.get(self._dialect.separator)
         self.trusts_mark = self._dialect.separator == ","
         self._width = self._find_width()
@@ -122,7 +134,8 @@ class DelimitedSource(Source):
         number, found = header_among(rows, self.request.inputs)
         names, end = rows[number], records[number].end
         below = islice(dialect.records(head, end), 10)
-        return _Header(dialect, names, end, found, [_fits(each.cells, names) for each in below])
+        fitting = [_fits(each.cells, names) for each in below]
+        return _Header(dialect, names, end, found, fitting, rows[:number])
 
     def _find_width(self) -> int:
         """Rows may all end in more or fewer separators than the header does.

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
+from itertools import zip_longest
 
 from ncfair.data.cells import NO_ANSWER, tidy
 from ncfair.data.faults import data_error, listed, quote
@@ -104,6 +105,26 @@ def header_among(rows: Sequence[Sequence[str]], inputs: Mapping[int, Input]) -> 
     body = next((at for at in valued if filled[at] >= typical), 0)
     worded = [at for at in full if at < body and at not in valued]
     return max(worded, key=filled.__getitem__, default=full[0]), 0
+
+
+def refuse_people_above(
+    above: Sequence[Sequence[str]], below: Sequence[Sequence[str]], header: str
+) -> None:
+    """Titles are skipped, but not the first of two tables that were joined end to end."""
+    columns = [set(map(_likeness, cells)) - {""} for cells in zip_longest(*below, fillvalue="")]
+    width = sum(map(bool, columns))
+    matches = (
+        sum(_likeness(c) in seen for c, seen in zip(row, columns, strict=False)) for row in above
+    )
+    if (count := sum(width > 1 and 2 * each > width for each in matches)) > 1:
+        raise data_error(
+            f"{header} names the columns, but {count} rows above it look like rows of the table",
+            "give all the rows one header at the top, or remove those that do not belong",
+        )
+
+
+def _likeness(cell: str) -> str:
+    return "0" if _FIGURES.fullmatch(cell.strip()) else cell.strip().casefold()
 
 
 def is_value(cell: str) -> bool:

@@ -9,7 +9,13 @@ from typing import Any
 from ncfair.data.cells import fold, written
 from ncfair.data.faults import data_error, first_line, listed, quote
 from ncfair.data.formulas import Unsound, unsound_cells
-from ncfair.data.headers import HEADER_ROWS, header_among, match_columns
+from ncfair.data.headers import (
+    HEADER_ROWS,
+    header_among,
+    match_columns,
+    name_key,
+    refuse_people_above,
+)
 from ncfair.data.source import SAMPLE_ROWS, Chunk, Part, Request, Source
 from ncfair.errors import Error, import_extra
 
@@ -40,6 +46,8 @@ class WorkbookSource(Source):
         self.names = [written(cell) for cell in rows[header]] if rows else []
         table = f"sheet {quote(self._title)} of {name}"
         self.positions = match_columns(self.names, request.inputs, table)
+        above, below = _as_text(rows[:header]), _as_text(rows[header + 1 :])
+        refuse_people_above(above, below, f"row {header + 1} of {table}")
         self._mark(unsound, rows, header, table)
         self._rows = [
             (number, row)
@@ -92,11 +100,23 @@ class WorkbookSource(Source):
             return alike[0]
         if len(titles) == 1:
             return titles[0]
-        found = {}
+        found, names = {}, {}
         for title in titles:
             if rows := book.get_sheet_by_name(title).to_python(nrows=HEADER_ROWS):
-                found[title] = header_among(_as_text(rows), self.request.inputs)[1]
+                header, found[title] = header_among(_as_text(rows), self.request.inputs)
+                names[title] = [name_key(written(cell)) for cell in rows[header] if cell != ""]
         suitable = [title for title, count in found.items() if count == len(self.request.inputs)]
+        if len(suitable) == 1:
+            # With one column renamed, a sheet may still be the rest of the table.
+            own = names[suitable[0]]
+            suitable += (
+                title
+                for title, other in names.items()
+                if found[title]
+                and len(other) == len(own)
+                and len(set(other) - set(own)) == 1
+                and title not in suitable
+            )
         if len(suitable) > 1:
             raise data_error(
                 f"{name} has several sheets that could be the table: {listed(suitable)}",

@@ -19,6 +19,7 @@ from ncfair.engine.sieve import Sieve
 from ncfair.engine.sightings import Lookout, Sightings
 from ncfair.findings import DataSummary, RowCount
 from ncfair.ir.module import Module
+from ncfair.wording import counted
 
 INVALID = "invalid value"
 
@@ -36,6 +37,7 @@ class Subtotal:
 
     rows: int
     dropped: tuple[int, ...]  # by each `keep`, and then as invalid
+    unknown: tuple[int, ...]  # dropped by each `keep` for lack of a value
     sightings: Sightings
     tallies: tuple[Any, ...]
     listings: tuple[Any, ...] = ()
@@ -44,6 +46,7 @@ class Subtotal:
         return Subtotal(
             self.rows + other.rows,
             tuple(map(operator.add, self.dropped, other.dropped)),
+            tuple(map(operator.add, self.unknown, other.unknown)),
             self.sightings + other.sightings,
             tuple(map(operator.add, self.tallies, other.tallies)),
             self.listings + other.listings,
@@ -67,9 +70,11 @@ class Job:
 
     def __call__(self, batch: Batch) -> Subtotal:
         rows, dropped = self.sieve(batch)
+        invalid = 0 if rows.invalid is None else int(np.count_nonzero(rows.invalid))
         return Subtotal(
             batch.size,
-            (*dropped, 0 if rows.invalid is None else int(np.count_nonzero(rows.invalid))),
+            (*(each.rows for each in dropped), invalid),
+            tuple(each.unknown for each in dropped),
             self.lookout.look(batch),
             tuple(counter.count(rows) for counter in self._counters),
             () if self._lister is None else (self._lister.count(rows),),
@@ -128,4 +133,11 @@ def scan(
         rows_kept=total.rows - sum(total.dropped),
         dropped=tuple(dropped if total.dropped[-1] else dropped[:-1]),
     )
-    return Scan(summary, job.lookout.warnings(total.sightings) if total.rows else (), total.tallies)
+    warnings = [*job.lookout.warnings(total.sightings)] if total.rows else []
+    warnings += (
+        f"{keep.span}: `{keep.span.phrase}` drops {counted(rows, 'row')} for lack of a value, not "
+        "because it is false. If that is meant, put a `keep not missing(…)` before it."
+        for keep, rows in zip(module.keeps, total.unknown, strict=True)
+        if rows
+    )
+    return Scan(summary, tuple(warnings), total.tallies)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from ncfair.kernels.stage import Buffers, Flags, dtype_of
 # Batches shrink where one would take more memory than this, or so long that Ctrl-C has to wait.
 _BATCH_BYTES, _BATCH_STEPS = 1 << 25, 1 << 32
 _USUAL_ROWS, _FEWEST_ROWS = 1 << 18, 1 << 10
+
+
+class Dropped(NamedTuple):
+    rows: int
+    unknown: int  # those of them for which the condition is neither true nor false
 
 
 class Sieve:
@@ -38,7 +44,7 @@ class Sieve:
 
     def __call__(
         self, batch: Batch, into: Mapping[int, Buffers] | None = None
-    ) -> tuple[Rows, list[int]]:
+    ) -> tuple[Rows, list[Dropped]]:
         """The evaluated rows, and how many each `keep` dropped. Raises for the first bad row."""
         errors: list[tuple[int, DataError]] = []
         remaining: Flags | None = None
@@ -51,9 +57,12 @@ class Sieve:
             # A statement that reads a bad cell cannot tell whether the row belongs.
             for unsure in (result.invalid, result.overflowed):
                 stays = stays if unsure is None else stays | unsure
-            before = batch.size if remaining is None else int(np.count_nonzero(remaining))
+            before = batch.size if remaining is None else _count(remaining)
+            unknown = None if column.known is None else _among(~(column.known | stays), remaining)
             remaining = stays if remaining is None else remaining & stays
-            dropped.append(before - int(np.count_nonzero(remaining)))
+            dropped.append(
+                Dropped(before - _count(remaining), 0 if unknown is None else _count(unknown))
+            )
             invalid = union(invalid, result.invalid)
             overflows.append((result.overflowed, evaluator.inputs))
         if invalid is not None and not self._skips:
@@ -72,7 +81,7 @@ class Sieve:
                 errors.append((position, overflow_error(self._module, batch, inputs, position)))
         if errors:
             raise min(errors, key=lambda error: error[0])[1]
-        if invalid is None and not any(dropped):
+        if invalid is None and not any(each.rows for each in dropped):
             kept = None
         return Rows(batch.start, batch.size, result.columns, kept, invalid), dropped
 
@@ -83,6 +92,10 @@ class Sieve:
         error = cell_error(self._module, batch, inputs, position)
         assert error is not None, "the kernel and the types disagree about a cell"
         return [(position, error)]
+
+
+def _count(rows: Flags) -> int:
+    return int(np.count_nonzero(rows))
 
 
 def _among(rows: Flags | None, others: Flags | None) -> Flags | None:

@@ -89,6 +89,7 @@ class AuditPlan:
         flagging = (each for each in self._examiners if isinstance(each, NoncomparativeExaminer))
         self._strictest = min(flagging, key=lambda each: each.check.epsilon, default=None)
         self._flagged = self._strictest.flagged if self._strictest else None
+        self._blank = layout.undecided_by_blanks() if self._strictest else None
         accounted = [
             ("the system", layout.system),
             ("the auditor", layout.auditor),
@@ -100,6 +101,7 @@ class AuditPlan:
         self._accounted = [(name, axis) for name, axis in dict.fromkeys(accounted) if axis]
         views: list[View] = [
             *((axis,) for _, axis in self._accounted),
+            *([(self._blank,)] if self._blank else []),
             *measure_views(layout, self._groupings, self._flagged),
             *(view for examiner in self._examiners for view in examiner.views),
         ]
@@ -155,7 +157,11 @@ class AuditPlan:
                 for finding in examiner.findings(census, gathered)
             ),
             tuple(each for by in self._groupings for each in measures(census, by, self._flagged)),
-            (*self._case_warnings(census), *self._key_warnings(tally.keys)),
+            (
+                *self._blank_warnings(census),
+                *self._case_warnings(census),
+                *self._key_warnings(tally.keys),
+            ),
         )
 
     def _largest_distance(self, rows: Rows) -> float | None:
@@ -198,6 +204,16 @@ class AuditPlan:
             outside_where=standings.get(Standing.OUTSIDE, 0),
             lacking=tuple(lacking),
         )
+
+    def _blank_warnings(self, census: Census) -> Iterator[str]:
+        rule = self._audit.auditor_rule
+        if self._blank and rule and (blank := census.used(self._blank).get((True,), NOBODY).rows):
+            yield (
+                f"In audit `{self._audit.name}`, `{rule.name}` leaves "
+                f"{counted(blank, 'person', 'people')} undecided for lack of an input. The rule is "
+                "`partial`, so they are not judged and do not count against `allow_missing`. "
+                "A clause such as `when missing(…)` decides them."
+            )
 
     def _case_warnings(self, census: Census) -> Iterator[str]:
         for term in {term.node: term for term in self._group_terms if term.type == TEXT}.values():

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from ncfair.data.collect import take
 from ncfair.data.columns import Column, Rows
-from ncfair.fairness.layout import Layout, on_one_scale, true_rows
+from ncfair.fairness.layout import Layout, true_rows
 from ncfair.findings import Heading, Table
+from ncfair.ir.distances import on_one_scale
 from ncfair.ir.module import Clause, Median, Outcomes
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type, to_cell

@@ -88,6 +88,8 @@ class Account:
 
     def _caveats(self) -> Iterator[str]:
         """Ways to pass that say less than they seem to."""
+        if self.limit == (0 if self.check.delta is None else 1):
+            yield "Any rates are within this limit, so this check cannot fail."
         rates = {panel.rate for panel in self.compared}
         if len(rates) > 2:
             yield (

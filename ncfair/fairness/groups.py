@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ncfair.fairness.census import Census, Standing
@@ -165,6 +166,11 @@ class GroupExaminer(Examiner):
             figures={**figures, **self._worst_figures(grouping, compared, result)},
             **check.span.place,
         )
+        rates = [panel for panel in compared if panel.rate == FAVORABLE]
+        tied = isinstance(audit.favorable, Median) and rates and not any(x.top for x in rates)
+        if tied and finding.status == "pass":
+            message = "Nobody's score is beyond the median, so the rates say nothing of the scores."
+            finding = replace(finding, status="inconclusive", message=message)
         exempt = self._exempt(census, grouping, strata, small)
         gaps = find_gaps(census, self._needs, grouping, self._strata, exempt=exempt)
         return discount(finding, gaps, audit.allow_missing)

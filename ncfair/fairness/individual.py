@@ -15,12 +15,14 @@ from ncfair.fairness.neighbours import Curve, Neighbourhood, Step
 from ncfair.fairness.neighbours_tree import Floats
 from ncfair.findings import Cell, Finding, Heading, Person, Status, Table
 from ncfair.ir.checks import IndividualCheck
+from ncfair.ir.distances import farthest
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Audit, Module, Term
-from ncfair.ir.types import Kind, Type
+from ncfair.ir.types import Kind, Type, exact
 from ncfair.wording import counted, number
 
 _LONGEST_SHOWN_CURVE = 25
+_LARGEST_DECIMAL_GAP = 1e300  # beyond it a fraction may not fit a float
 
 
 def needs(module: Module, audit: Audit, check: IndividualCheck) -> tuple[Term, ...]:
@@ -61,6 +63,13 @@ class _Outcome:
     nominal: bool
     curve: Curve
 
+    def gap(self, step: Step) -> float:
+        """Between the decimals that the floats stand for: 9000000.13 is 0.1 above 9000000.03."""
+        if self.type.kind is not Kind.REAL or not step.gap < _LARGEST_DECIMAL_GAP:
+            return step.gap
+        low, high = self.values[[step.first, step.second]].tolist()
+        return float(exact(high) - exact(low))
+
 
 @dataclass(frozen=True)
 class _Pairs:
@@ -74,7 +83,7 @@ class _Pairs:
 
     @cached_property
     def kappa(self) -> float:
-        return metrics.radius(self.graph, self.check)
+        return metrics.radius(self.graph, self.check, self.people)
 
     @property
     def nearness(self) -> str:
@@ -122,6 +131,11 @@ def _verdict(pairs: _Pairs, system: _Outcome, auditor: _Outcome | None) -> Findi
             status, message = "inconclusive", f"{message} {oversized}"
         else:
             notes.append(oversized)
+    reach = farthest(pairs.audit.system.type, pairs.audit.system.type)
+    if status == "pass" and check.delta >= reach:
+        notes.append(
+            "No two outcomes of this type are over `delta` apart, so this check cannot fail."
+        )
     if system.curve.grid or (auditor and auditor.curve.grid):
         notes.append(
             "The curve has too many steps to list. It is exact at each distance shown, "
@@ -164,9 +178,9 @@ def _conclusion(pairs: _Pairs, system: _Outcome, worst: Step | None) -> tuple[St
             message += f" The closest two are {closest} apart."
         return "inconclusive", message
     delta = pairs.check.delta
-    gap, limit = number(worst.gap, delta), number(delta, delta)
-    if metrics.exceeds(worst.gap, delta, system.type):
-        apart = number(worst.distance, pairs.check.kappa)
+    gap, limit = number(system.gap(worst), delta), number(delta, delta)
+    if metrics.exceeds(system.gap(worst), delta, system.type):
+        apart = number(min(worst.distance, float(pairs.check.kappa)), pairs.check.kappa)
         alike = f"only {apart} apart" if worst.distance else "alike in all that is compared"
         return "fail", (
             f"Two people who are {alike} got outcomes {gap} apart. "
@@ -255,7 +269,7 @@ def _transfer(pairs: _Pairs, system: _Outcome, auditor: _Outcome, distances: Flo
 
 def _gap(outcome: _Outcome, kappa: float) -> float | None:
     step = outcome.curve.within(kappa)
-    gap = None if step is None else _finite(step.gap)
+    gap = None if step is None else _finite(outcome.gap(step))
     return gap if gap is None or outcome.type.kind is Kind.REAL else int(gap)
 
 

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from ncfair.data.columns import Column, Rows
 from ncfair.fairness.counting import Key
+from ncfair.ir.distances import on_one_scale
 from ncfair.ir.module import Audit, Median, Module, Outcomes, Term
-from ncfair.ir.types import TEXT, Kind, Type, spell, to_cell
+from ncfair.ir.types import TEXT, Type, spell, to_cell
 
 CROSS = " × "
 
@@ -82,13 +83,6 @@ def level_name(level: bool | int | str, type: Type) -> str:
     return str(level).lower() if isinstance(level, bool) else str(to_cell(level, type))
 
 
-def on_one_scale(a: Type, b: Type) -> bool:
-    """Whether it means something to say that a value of one is above a value of the other."""
-    if a.is_label:
-        return a.ordered and a == b
-    return (a.is_number and b.is_number) or a.kind is b.kind is Kind.DATE
-
-
 def settings(audit: Audit) -> dict[str, str]:
     """Those that are set, as source text."""
     terms = {
@@ -141,6 +135,20 @@ class Layout:
     @property
     def auditor_is_partial(self) -> bool:
         return self.audit.auditor_rule is not None and self.audit.auditor_rule.partial
+
+    def undecided_by_blanks(self) -> Axis | None:
+        """Whether a `partial` auditor has no value where, with no empty cell, it might have one."""
+        graph, rule = self.graph, self.audit.auditor_rule
+        if rule is None or not rule.partial:
+            return None
+        inputs = [self.module.inputs[index] for index in graph.inputs_of([rule.node])]
+        if not (blanks := [graph.is_missing(each.node) for each in inputs if each.optional]):
+            return None
+        tests = [graph.is_missing(rule.node), graph.any_of(blanks)]
+        if None not in (conditions := [clause.condition for clause in rule.clauses]):
+            uncovered = graph.negate(graph.any_of(x for x in conditions if x is not None))
+            tests.append(graph.negate(graph.is_true(uncovered)))
+        return Axis("value", graph.all_of(tests))
 
     def grouping(self, terms: Sequence[Term]) -> Grouping:
         declared = {each.term.node: each.privileged for each in self.module.protected}

@@ -23,6 +23,7 @@ from ncfair.ir.types import Kind, Type
 _POWERS = {"manhattan": 1, "euclidean": 2, "chebyshev": math.inf}
 _LARGEST_EXACT_INT = 2**53
 _MOST_LABELS = 1000
+_MOST_ROUNDING = 1e-4  # of κ, so that one enormous value does not make neighbours of everyone
 # An eigenvalue of the correlation matrix below this share of the largest is rounding.
 _SINGULAR = 1e-12
 
@@ -37,11 +38,15 @@ def exceeds(gap: float, delta: Fraction, type: Type) -> bool:
     return gap > (reach(float(delta)) if type.kind is Kind.REAL else delta)
 
 
-def radius(graph: Graph, check: IndividualCheck) -> float:
+def radius(graph: Graph, check: IndividualCheck, people: Neighbourhood) -> float:
     """κ. A relative tolerance is none at 0, where 0.1 + 0.2 must still be as near as 0.3."""
     terms = (graph[term.node] for term in check.metric.terms)
     rounded = any(node.type.kind is Kind.REAL and node.op is not Op.INPUT for node in terms)
-    return float(check.kappa) or TOLERANCE * rounded
+    kappa = float(check.kappa)
+    # As floats, 9000000.03 and 9000000.13 are farther from 0.1 apart than the tolerance.
+    if people.rounding > kappa * TOLERANCE:
+        kappa += min(people.rounding, kappa * _MOST_ROUNDING)
+    return kappa or TOLERANCE * rounded
 
 
 def magnitudes(column: Column, type: Type, labels: Sequence[str] | None = None) -> Floats:

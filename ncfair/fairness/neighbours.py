@@ -99,6 +99,14 @@ class Neighbourhood:
     def largest_distance(self) -> float:
         return self._tree.largest_distance() if len(self._points) else 0.0
 
+    @cached_property
+    def rounding(self) -> float:
+        """How far a distance can be off because coordinates are rounded. Whole numbers are not."""
+        sizes = np.abs(self._points).max(
+            axis=0, initial=0, where=self._points != np.rint(self._points)
+        )
+        return float(np.spacing(sizes[sizes > 0]).sum())
+
     def curve(
         self, outcomes: Floats, kappa: float, nominal: bool = False, keys: Floats | None = None
     ) -> Curve:

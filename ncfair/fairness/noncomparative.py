@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -17,12 +17,13 @@ from ncfair.fairness.examiner import Examiner
 from ncfair.fairness.flagging import TREATMENT, Farthest, Flagging
 from ncfair.fairness.gaps import EVERYONE, discount, personal_gap_views, personal_gaps
 from ncfair.fairness.group_wording import some_of
-from ncfair.fairness.layout import Axis, Layout, Need, level_name, on_one_scale
+from ncfair.fairness.layout import Axis, Layout, Need, level_name
 from ncfair.fairness.panels import Panel, rate_table
 from ncfair.fairness.rates import FLAGGED, members
 from ncfair.findings import Cell, Finding, Heading, Status, Table
 from ncfair.ir.checks import NoncomparativeCheck
-from ncfair.ir.types import Kind, Number, Type
+from ncfair.ir.distances import farthest, lost_ranks
+from ncfair.ir.types import Kind, Type
 from ncfair.wording import counted, number, share
 
 _MOST_HEAT_LEVELS = 30
@@ -100,6 +101,9 @@ class NoncomparativeExaminer(Examiner):
             figures=figures,
             **check.span.place,
         )
+        unranked = lost_ranks(audit.system.type, self._auditor.type, check.epsilon)
+        if unranked and status == "pass":
+            finding = replace(finding, status="inconclusive", message=unranked)
         return [discount(finding, personal_gaps(census, self._needs), audit.allow_missing)]
 
     def _status(self, flagged: Sums, rate: Fraction | None, weighted: bool) -> Status:
@@ -160,7 +164,8 @@ class NoncomparativeExaminer(Examiner):
                 + " The rest got an outcome as favorable as they deserved."
                 * bool(figures["neither"])
             )
-        if self.check.epsilon > _farthest(self._layout.audit.system.type, self._auditor.type):
+        reach = farthest(self._layout.audit.system.type, self._auditor.type)
+        if self.check.epsilon > reach and not figures["flagged"]:
             yield "No two outcomes of these types are `epsilon` apart, so this check cannot fail."
         if undecided := figures["undecided"]:
             people = counted(undecided, "person", "people")
@@ -293,17 +298,6 @@ class NoncomparativeExaminer(Examiner):
                 columns=tuple(columns[:width]),
                 rows=tuple(row[:width] for row in rows),
             )
-
-
-def _farthest(a: Type, b: Type) -> Number | float:
-    """The largest distance that the declared types allow."""
-    if not on_one_scale(a, b):
-        return 1
-    if a.is_label:
-        return len(a.labels) - 1
-    if a.low is None or a.high is None or b.low is None or b.high is None:
-        return math.inf
-    return max(a.high - b.low, b.high - a.low)
 
 
 def _counts(sides: dict[bool, Sums]) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ncfair.findings import Finding, Status
 from ncfair.ir.module import Input, Keep, Module, Outcomes, Rule, Term
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import TEXT, spell
 from ncfair.progress import report_progress
 from ncfair.syntax.source import Place
@@ -17,6 +18,7 @@ from ncfair.verify.evidence import solver_for
 from ncfair.verify.outcomes import RulePair, membership_pieces, value_pieces
 from ncfair.verify.smt import validate_budget
 from ncfair.verify.solver import Found, Solver
+from ncfair.verify.statements import edited_statements
 from ncfair.verify.versions import Column, Version, Versions, columns_of, join
 from ncfair.wording import listed
 
@@ -51,7 +53,7 @@ def compare_versions(old: Module, new: Module, *, budget: float = 1) -> Differen
     if not decisions:
         message = "Neither version has a rule, and they share no audit, so no outcome was compared."
         decisions = [_plain("same_rule", "", "inconclusive", message, _top(new))]
-    return Differences(versions.module, (*decisions, *changes, *_other_statements(old, new)))
+    return Differences(versions.module, (*decisions, *changes, *_other_statements(versions)))
 
 
 def _plain(kind: str, subject: str, status: Status, message: str, place: Place) -> Change:
@@ -240,8 +242,10 @@ def _audit_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
 def _let_changes(versions: Versions, solver: Solver) -> Iterator[Change]:
     """A `let` that no compared value is built on may be an outcome, or make the groups."""
     before, after = _loose_lets(versions.old), _loose_lets(versions.new)
+    graph = versions.module.graph
     for name, term in after.items():
-        if name in before and before[name].node != term.node:
+        nodes = {before.get(name, term).node, term.node}
+        if len(nodes) > 1 and any(graph[node].op is not Op.CONST for node in nodes):
             yield _value_change(versions, solver, name, name, f"`{name}`", before[name], term)
 
 
@@ -249,11 +253,13 @@ def _loose_lets(version: Version) -> dict[str, Term]:
     module, graph = version.module, version.module.graph
     roots = [rule.node for rule in module.rules] + [keep.node for keep in module.keeps]
     roots += (x.node for audit in module.audits for x in (audit.system, audit.auditor) if x)
-    covered = set(graph.needed(roots))
+    # A constant is shared with every rule that happens to hold the same one.
+    covered = {node for node in graph.needed(roots) if graph[node].op is not Op.CONST}
+    inputs = {input.name for input in module.inputs}
     return {
         name: version.term(term)
         for name, term in module.values.items()
-        if term.node not in covered and graph[term.node].args and "." not in name
+        if term.node not in covered and name not in inputs and "." not in name
     }
 
 
@@ -296,16 +302,9 @@ def _favor(versions: Versions, old: int, new: int) -> Favor | None:
     return None
 
 
-def _other_statements(old: Module, new: Module) -> Iterator[Change]:
-    before, after = (
-        {f"`{claim.span.phrase}`": "" for claim in module.claims}
-        | {f"the audit `{audit.name}`": audit.span.phrase for audit in module.audits}
-        | {f"`protected {each.term.text}`": str(each.privileged) for each in module.protected}
-        for module in (old, new)
-    )
-    edited = [name for name in after | before if before.get(name) != after.get(name)]
-    if edited:
+def _other_statements(versions: Versions) -> Iterator[Change]:
+    if edited := edited_statements(versions):
         if len(edited) > _MOST_QUOTED:
             edited[_MOST_QUOTED:] = [f"{len(edited) - _MOST_QUOTED:,} more"]
-        message = f"Also added, removed or reworded, and not compared here: {listed(edited)}."
-        yield _plain("not_compared", "", "info", message, _top(new))
+        message = f"Also added, removed or changed, and not compared here: {listed(edited)}."
+        yield _plain("not_compared", "", "info", message, _top(versions.new.module))

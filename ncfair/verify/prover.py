@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -17,10 +16,11 @@ from ncfair.ir.checks import (
     MonotoneClaim,
     NoncomparativeClaim,
 )
+from ncfair.ir.distances import farthest, lost_ranks
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Metric, Module, Term
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import REAL, Kind, Type, spell
+from ncfair.ir.types import REAL, Kind, Number, spell
 from ncfair.verify.counterexamples import LARGEST_FLOAT
 from ncfair.verify.inquiry import Inquiry, Need, Outcome
 from ncfair.verify.maxima import Maximum, maximum
@@ -93,6 +93,18 @@ def _note_inputs(inquiry: Inquiry, module: Module, attribute: Term) -> None:
             )
 
 
+def _note_pinned(inquiry: Inquiry, module: Module, value: Term, varying: Sequence[int]) -> None:
+    """Under `keep pregnant implies sex == "F"`, no pregnant person has a twin of the other sex."""
+    read = set(module.graph.inputs_of([value.node])).intersection(varying)
+    for keep in module.keeps:
+        tied = module.graph.inputs_of([keep.node])
+        if len(tied) > 1 and (names := [f"`{module.inputs[i].name}`" for i in tied if i in read]):
+            inquiry.notes.append(
+                f"`{value.text}` does read {listed(names)}. A change that breaks "
+                f"`{keep.span.phrase}` is not tried, so the claim may say nothing of some people."
+            )
+
+
 def _namesake(module: Module, value: Term, varying: Sequence[int]) -> Outcome | None:
     """After a column is renamed, `sex` and `old.sex` are two inputs, and only one would vary."""
     varied = {module.inputs[i].name.rpartition(".")[2]: module.inputs[i].name for i in varying}
@@ -147,6 +159,8 @@ def _ignores(solver: Solver, claim: IgnoresClaim) -> Finding:
         stuck = f"`{attribute.text}` can take only one value while the other inputs stay fixed"
         outcome = outcome or inquiry.require(decided, Need([*decided.conditions, varies], stuck))
     names = listed([f"`{attribute.text}`" for attribute in claim.attributes], "or")
+    if outcome is None:
+        _note_pinned(inquiry, module, value, varying)
     holds = Outcome("pass", f"Changing only {names} never changes `{value.text}`.")
     return inquiry.finding(outcome or holds)
 
@@ -225,11 +239,13 @@ def _noncomparative(solver: Solver, claim: NoncomparativeClaim) -> Finding:
         or inquiry.require(judged)
         or Outcome("pass", f"`{system.text}` is always less than {epsilon} from `{auditor.text}`.")
     )
+    if outcome.status == "pass" and (cause := lost_ranks(system.type, auditor.type, claim.epsilon)):
+        outcome = Outcome("inconclusive", cause)
     if outcome.status == "pass":
         inquiry.note_undecided(auditor)
     settled = outcome.status != "inconclusive" or outcome.example is not None
     largest = maximum(solver, distance) if settled else None
-    if outcome.status == "pass" and (most := _farthest(system.type, auditor.type)) < claim.epsilon:
+    if outcome.status == "pass" and (most := _farthest(system, auditor)) < claim.epsilon:
         inquiry.notes.append(_unbreakable(most, "epsilon"))
     return _measured(inquiry, outcome, largest, claim.epsilon)
 
@@ -288,19 +304,17 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
         inquiry.notes.append("The metric's covariance is that of the kept rows.")
     settled = outcome.status != "inconclusive"
     largest = maximum(solver, distance, *inquiry.both_kept, *near.within) if settled else None
-    if outcome.status == "pass" and (most := _farthest(value.type, value.type)) <= claim.delta:
+    if outcome.status == "pass" and (most := _farthest(value, value)) <= claim.delta:
         inquiry.notes.append(_unbreakable(most, "delta"))
     return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
 
 
-def _farthest(a: Type, b: Type) -> float:
-    """How far apart two bools or labels can be, whatever the rules say."""
-    if a.ordered and a == b:
-        return len(a.labels) - 1
-    return 1 if a.is_label or a.kind is Kind.BOOL else math.inf
+def _farthest(a: Term, b: Term) -> Number | float:
+    """Whatever the rules say: one can leave its declared range."""
+    return farthest(a.type.unbounded, b.type.unbounded)
 
 
-def _unbreakable(most: float, limit: str) -> str:
+def _unbreakable(most: Number | float, limit: str) -> str:
     cause = f"outcomes of this type are never more than {most} apart"
     return f"No rule could break this claim, as {cause}. Lower `{limit}`."
 

@@ -327,3 +327,9 @@ def test_reading_does_not_import_pandas(saved):
         "rows(sys.argv[1], 'a: int; b: real; c: text; d: date'); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "False\n"
+
+
+def test_people_above_the_header_are_not_taken_for_a_title(saved):
+    with pytest.raises(DataError, match=r"line 5 of .* but 3 rows above it look like"):
+        rows(saved(CLEAN.replace("age", "years") + CLEAN), TYPES)
+    assert rows(saved("Year,2024\nPeople,3\n" + CLEAN), TYPES) == PEOPLE

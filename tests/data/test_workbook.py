@@ -133,3 +133,11 @@ def test_a_calculated_formula_gives_its_value(book, kind, stored, value):
     changes = (NO_VALUE, f"<v>{stored}</v>"), ('r="B2"', f'r="B2" t="{kind}"')
     path = rewritten(book(calculated, People=[["n", "x"], [3, "=A2*2"]]), SHEET, *changes)
     assert rows(path, "n: int; x: optional int") == [(3, value)]
+
+
+def test_people_under_a_renamed_column_are_not_passed_over(book):
+    first, second = [["years", "n"], [30, 1], [40, 2]], [["age", "n"], [50, 3]]
+    with pytest.raises(DataError, match="several sheets"):
+        rows(book(First=first, Second=second), "age: int; n: int")
+    with pytest.raises(DataError, match="2 rows above it look like"):
+        rows(book(People=first + second), "age: int; n: int")

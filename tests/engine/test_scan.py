@@ -180,3 +180,16 @@ def test_a_privileged_group_that_no_row_has_is_an_error():
 def test_a_table_without_rows_is_still_counted():
     result = scanned(INPUTS + "keep days == 0", {name: [] for name in CLEAN})
     assert (result.summary.rows_read, *result.tallies[0].by_node.values()) == (0, 0)
+
+
+def test_rows_dropped_for_lack_of_a_value_get_a_warning():
+    [warning] = scanned(INPUTS + "keep days < 30", CLEAN).warnings
+    assert "`keep days < 30` drops 1 row for lack of a value" in warning
+    assert not scanned(INPUTS + "keep not missing(days) keep days < 30", CLEAN).warnings
+
+
+@pytest.mark.parametrize(("values", "warns"), [('"clerk"', True), ('"clerk", "Clerk"', False)])
+def test_a_literal_spelled_in_another_case_far_down_gets_a_warning(values, warns):
+    jobs = {"job": ["clerk"] * 5000 + ["Clerk", "cook"]}
+    warnings = scanned(f"input job: text let v = job in {{{values}}}", jobs).warnings
+    assert ['"Clerk" do not count as "clerk"' in each for each in warnings] == [True] * warns

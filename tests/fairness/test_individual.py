@@ -232,3 +232,18 @@ def test_compas(real_data, rules):
     kappas = (0, 0.1, 0.25, 0.5, 1, 2)
     rule = [max(row[2] for row in curve if row[0] <= kappa) for kappa in kappas]
     assert rule == [0, 2, 4, 4, 5, 7]
+
+
+@pytest.mark.parametrize("base", [0, 9_000_000, 5_000_000_000])
+@pytest.mark.parametrize(("cents", "within"), [(10, True), (11, False)])
+def test_boundaries_hold_to_the_cent_among_large_amounts(base, cents, within):
+    program = ncfair.compile("""
+        input pay: real input ok: bool input n: int
+        audit a { system = ok require individual(metric = manhattan(pay), kappa = 0.1, delta = 0) }
+        audit b { system = pay require individual(metric = manhattan(n), kappa = 0, delta = 0.1) }
+    """)
+    for low in range(0, 100, 7):
+        pay = [(100 * base + each) / 100 for each in (low, low + cents)]
+        *_, near, far = program.check({"pay": pay, "ok": [True, False], "n": [0, 0]}).checks
+        assert near.status == ("fail" if within else "inconclusive")
+        assert (far.status, far.value) == ("pass" if within else "fail", cents / 100)

@@ -2,6 +2,7 @@
 
 import pytest
 
+import ncfair
 from tests.fairness.auditing import audit, finding
 
 
@@ -71,3 +72,68 @@ def test_the_median_is_stated(type, scores, per, median):
         body = f"favorable = above_median({per}) {check}"
         _, found = notes(f"input score: {type}", body, score=scores)
         assert f"The median of `score` is {median}." in found
+
+
+@pytest.mark.parametrize(
+    ("check", "says_so"),
+    [
+        ("individual(metric = manhattan(x), kappa = 1, delta = 1)", True),
+        ("individual(metric = manhattan(x), kappa = 1, delta = 0)", False),
+        ("statistical_parity(delta = 1)", True),
+        ("impact_ratio(minimum = 0)", True),
+        ("impact_ratio(minimum = 1)", False),
+    ],
+)
+def test_a_limit_that_nothing_could_break(check, says_so):
+    body = f"favorable = true require {check}"
+    status, said = notes("input score: bool input x: int", body, score=[True] * 2, x=[0, 0])
+    assert status == "pass"
+    assert any(note.endswith("cannot fail.") for note in said) == says_so
+
+
+def test_a_failure_does_not_say_that_it_cannot_fail():
+    inputs = "input score: int in 1..3 input x: int rule r: int in 1..3 { when true -> x }"
+    body = "auditor = r require noncomparative(epsilon = 3)"
+    assert notes(inputs, body, score=[1, 1], x=[1, 20]) == ("fail", ())
+
+
+@pytest.mark.parametrize(
+    ("auditor", "epsilon", "status"),
+    [
+        ('let r = if x > 0 then "approve" else "deny"', 2, "inconclusive"),
+        ('rule r: ordered {"deny", "approve"} { when true -> "approve" }', 2, "inconclusive"),
+        ('rule r: ordered {"deny", "approve"} { when true -> "approve" }', 1, "fail"),
+        ('rule r: ordered {"deny", "review", "approve"} { when true -> "approve" }', 2, "fail"),
+    ],
+)
+def test_ranks_that_the_auditor_does_not_share_cannot_pass(auditor, epsilon, status):
+    inputs = f'input score: ordered {{"deny", "review", "approve"}} input x: int {auditor}'
+    body = f"auditor = r require noncomparative(epsilon = {epsilon})"
+    assert notes(inputs, body, score=["deny"] * 2, x=[1, 1])[0] == status
+    claim = ncfair.compile(f"{inputs} prove noncomparative(score, r, epsilon = {epsilon})")
+    assert claim.verify().status == status
+
+
+def test_a_median_that_nobody_is_above_cannot_pass():
+    body = "favorable = above_median() require statistical_parity(delta = 0.1)"
+    assert notes("input score: int", body, score=[5, 5, 5, 1, 5, 1])[0] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("clauses", "people"),
+    [
+        ("when late < 5 and pay > 0 -> 1", "1 person"),
+        ("when late < 5 and pay > 0 -> 1 otherwise -> 0", "1 person"),
+        ("when true -> pay", "2 people"),
+        ("when late < 5 and not missing(pay) -> 1", None),
+    ],
+)
+def test_empty_cells_behind_a_partial_auditor_get_a_warning(clauses, people):
+    result = audit(
+        f"input late: int input pay: optional int partial rule r: int {{ {clauses} }} "
+        "audit a { system = 1 auditor = r require noncomparative(epsilon = 5) }",
+        {"late": [0, 0, 9, 9], "pay": [1, None, 1, None]},
+    )
+    assert [f"leaves {people} undecided" in each for each in result.warnings] == [True] * bool(
+        people
+    )

@@ -360,3 +360,10 @@ def test_a_limit_that_nothing_could_break_is_pointed_out(claim, words):
     (finding,) = check_claims(compile_module(f"{inputs} prove {claim}"))
     assert finding.status == "pass"
     assert words in " ".join(finding.notes)
+
+
+@pytest.mark.parametrize(("value", "says_so"), [('sex == "F" and older', True), ("older", False)])
+def test_ignores_says_when_keep_hides_an_attribute_that_the_rule_reads(value, says_so):
+    found = finding(f'keep older implies sex == "F" prove ignores({value}, sex)')
+    assert found.status == "pass"
+    assert any("does read `sex`" in note for note in found.notes) == says_so

@@ -240,3 +240,30 @@ def test_row_counts_own_up_to_a_column_that_is_read_differently():
     finding = findings_of(old, new)["same_input", "d"]
     assert finding.message.startswith('`d` was `date("%d/%m/%Y")` and is now `date("%m/%d/%Y")`.')
     assert "counts of rows leave out" in finding.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("statement", "old", "new"),
+    [
+        ("audit a { system = n favorable = v require impact_ratio(by = b) }", "5..", "1.."),
+        ("audit a { system = b favorable = true require impact_ratio(minimum = v, by = b) }", 1, 0),
+        ("audit a { system = n where = v }", "true", "n > 1"),
+        (
+            "audit a { system = n require individual(metric = v, kappa = 1, delta = 0) }",
+            "manhattan(n)",
+            "manhattan(b)",
+        ),
+        ("protected v", "n > 1", "n > 2"),
+        ("prove n < v", 10, 20),
+    ],
+)
+def test_a_statement_that_changes_through_a_let_is_listed(statement, old, new):
+    text = f"input n: int input b: bool rule r: bool {{ when true -> n > 1 }} {statement} let v = "
+    assert ("not_compared", "") in findings_of(f"{text}{old}", f"{text}{new}")
+    assert ("not_compared", "") not in findings_of(f"{text}{old}", f"let other = 1 {text}{old}")
+
+
+@pytest.mark.parametrize(("old", "new"), [("n > 5", "true"), ("true", "n > 5"), ("a", "b")])
+def test_a_let_that_is_a_constant_or_an_input_in_one_version_is_compared(old, new):
+    text = "input n: int input a: bool input b: bool rule r: bool { when true -> true } let v = "
+    assert findings_of(text + old, text + new)["same_outcome", "v"].status == "fail"
