@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -62,7 +63,7 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
     if name == "FrozenEstimator":
         return _predictor(estimator.estimator, columns)
     if name in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-        return _predictor(estimator.estimator_, columns)
+        return replace(_predictor(estimator.estimator_, columns), cut=_cut(estimator))
     if name in _LINEAR_REGRESSORS:
         return _linear(estimator, columns)
     if name in ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis") or (
@@ -79,6 +80,21 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
     if family == "HistGradientBoosting":
         return _histogram_boosting(estimator, columns)
     raise Untranslatable(f"it uses {name}", [*columns, *_inner_columns(estimator, columns)])
+
+
+def _cut(wrapper: Any) -> float:
+    """A classifier's own threshold, as a logit of its second class."""
+    if hasattr(wrapper, "best_threshold_"):
+        threshold, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        threshold, positive = wrapper.threshold, wrapper.pos_label
+    if threshold == "auto":
+        return 0.0
+    if wrapper.response_method != "decision_function":
+        with np.errstate(divide="ignore"):
+            share = np.clip(threshold, 0.0, 1.0)
+            threshold = np.log(share) - np.log1p(-share)
+    return float(-threshold if positive == wrapper.classes_[0] else threshold)
 
 
 def _inner_columns(wrapper: Any, columns: Sequence[Column]) -> Sequence[Column]:

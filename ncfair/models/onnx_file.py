@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError, import_extra
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind
+from ncfair.models.building import floats
 from ncfair.models.onnx_messages import DTYPES, PURPOSE, attributes, model_message, to_array
 from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
-from ncfair.models.structure import FLOAT32, Column, Structure, Untranslatable
+from ncfair.models.structure import FLOAT32, Column, Scaler, Structure, Untranslatable
 
 _EXPORT = "help: a model file has to be ONNX; export it with skl2onnx or torch.onnx"
 _PICKLE, _ZIP = b"\x80", b"PK"
+_RESHAPES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Gather", "Slice"}
 _ERRORS_ARE_RAISED = 4  # so onnxruntime need not log them too
 
 
@@ -167,8 +169,33 @@ class OnnxRuntime(Runtime):
                 raise Untranslatable("it computes in float16")
             steps = (FLOAT32,) if input.dtype == np.float32 else ()
             columns.setdefault(input.name, []).append(Column(feature, steps=steps))
-        graph = model_message().FromString(self._content).graph
-        return translate_graph(graph, columns, self._result)
+        return translate_graph(self._graph(), columns, self._result)
+
+    def last_operation(self, columns: Columns) -> str:
+        result = self._result
+        for node in reversed(self._graph().node):
+            if result in node.output:
+                if node.op_type not in _RESHAPES:
+                    return str(node.op_type).lower()
+                result = node.input[0]
+        return ""
+
+    def scaler(self, width: int) -> Scaler | None:
+        """A first batch norm. Plain arithmetic on the features is in the translation's columns."""
+        graph, features = self._graph(), self._inputs[0].name
+        weights = {tensor.name: tensor for tensor in graph.initializer}
+        for node in graph.node:
+            if node.op_type in ("Identity", "Cast") and node.input[0] == features:
+                features = node.output[0]
+            elif node.op_type == "BatchNormalization" and node.input[0] == features:
+                if len(self._inputs) > 1 or not weights.keys() >= {*node.input[3:]}:
+                    break
+                mean, variance = (floats(to_array(weights[name])) for name in node.input[3:])
+                return Scaler.standard(mean, variance + attributes(node).get("epsilon", 1e-5))
+        return None
+
+    def _graph(self) -> Any:
+        return model_message().FromString(self._content).graph
 
 
 def _describe(input: Any) -> _Input:

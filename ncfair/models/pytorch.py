@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,10 +16,21 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError
 from ncfair.models.building import activate, affine, leaky_relu, rescale, select, unchanged
 from ncfair.models.runtime import Columns, Runtime, as_matrix, digest, own_copy
-from ncfair.models.structure import FLOAT32, Floats, Structure, Untranslatable, plain_columns
+from ncfair.models.structure import (
+    FLOAT32,
+    Dense,
+    Floats,
+    Scaler,
+    Structure,
+    Untranslatable,
+    plain_columns,
+)
 
 _IMPORTED_IN = os.getpid()
 _KEEP_VALUES = {"dropout", "identity", "flatten", "squeeze", "view", "reshape", "contiguous"}
+_ARITHMETIC = {"add", "sub", "mul", "truediv"}
+# As autograd names them.
+_RESHAPES = ("view", "unsafeview", "reshape", "squeeze", "unsqueeze", "select", "slice", "tocopy")
 
 
 class TorchRuntime(Runtime):
@@ -49,22 +62,41 @@ class TorchRuntime(Runtime):
     def translate(self, width: int) -> Structure:
         if self._dtype not in (torch.float32, torch.float64):
             raise Untranslatable(f"it computes in {self._dtype}")
-        try:
-            traced = torch.fx.symbolic_trace(torch.nn.Sequential(self.module))
-        except Exception as error:
-            raise Untranslatable("its `forward` cannot be traced") from error
         float32 = self._dtype == torch.float32
         structure = unchanged(plain_columns(width, *[FLOAT32] * float32), float32=float32)
-        previous, *nodes = (node for node in traced.graph.nodes if not _is_aside(node))
-        for node in nodes:
-            if not node.args or node.args[0] is not previous:
-                raise Untranslatable("its layers do not form a single chain")
-            if node.op != "output":
-                try:
-                    structure, previous = _apply(structure, node, traced), node
-                except (IndexError, TypeError, ValueError) as error:
-                    raise Untranslatable(f"it uses {node.name} in an unusual way") from error
+        for node in _chain(self.module):
+            try:
+                structure = _apply(structure, node)
+            except (IndexError, TypeError, ValueError) as error:
+                raise Untranslatable(f"it uses {node.name} in an unusual way") from error
         return structure
+
+    def scaler(self, width: int) -> Scaler | None:
+        structure = start = unchanged(plain_columns(width), float32=True)
+        with suppress(Untranslatable, IndexError, TypeError, ValueError):
+            for node in _chain(self.module):
+                name, layer = _operation(node)
+                if name == "BatchNorm1d" and layer.track_running_stats:
+                    structure = rescale(structure, *_standardiser(layer))
+                if name.lower().rstrip("_") not in {*_ARITHMETIC, *_KEEP_VALUES, "float"}:
+                    break
+                if name in _ARITHMETIC and _constant(node.args[1]).requires_grad:
+                    break  # a trained weight says nothing of a feature's units
+                structure = _apply(structure, node)
+        if structure is start:
+            return None
+        [layer] = cast(Dense, structure.body).layers
+        return Scaler(np.diag(layer.weights), layer.bias)
+
+    def last_operation(self, columns: Columns) -> str:
+        # Autograd sees through any `forward`, also one that cannot be traced.
+        with suppress(Exception), torch.inference_mode(False), torch.enable_grad():
+            people = torch.tensor(as_matrix(columns), dtype=self._dtype, requires_grad=True)
+            step = self.module(people.clone()).grad_fn
+            while step.name().lower().startswith(_RESHAPES):
+                step = step.next_functions[0][0]
+            return str(step.name()).lower().partition("backward")[0]
+        return ""
 
 
 def float_type(module: Any) -> Any:
@@ -77,6 +109,31 @@ def _numbers(tensor: Any) -> Floats:
     return numbers
 
 
+def _chain(module: Any) -> Iterator[Any]:
+    """The steps of a `forward`, for as long as each takes the result of the one before."""
+    try:
+        traced = torch.fx.symbolic_trace(torch.nn.Sequential(module))
+    except Exception as error:
+        raise Untranslatable("its `forward` cannot be traced") from error
+    for previous, node in pairwise(node for node in traced.graph.nodes if not _is_aside(node)):
+        if not node.args or node.args[0] is not previous:
+            raise Untranslatable("its layers do not form a single chain")
+        if node.op != "output":
+            yield node
+
+
+def _operation(node: Any) -> tuple[str, Any]:
+    """A step's name, and its layer if it has one."""
+    if node.op != "call_module":
+        return getattr(node.target, "__name__", node.target), None
+    layer = node.graph.owning_module.get_submodule(node.target)
+    return type(layer).__name__, layer
+
+
+def _standardiser(norm: Any) -> Scaler:
+    return Scaler.standard(_numbers(norm.running_mean), _numbers(norm.running_var) + norm.eps)
+
+
 def _is_aside(node: Any) -> bool:
     """Whether it gives a weight, or a size as in `x.view(x.size(0), -1)`."""
     if node.target is operator.getitem:
@@ -85,16 +142,14 @@ def _is_aside(node: Any) -> bool:
     return node.op == "get_attr" or (node.op == "call_method" and node.target == "size") or is_shape
 
 
-def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
-    layer = traced.get_submodule(node.target) if node.op == "call_module" else None
-    name = getattr(node.target, "__name__", node.target) if layer is None else type(layer).__name__
+def _apply(structure: Structure, node: Any) -> Structure:
+    name, layer = _operation(node)
     match name.lower().rstrip("_"):
         case "linear" if layer is not None:
             bias = 0.0 if layer.bias is None else _numbers(layer.bias)
             return affine(structure, _numbers(layer.weight).T, bias)
         case "batchnorm1d" if layer is not None and layer.track_running_stats:
-            scale = 1 / np.sqrt(_numbers(layer.running_var) + layer.eps)
-            structure = rescale(structure, scale, -scale * _numbers(layer.running_mean))
+            structure = rescale(structure, *_standardiser(layer))
             if not layer.affine:
                 return structure
             return rescale(structure, _numbers(layer.weight), _numbers(layer.bias))
@@ -110,8 +165,8 @@ def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
             return structure
         case "logsoftmax" | "log_softmax" if all(user.op == "output" for user in node.users):
             return structure  # the same logits, shifted alike
-        case "add" | "sub" | "mul" | "truediv" as operation if not node.kwargs:
-            operand = _constant(node.args[1], traced)
+        case operation if operation in _ARITHMETIC and not node.kwargs:
+            operand = _numbers(_constant(node.args[1]))
             if operation in ("add", "sub"):
                 return rescale(structure, offset=operand if operation == "add" else -operand)
             return rescale(structure, operand if operation == "mul" else 1 / operand)
@@ -120,10 +175,10 @@ def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
     raise Untranslatable(f"it uses {name}")
 
 
-def _constant(argument: Any, traced: Any) -> Floats:
+def _constant(argument: Any) -> Any:
     if not isinstance(argument, torch.fx.Node):
-        return _numbers(argument)
+        return torch.as_tensor(argument, dtype=torch.float64)
     if argument.op != "get_attr":
         raise Untranslatable("its layers do not form a single chain")
     owner, _, name = argument.target.rpartition(".")
-    return _numbers(getattr(traced.get_submodule(owner), name))
+    return getattr(argument.graph.owning_module.get_submodule(owner), name)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.models.structure import Floats, Structure
+from ncfair.models.structure import Floats, Scaler, Structure
 
 Columns: TypeAlias = Sequence[NDArray[Any]]
 Output: TypeAlias = Literal["value", "probabilities", "logits"]
@@ -42,6 +42,14 @@ class Runtime(ABC):
     @abstractmethod
     def fingerprint(self) -> object:
         """Equal for two runtimes only if they are the same model."""
+
+    def last_operation(self, columns: Columns) -> str:
+        """That of a bare network, in lower case and without reshaping. Empty if unknown."""
+        return ""
+
+    def scaler(self, width: int) -> Scaler | None:
+        """How a bare network standardises its features before its first layer."""
+        return None
 
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """Refuse features that this model cannot be given."""

@@ -103,6 +103,18 @@ class Column:
         return scale, offset
 
 
+class Scaler(NamedTuple):
+    """x * scale + offset, with an entry for each feature."""
+
+    scale: Floats
+    offset: Floats
+
+    @staticmethod
+    def standard(mean: Floats, variance: Floats) -> Scaler:
+        scale = 1 / np.sqrt(variance)
+        return Scaler(scale, -scale * mean)
+
+
 class Layer(NamedTuple):
     """activation(x @ weights + bias)."""
 
@@ -224,6 +236,7 @@ class Structure:
     link: Link = "identity"
     output: int = 0
     float32: bool = False  # the real model computes its scores in float32
+    cut: float = 0.0  # the lone logit from which a classifier predicts its class
 
     @property
     def width(self) -> int:
@@ -271,7 +284,8 @@ class Structure:
         width = self.width
         if width == 1:
             offset = 1.0 if self.link == "identity" else 0.0
-            return self if index else replace(self, body=body.mapped(-np.eye(1), offset))
+            opposite_body = body.mapped(-np.eye(1), offset)
+            return self if index else replace(self, body=opposite_body, cut=-self.cut)
         picks = np.eye(width)
         if self.link != "softmax":
             return replace(self, body=body.mapped(picks[:, [index]]))

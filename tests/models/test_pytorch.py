@@ -158,3 +158,69 @@ def test_two_logits_that_nearly_cancel_prove_nothing_false():
     claim = f"prove x >= {worst} implies risk > {float(real[worst])!r}"
     text = f"input x: int in 0..20000\nlet risk = model(x)\n{claim}"
     assert ncfair.compile(text, models={"risk": module}).verify().status == "fail"
+
+
+class Prepared(nn.Module):
+    def __init__(self, before, after, width=8, outputs=1):
+        super().__init__()
+        self.table, self.layer = nn.Embedding(2, 1), nn.Linear(width, outputs)
+        self.before, self.after = before, after
+
+    def forward(self, x):
+        return self.after(self.layer(self.before(self, x)))
+
+
+BEFORE = {
+    "log": lambda _, x: x.log1p(),
+    "root": lambda _, x: x.sqrt(),
+    "log of a complement": lambda _, x: (2 - x).log() + x.log1p(),
+    "embedding": lambda self, x: torch.cat([self.table(x[:, 0].long()), x[:, 1:]], dim=1),
+}
+
+
+def bind_prepared(module, exported, folder):
+    x = torch.rand(50, 8).round(decimals=1)
+    source = module.eval()
+    if exported:
+        source, rows = folder / "m.onnx", {"x": {0: "rows"}}
+        torch.onnx.export(module, (x,), source, input_names=["x"], dynamic_axes=rows, dynamo=False)
+    features = [Feature(name, REAL) for name in "abcdefgh"]
+    return load_model(source).bind(features, by_name=False, outcome=1), x
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.parametrize("before", BEFORE)
+@pytest.mark.parametrize(
+    ("outputs", "after", "meaning"),
+    [
+        (1, lambda y: y, lambda y: y.sigmoid()),
+        (1, lambda y: y.sigmoid().squeeze(1), lambda y: y),
+        (2, lambda y: y.softmax(1), lambda y: y[:, 1]),
+        (2, lambda y: y.softmax(1)[:, 1], lambda y: y),
+    ],
+)
+def test_a_probability_is_never_squashed_twice(outputs, after, meaning, before, exported, tmp_path):
+    torch.manual_seed(0)
+    module = Prepared(BEFORE[before], after, outputs=outputs)
+    model, x = bind_prepared(module, exported, tmp_path)
+    expected = meaning(module(x)).detach().numpy().ravel()
+    assert model.predict(list(x.double().numpy().T)) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("before", ["log", "embedding"])
+def test_a_clamped_probability_is_known_by_its_range(before):
+    module = Prepared(BEFORE[before], lambda y: y.sigmoid().clamp(0.01, 0.99))
+    model, x = bind_prepared(module, False, None)
+    expected = module(x).detach().numpy().ravel()
+    assert model.predict(list(x.double().numpy().T)) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.parametrize(
+    ("outputs", "after"), [(1, nn.LogSigmoid()), (2, lambda y: y.log_softmax(1)[:, 1])]
+)
+def test_a_log_probability_is_not_taken_for_a_logit(outputs, after, exported, tmp_path):
+    with pytest.raises(ModelError, match="logarithm of a probability"):
+        bind_prepared(Prepared(lambda _, x: x, after, outputs=outputs), exported, tmp_path)
