@@ -77,6 +77,9 @@ class Analytic:
             targets = (targets >= 0).astype(np.int64)
         return standing_from_logits(scores.T, right_classes(targets, len(scores)))
 
+    def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+        return np.zeros(points.shape[1], np.bool_)
+
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         directions = _padded(basis).astype(self._dtype)
         first_sums = self._layers[:1].copy()

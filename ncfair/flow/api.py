@@ -40,7 +40,7 @@ class SensitiveSubspace:
         matrix.flags.writeable = False
         self._directions = matrix
         self._names: tuple[str, ...] | None = None
-        self._encoded = False
+        self._encoded: bool | None = None  # None for directions that the user gave
 
     @property
     def directions(self) -> Floats:
@@ -143,7 +143,7 @@ def gradient_flow(
     if len(labels.arrays) != 1:
         raise UsageError(f"`y` must be one column of classes, but it has {len(labels.arrays)}")
     _require_same_size(people, labels, "y")
-    land, classes = _open(model, people, encoded=metric._encoded)
+    land, classes = _open(model, people, encoded=bool(metric._encoded))
     basis = _basis(metric, land, people)
 
     def read(rows: slice) -> tuple[Floats, Targets]:
@@ -185,6 +185,11 @@ def _require_same_size(people: Columns, other: Columns, argument: str) -> None:
 
 def _basis(metric: SensitiveSubspace, land: Landscape, people: Columns) -> Floats:
     directions, names = metric.directions, metric._names
+    if metric._encoded is False and any(column.table is not None for column in land.columns):
+        raise UsageError(
+            "the subspace was fitted on `x` as given, but people move among the columns that the "
+            f"model's encoder makes\nhelp: use {_THROUGH_MODEL}"
+        )
     if directions.shape[1] != len(land.columns):
         raise UsageError(
             f"the directions have {directions.shape[1]} entries each, but people move along "

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.flow.terrain import (
@@ -19,7 +20,7 @@ from ncfair.flow.terrain import (
     standing_from_logits,
 )
 from ncfair.models.pytorch import float_type
-from ncfair.models.structure import Floats
+from ncfair.models.structure import Floats, Scaler
 
 _NO_GRADIENT = (
     "the module has no gradient with respect to its input, so nobody would move and it would "
@@ -28,15 +29,19 @@ _NO_GRADIENT = (
 
 
 class Autograd:
-    """Targets index the module's classes. A lone output is that of class 1."""
+    """Targets index the module's classes. A lone output is that of class 1.
+
+    Points are the features as they come out of `scaler`, which is a part of the module.
+    """
 
     block_rows = 2048
     threaded = True
 
-    def __init__(self, module: Any, gives_probabilities: bool) -> None:
+    def __init__(self, module: Any, gives_probabilities: bool, scaler: Scaler | None) -> None:
         # Weights that were made in inference mode cannot take part in a gradient.
         with torch.inference_mode(False):
             self._module = copy.deepcopy(module).requires_grad_(False)
+            self._scaler = scaler and [torch.tensor(part) for part in scaler]
         self._gives_probabilities = gives_probabilities
         self._dtype = float_type(module)
 
@@ -44,6 +49,18 @@ class Autograd:
         with torch.no_grad():
             logits = self._logits(torch.tensor(points)).numpy()
         return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
+
+    def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+        targets = np.zeros(len(points), np.int64)
+        with torch.inference_mode(False), torch.enable_grad():
+            flat: NDArray[np.bool_] = ~self._slopes(torch.tensor(points), targets).numpy().any(0)
+        for axis in np.flatnonzero(flat):
+            ends = (
+                np.where(np.arange(len(flat)) == axis, end, points) for end in (lowest, highest)
+            )
+            low, high = (self.standing(end, targets).losses for end in ends)
+            flat[axis] = not np.array_equal(low, high, equal_nan=True)
+        return flat
 
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         return partial(self._moves, basis, settings)
@@ -75,6 +92,9 @@ class Autograd:
         return slopes
 
     def _logits(self, points: Any) -> Any:
+        if self._scaler:
+            scale, offset = self._scaler
+            points = (points - offset) / scale
         try:
             outputs = self._module(points.to(self._dtype, copy=True))
             outputs = outputs.reshape(len(points), -1).double()

@@ -21,7 +21,7 @@ from ncfair.ir.checks import FlowCheck
 from ncfair.ir.module import Audit, Module, Term
 from ncfair.models.binding import Bound
 from ncfair.models.structure import Floats
-from ncfair.wording import counted, number, share
+from ncfair.wording import counted, listed, number, share
 
 _PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
 # The share of people whom the histogram's last bar may hold, so that a few do not squash it.
@@ -158,6 +158,8 @@ def _message(flow: Flow) -> str:
         return f"{opening} at least {low}, above the limit of {limit}."
     if flow.verdict == "pass":
         return f"{opening} at most {high}, within the limit of {limit}."
+    if estimate.high <= flow.limit and flow.unfelt:
+        return f"{opening} at most {high}, but the test cannot follow {listed(flow.unfelt)}."
     if estimate.high <= flow.limit:
         others = counted(flow.not_finite, "person", "people")
         return f"{opening} at most {high}, but the loss ratio of {others} is not finite."

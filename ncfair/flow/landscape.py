@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ncfair.errors import DataError, ModelError
 from ncfair.flow.analytic import Analytic
 from ncfair.flow.shallow import Shallow, is_shallow
-from ncfair.flow.terrain import Targets, Terrain
+from ncfair.flow.terrain import Standing, Targets, Terrain
 from ncfair.ir.types import TEXT, spell
 from ncfair.models.binding import Bound
 from ncfair.models.cells import LARGEST
@@ -21,6 +21,8 @@ from ncfair.models.structure import (
     Dense,
     Floats,
     Mixture,
+    Scaler,
+    Step,
     Structure,
     Trees,
     Untranslatable,
@@ -38,6 +40,14 @@ class Landscape:
     outcome: int  # the index of the outcome's score
     scores_each_class: bool  # otherwise one score stands for the outcome against the rest
     before_scalers: bool = False  # the model goes on to scale these columns
+    cut: float = 0.0  # the outcome's logit from which the model predicts it
+
+    def standing(self, points: Floats, targets: Targets) -> Standing:
+        standing = self.terrain.standing(points, targets)
+        if not self.cut:
+            return standing
+        losses_at_cut = np.logaddexp(0.0, np.where(targets < 0, self.cut, -self.cut))
+        return standing._replace(errors=standing.losses > losses_at_cut)
 
     def encode(self, features: Sequence[NDArray[Any]], numbers: Iterable[int]) -> Floats:
         """People as points, from an array for each feature. `numbers` are those of their rows."""
@@ -60,8 +70,7 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
     People move among the columns that the model's scalers and encoders make if `encoded`, or if
     there is an encoder. Otherwise they move in the features as given.
     """
-    width = len(model.features)
-    given = plain_columns(width)
+    given = plain_columns(len(model.features))
     try:
         structure = model.structure()
     except Untranslatable as obstacle:
@@ -82,21 +91,32 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
             "the gradient flow climbs a classifier's cross-entropy, but this model gives a value\n"
             "help: if that value is the logit of class 1, say so with `outcome = 1`"
         )
+    scaler = _usable(model.scaler())
+    scaled = scaler is not None and not encoded
+    if scaler is not None and encoded:
+        steps = ((Step("multiply", a), Step("add", b)) for a, b in zip(*scaler, strict=True))
+        given = tuple(column.then(*own) for column, own in zip(given, steps, strict=True))
     if structure is None:
         from ncfair.flow.autograd import Autograd
 
         output, outcome = model.torch_output
-        terrain = Autograd(model.torch_module, output == "probabilities")
-        return Landscape(terrain, given, _names(model, given), outcome, True)
+        terrain = Autograd(
+            model.torch_module, output == "probabilities", None if scaled else scaler
+        )
+        return Landscape(terrain, given, _names(model, given), outcome, True, scaled)
 
     body, columns = _logits(structure), structure.columns
-    scaled = False
-    if not encoded and all(column.table is None for column in columns):
-        scaled = any(column.affine[0] != 1 for column in columns)
-        body, columns = _behind_scalers(body, columns, width), given
+    if scaler is not None or (not encoded and all(column.table is None for column in columns)):
+        scaled = scaled or any(column.affine[0] != 1 for column in columns)
+        body, columns = _over(given, body, columns), given
     analytic = Shallow(body) if is_shallow(body) else Analytic(body, single or structure.float32)
-    many = structure.link == "softmax"
-    return Landscape(analytic, columns, _names(model, columns), structure.output, many, scaled)
+    many, names = structure.link == "softmax", _names(model, columns)
+    return Landscape(analytic, columns, names, structure.output, many, scaled, structure.cut)
+
+
+def _usable(scaler: Scaler | None) -> Scaler | None:
+    """A feature that is multiplied by 0 keeps its own scale, so that it can be scaled back."""
+    return scaler and scaler._replace(scale=np.where(scaler.scale, scaler.scale, 1.0))
 
 
 def _logits(structure: Structure) -> Dense | Mixture:
@@ -109,15 +129,17 @@ def _logits(structure: Structure) -> Dense | Mixture:
     )
 
 
-def _behind_scalers(
-    body: Dense | Mixture, columns: Sequence[Column], width: int
+def _over(
+    axes: Sequence[Column], body: Dense | Mixture, columns: Sequence[Column]
 ) -> Dense | Mixture:
-    """The same function, of the features before they are picked and scaled."""
+    """The same function of the features, with an axis for each in place of the body's columns."""
     first = body if isinstance(body, Mixture) else body.layers[0]
     scales, offsets = np.array([column.affine for column in columns]).T
-    weights = np.zeros((width, len(first.bias)))
+    weights = np.zeros((len(axes), len(first.bias)))
     np.add.at(weights, [column.feature for column in columns], scales[:, None] * first.weights)
-    bias = first.bias + offsets @ first.weights
+    own_scales, own_offsets = np.array([axis.affine for axis in axes]).T
+    weights /= own_scales[:, None]
+    bias = first.bias + offsets @ first.weights - own_offsets @ weights
     if isinstance(body, Mixture):
         return Mixture(weights, bias, body.shares)
     return Dense((body.layers[0]._replace(weights=weights, bias=bias), *body.layers[1:]))

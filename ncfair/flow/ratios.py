@@ -85,6 +85,7 @@ class Flow:
     errors_before: int
     errors_after: int
     not_finite: int
+    unfelt: tuple[str, ...]  # sensitive axes that the model reads without a slope
     warnings: tuple[str, ...]
 
     @property
@@ -106,7 +107,7 @@ class Flow:
             return "inconclusive"
         if self.deciding.low > self.limit:
             return "fail"
-        tested = not self.not_finite and not self.motionless
+        tested = not (self.not_finite or self.motionless or self.unfelt)
         return "pass" if tested and self.deciding.high <= self.limit else "inconclusive"
 
 
@@ -127,7 +128,7 @@ def run(
         points, targets = read(rows)
         moves = climber(points, targets)
         perturbed[rows] = points + moves
-        before, after = (terrain.standing(at, targets) for at in (points, perturbed[rows]))
+        before, after = (land.standing(at, targets) for at in (points, perturbed[rows]))
         arrived = np.isfinite(moves).all(axis=1) & np.isfinite(before.losses)
         ratios[rows] = np.where(arrived, after.losses / before.losses, np.nan)
         return _Totals(
@@ -149,6 +150,8 @@ def run(
 
     z = NormalDist().inv_cdf(float(settings.confidence))
     finite = totals.ratios
+    flat = terrain.unfelt(read(slice(0, terrain.block_rows))[0], totals.lowest, totals.highest)
+    unfelt = tuple(f"`{land.names[axis]}`" for axis in np.flatnonzero(flat & basis.any(axis=0)))
     return Flow(
         settings=settings,
         ratios=ratios,
@@ -159,7 +162,8 @@ def run(
         errors_before=int(totals.errors[1].sum()),
         errors_after=int(totals.errors[:, 1].sum()),
         not_finite=size - finite.size,
-        warnings=_warnings(land, totals),
+        unfelt=unfelt,
+        warnings=_warnings(land, totals, unfelt),
     )
 
 
@@ -200,8 +204,13 @@ def _score_bound(errors: NDArray[np.int64], ratio: float, z: float) -> float:
     return high
 
 
-def _warnings(land: Landscape, totals: _Totals) -> tuple[str, ...]:
+def _warnings(land: Landscape, totals: _Totals, unfelt: tuple[str, ...]) -> tuple[str, ...]:
     warnings = []
+    if unfelt:
+        warnings.append(
+            f"The model reads {listed(unfelt)} without a slope, as an embedding or a threshold "
+            "does. Nothing pulls people that way, so the test cannot pass."
+        )
     ranges = totals.highest - totals.lowest
     odd = (totals.features.deviation > _WIDEST_DEVIATION) | (
         (ranges > 0) & (ranges < _NARROWEST_RANGE)

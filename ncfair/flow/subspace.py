@@ -45,15 +45,19 @@ def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> tuple[Float
                 "help: put the values into bands or wider groups"
             )
         coefficients, p_value = logistic_regression(known, groups)
+        # A feature that the group alone settles is the attribute itself, in some encoding.
+        varies = np.ptp(known, axis=0) > 0
+        own = (known == known[firsts][groups]).all(axis=0) & varies
+        if own.any() and (others := varies & ~own).any():
+            p_value = logistic_regression(known[:, others], groups)[1]
         if p_value > _CHANCE:
             warnings.append(
-                f"The features predict `{name}` no better than chance, so its direction is mostly "
-                "noise, and a high ratio need have nothing to do with it."
+                f"The {'other features' if own.any() else 'features'} predict `{name}` no better "
+                "than chance, so its direction is mostly noise, and a high ratio need have nothing "
+                "to do with it."
             )
         # Coefficients that move no logit by a billionth are the rounding of a true zero.
         directions.append(coefficients[np.abs(coefficients) @ np.ptp(known, axis=0) > 1e-9])
-        # A feature that the group alone settles is the attribute itself, in some encoding.
-        own = (known == known[firsts][groups]).all(axis=0) & (np.ptp(known, axis=0) > 0)
         directions.append(np.eye(points.shape[1])[own])
     return np.vstack(directions), warnings
 

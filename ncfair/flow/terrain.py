@@ -81,6 +81,9 @@ class Terrain(Protocol):
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         """`basis` spans the sensitive subspace with orthonormal rows."""
 
+    def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+        """The axes that give these people no slope, although the model tells their ends apart."""
+
 
 def right_classes(targets: Targets, count: int) -> NDArray[np.bool_]:
     named = np.arange(count) == np.where(targets < 0, ~targets, targets)[:, None]

@@ -9,8 +9,10 @@ from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import ncfair
 from ncfair import LogisticMixture, Network, SensitiveSubspace, gradient_flow
@@ -210,6 +212,45 @@ def test_behind_a_one_hot_encoder():
     frame.loc[4, "job"] = "pilot"
     with pytest.raises(ncfair.DataError, match="row 5: `job` has a value that the model does not"):
         gradient_flow(model, frame, y, metric=metric)
+
+
+@pytest.mark.parametrize("encoder", [OneHotEncoder(drop="if_binary"), OrdinalEncoder()])
+def test_directions_fitted_before_an_encoder_are_not_used_behind_it(encoder):
+    x, y = sample()
+    x[:, 2] = x[:, 2] > 0
+    columns = make_column_transformer((encoder, [2]), (StandardScaler(), [0, 1]))
+    model = make_pipeline(columns, LogisticRegression()).fit(x, y)
+    with pytest.raises(ncfair.UsageError, match="model=model"):
+        gradient_flow(model, x, y, metric=SensitiveSubspace.fit(x, x[:, 0] > 0))
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "options"),
+    [
+        (FixedThresholdClassifier, {}),
+        (FixedThresholdClassifier, {"threshold": 0.2}),
+        (FixedThresholdClassifier, {"threshold": 0.2, "pos_label": 0}),
+        (FixedThresholdClassifier, {"threshold": 1.5, "response_method": "decision_function"}),
+        (TunedThresholdClassifierCV, {"scoring": "f1"}),
+        (TunedThresholdClassifierCV, {"scoring": make_scorer(f1_score, pos_label=0)}),
+    ],
+)
+def test_errors_follow_the_threshold_of_the_classifier(wrapper, options):
+    x, y = sample()
+    model = wrapper(LogisticRegression(), **options).fit(x, y)
+    flow = gradient_flow(model, x, y, metric=FIRST_AXIS, loss="zero_one")
+    before, after = (np.sum(model.predict(points) != y) for points in (x, flow.perturbed))
+    assert flow.error_ratio == after / before
+    text = """
+        input a: real input b: real input c: real input y: bool
+        let m = model(a, b, c, outcome = 0)
+        audit x {
+          system = m require gradient_flow(m, label = not y, metric = sensitive_subspace(y))
+        }
+    """
+    table = dict(zip("abc", x.T, strict=True), y=y)
+    found = ncfair.compile(text, models={"m": model}).check(table).checks[-1]
+    assert found.figures["errors_before"] == before
 
 
 def test_an_onnx_export_flows_like_its_estimator(tmp_path):

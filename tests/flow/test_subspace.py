@@ -53,6 +53,13 @@ def test_a_direction_that_is_only_noise_is_pointed_out():
     assert len(warned) == 1
 
 
+def test_noise_beside_the_attribute_itself_is_pointed_out():
+    x = np.random.default_rng(0).normal(size=(2000, 4))
+    x[:, 0] = x[:, 0] > 0
+    with pytest.warns(UserWarning, match="other features predict `sex` no better than chance"):
+        SensitiveSubspace.fit(x, {"sex": x[:, 0]})
+
+
 def test_directions_need_not_be_orthonormal():
     basis = orthonormal(np.array([[1e-30, 0, 0], [0, 0, 0], [5e9, 5e9, 0], [1, 1, 0]]))
     assert basis.T @ basis == pytest.approx(np.diag([1, 1, 0]))
