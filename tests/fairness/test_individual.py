@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,9 @@ def differences(frame, name):
     values = frame[name]
     if name in ("job", "town"):
         return (values.to_numpy(str)[:, None] != values.to_numpy(str)) * 1.0
+    if name == "risk":  # a gap is between the decimals that the floats stand for
+        decimals = np.array([Decimal(str(value)) for value in values])
+        return np.abs(decimals[:, None] - decimals).astype(float)
     if name == "grade":
         values = values.map(GRADES.index)
     if name == "hired":

@@ -199,7 +199,7 @@ def test_an_audits_outcome_is_compared_where_it_is_no_rule():
 
 def test_versions_with_nothing_to_compare_do_not_pass():
     assert (
-        overall(findings_of("input x: int\nlet y = x", "input x: int\nlet y = 2").values())
+        overall(findings_of("input x: int\nlet y = 1", "input x: int\nlet y = 2").values())
         == "inconclusive"
     )
     text = "input x: int\nkeep x > 1 and x < 1\nrule r: int { otherwise -> 1 }"
