@@ -159,6 +159,8 @@ class DelimitedSource(Source):
                     table = self._parse(shorter)
                 except pa.ArrowInvalid as error:
                     raise self._ragged(block, first_line(error)) from error
+        if b'"' in text and block.text.count(self._text.newline, 0, -1) >= table.num_rows:
+            self._refuse_ditto_marks(block, text)
         columns = {
             int(name): in_one_piece(column)
             for name, column in zip(table.column_names, table.columns, strict=True)
@@ -167,6 +169,15 @@ class DelimitedSource(Source):
             if bytes_of(columns.pop(position)).tobytes().strip():
                 raise self._ragged(block, "a row has more cells than the header")
         return [Chunk(table.num_rows, columns, partial(self._locate, block))]
+
+    def _refuse_ditto_marks(self, block: _Block, text: bytes) -> None:
+        if (mark := self._dialect.ditto_mark(text, self._width)) is not None:
+            position = sum(1 for _ in self._dialect.records(text[:mark] + b'"_"')) - 1
+            raise data_error(
+                f"{self._text.name}, {self._locate(block, position)}: a cell is a lone quote, "
+                "which makes one cell of all the rows up to the next",
+                "if it is a ditto mark, write the value out",
+            )
 
     def _parse(self, text: bytes) -> pa.Table:
         wanted = [str(at) for at in (*self.wanted, *range(len(self.names), self._width))] or ["0"]

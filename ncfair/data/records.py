@@ -93,6 +93,20 @@ class Dialect:
             start = record.end
         return b"".join(pieces)
 
+    def ditto_mark(self, text: bytes, width: int) -> int | None:
+        """Where a lone quote encloses rows, up to another in its column. Of regular quotes."""
+        content = np.frombuffer(text, np.uint8)
+        quotes = np.flatnonzero(content == _QUOTE).reshape(-1, 2)
+        ends = content[quotes + np.array([1, -1])]
+        suspects = quotes[(self._borders[ends] & (ends != _QUOTE)).all(axis=1)]
+        for start, end in suspects.tolist():
+            cell = text[start : end + 1]
+            breaks = sum(map(bool, cell.splitlines())) - 1
+            has_values = cell.strip(self._mark + b'"\r\n')
+            if has_values and 0 < breaks * (width - 1) == cell.count(self._mark):
+                return int(start)
+        return None
+
     def without_empty_rows(self, text: bytes) -> bytes:
         """Of text whose quotes are regular."""
         content = np.frombuffer(text, np.uint8)

@@ -293,6 +293,10 @@ def test_whatever_the_csv_module_writes_is_read_back(seed, saved, any_blocks):
         expected = [
             (x.strip() or None, z.strip() or None) for x, y, z in table if (x + y + z).strip()
         ]
+        # Such a cell is written just as two rows with ditto marks are.
+        mark = writer.dialect.delimiter
+        if any(x.count(mark) == 2 and {*x} & {*"\r\n"} for row in table for x in row):
+            continue
         assert rows(saved(text.getvalue()), "x: text; z: text") == expected, text.getvalue()
 
 
@@ -333,3 +337,20 @@ def test_people_above_the_header_are_not_taken_for_a_title(saved):
     with pytest.raises(DataError, match=r"line 5 of .* but 3 rows above it look like"):
         rows(saved(CLEAN.replace("age", "years") + CLEAN), TYPES)
     assert rows(saved("Year,2024\nPeople,3\n" + CLEAN), TYPES) == PEOPLE
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("first", ["x", "5'10\""])
+@pytest.mark.parametrize("marked", [(2, 3), (2, 5)])
+def test_ditto_marks_do_not_swallow_people(saved, end, column, first, marked):
+    cells = [["a", "b", "c"], [first, "y", "z"], *(["x", "y", "z"] for _ in range(5))]
+    for row in marked:
+        cells[row][column] = '"'
+    with pytest.raises(DataError, match="line 3: a cell is a lone quote"):
+        rows(saved(end.join(map(",".join, cells))), "b: text")
+
+
+def test_a_note_of_several_lines_is_no_ditto_mark(saved):
+    text = 'n,note\n1,"\nfirst\n"\n2,"\nsecond, and\nthird\n"\n3,",\n,\n,"\n'
+    assert rows(saved(text), "n: int") == [(1,), (2,), (3,)]
