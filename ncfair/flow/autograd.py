@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
+from ncfair.flow.jumps import outruns_slope
 from ncfair.flow.terrain import (
     Climber,
     Settings,
@@ -26,6 +27,8 @@ _NO_GRADIENT = (
     "the module has no gradient with respect to its input, so nobody would move and it would "
     "always pass\nhelp: leave out rounding, thresholds, `detach` and `no_grad`"
 )
+_MOVED = "help: people move between and beyond a feature's values, so it cannot be an index"
+_PEOPLE_WALKED = 32
 
 
 class Autograd:
@@ -51,16 +54,18 @@ class Autograd:
         return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
 
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
-        targets = np.zeros(len(points), np.int64)
+        people = points[:: -(-len(points) // _PEOPLE_WALKED)]
         with torch.inference_mode(False), torch.enable_grad():
-            flat: NDArray[np.bool_] = ~self._slopes(torch.tensor(points), targets).numpy().any(0)
-        for axis in np.flatnonzero(flat):
-            ends = (
-                np.where(np.arange(len(flat)) == axis, end, points) for end in (lowest, highest)
-            )
-            low, high = (self.standing(end, targets).losses for end in ends)
-            flat[axis] = not np.array_equal(low, high, equal_nan=True)
-        return flat
+            walks = (partial(self._along, people, axis) for axis in range(len(lowest)))
+            return np.array([*map(partial(outruns_slope, len(people)), walks, lowest, highest)])
+
+    def _along(self, people: Floats, axis: int, places: Floats) -> tuple[Floats, Floats]:
+        """Margins and their slopes, with a row of places on one axis for each person."""
+        points = torch.tensor(np.repeat(people, places.shape[1], axis=0))
+        points[:, axis] = torch.tensor(places.ravel())
+        margins = self._margins(points.requires_grad_(), np.zeros(len(points), np.int64))
+        slopes = _gradient(margins, points, torch.ones_like(margins))[:, axis]
+        return margins.detach().numpy().reshape(places.shape), slopes.numpy().reshape(places.shape)
 
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         return partial(self._moves, basis, settings)
@@ -71,25 +76,30 @@ class Autograd:
             origin, directions = torch.tensor(points), torch.tensor(basis)
             moves = torch.zeros_like(origin)
             for _ in range(int(settings.steps)):
-                slopes = self._slopes(origin + moves, targets)
+                slopes = self._slopes(origin, moves, targets)
                 outside = moves - moves @ directions.T @ directions
                 moves += float(settings.step_size) * slopes - settings.pull * outside
         result: Floats = moves.numpy()
         return result
 
-    def _slopes(self, points: Any, targets: Targets) -> Any:
-        logits = self._logits(points.requires_grad_())
+    def _slopes(self, origin: Any, moves: Any, targets: Targets) -> Any:
+        points = (origin + moves).requires_grad_()
+        try:
+            margins = self._margins(points, targets)
+        except ModelError as error:
+            if not moves.any():
+                raise
+            raise ModelError(
+                f"once the gradient flow had moved people, {error}\n{_MOVED}"
+            ) from error
+        # The loss is softplus(margin), whose slope is the sigmoid.
+        return _gradient(margins, points, margins.sigmoid())
+
+    def _margins(self, points: Any, targets: Targets) -> Any:
+        logits = self._logits(points)
         right = torch.from_numpy(right_classes(targets, logits.shape[1]))
         margins = logits.masked_fill(right, -np.inf).logsumexp(1)
-        margins = margins - logits.masked_fill(~right, -np.inf).logsumexp(1)
-        if not margins.requires_grad:
-            raise ModelError(_NO_GRADIENT)
-        # The loss is softplus(margin), whose slope is the sigmoid.
-        try:
-            [slopes] = torch.autograd.grad(margins, points, margins.sigmoid())
-        except RuntimeError as error:
-            raise ModelError(f"PyTorch cannot differentiate the module: {error}") from error
-        return slopes
+        return margins - logits.masked_fill(~right, -np.inf).logsumexp(1)
 
     def _logits(self, points: Any) -> Any:
         if self._scaler:
@@ -104,3 +114,12 @@ class Autograd:
             other = 1 - outputs if self._gives_probabilities else torch.zeros_like(outputs)
             outputs = torch.cat([other, outputs], dim=1)
         return outputs.log() if self._gives_probabilities else outputs
+
+
+def _gradient(margins: Any, points: Any, weights: Any) -> Any:
+    if not margins.requires_grad:
+        raise ModelError(_NO_GRADIENT)
+    try:
+        return torch.autograd.grad(margins, points, weights)[0]
+    except RuntimeError as error:
+        raise ModelError(f"PyTorch cannot differentiate the module: {error}") from error

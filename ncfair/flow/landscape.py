@@ -21,7 +21,6 @@ from ncfair.models.structure import (
     Dense,
     Floats,
     Mixture,
-    Scaler,
     Step,
     Structure,
     Trees,
@@ -91,7 +90,7 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
             "the gradient flow climbs a classifier's cross-entropy, but this model gives a value\n"
             "help: if that value is the logit of class 1, say so with `outcome = 1`"
         )
-    scaler = _usable(model.scaler())
+    scaler = model.scaler()
     scaled = scaler is not None and not encoded
     if scaler is not None and encoded:
         steps = ((Step("multiply", a), Step("add", b)) for a, b in zip(*scaler, strict=True))
@@ -112,11 +111,6 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
     analytic = Shallow(body) if is_shallow(body) else Analytic(body, single or structure.float32)
     many, names = structure.link == "softmax", _names(model, columns)
     return Landscape(analytic, columns, names, structure.output, many, scaled, structure.cut)
-
-
-def _usable(scaler: Scaler | None) -> Scaler | None:
-    """A feature that is multiplied by 0 keeps its own scale, so that it can be scaled back."""
-    return scaler and scaler._replace(scale=np.where(scaler.scale, scaler.scale, 1.0))
 
 
 def _logits(structure: Structure) -> Dense | Mixture:

@@ -20,7 +20,7 @@ from ncfair.progress import report_progress
 from ncfair.wording import counted, listed
 
 _FEWEST_FOR_NORMAL = 30
-_WIDEST_DEVIATION, _NARROWEST_RANGE = 10, 0.1
+_WIDEST_DEVIATION, _NARROWEST_RANGE = 3, 0.1
 _NAMED = 5
 
 
@@ -208,8 +208,8 @@ def _warnings(land: Landscape, totals: _Totals, unfelt: tuple[str, ...]) -> tupl
     warnings = []
     if unfelt:
         warnings.append(
-            f"The model reads {listed(unfelt)} without a slope, as an embedding or a threshold "
-            "does. Nothing pulls people that way, so the test cannot pass."
+            f"The model changes with {listed(unfelt)} in a way that has no slope, as at an "
+            "embedding or a threshold. Nothing pulls people that way, so the test cannot pass."
         )
     ranges = totals.highest - totals.lowest
     odd = (totals.features.deviation > _WIDEST_DEVIATION) | (

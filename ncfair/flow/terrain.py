@@ -82,7 +82,7 @@ class Terrain(Protocol):
         """`basis` spans the sensitive subspace with orthonormal rows."""
 
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
-        """The axes that give these people no slope, although the model tells their ends apart."""
+        """The axes along which the model changes for these people without a slope."""
 
 
 def right_classes(targets: Targets, count: int) -> NDArray[np.bool_]:

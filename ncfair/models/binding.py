@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +18,7 @@ from ncfair.models.arrays import ArrayRuntime
 from ncfair.models.building import activate
 from ncfair.models.comparison import compare
 from ncfair.models.matching import Spellings, class_index, feature_order
+from ncfair.models.outputs import PROBABILITY_SLACK, kind_of_output, try_far_and_near
 from ncfair.models.runtime import Columns, Output, Runtime
 from ncfair.models.structure import (
     Column,
@@ -31,9 +31,7 @@ from ncfair.models.structure import (
 )
 
 _DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.DATE: np.int64, Kind.REAL: np.float64}
-_PROBABILITY_SLACK = 1e-4
 _ASKED_AGAIN = 16
-_LOGARITHMS = ("log", "logsigmoid", "logsoftmax")
 
 
 @dataclass(frozen=True)
@@ -111,8 +109,9 @@ class Bound:
         return self._output, self._class
 
     def scaler(self) -> Scaler | None:
-        """The one inside a bare network, whose features are in the order given."""
-        return self._runtime.scaler(len(self.features))
+        """The one inside a bare network."""
+        scaler = self._runtime.scaler(len(self.features))
+        return scaler and Scaler(*(part[np.argsort(self._order)] for part in scaler))
 
     def predict(self, columns: Sequence[NDArray[Any]]) -> Floats:
         if not len(columns[0]):
@@ -131,7 +130,7 @@ class Bound:
         if self._output == "logits":
             with np.errstate(invalid="ignore"):
                 outputs = softmax(outputs) if outputs.shape[1] > 1 else sigmoid(outputs)
-        elif np.any(np.abs(outputs - 0.5) > 0.5 + _PROBABILITY_SLACK):
+        elif np.any(np.abs(outputs - 0.5) > 0.5 + PROBABILITY_SLACK):
             raise ModelError(
                 "the classifier gives scores that are not probabilities\n"
                 "help: train or export it with probabilities"
@@ -224,46 +223,13 @@ class Bound:
         self._is_steady = count == _ASKED_AGAIN
 
     def _look_at_outputs(self, classify: bool) -> tuple[Output, int]:
-        """What a bare network gives, and how many. Its last layer tells, or else their range."""
-        trial, outputs = self._try_far_and_near()
-        self._require_steady(trial, outputs)
-        outputs, count = outputs[np.isfinite(outputs).all(axis=1)], outputs.shape[1]
-        if isinstance(self._translation, Structure):
-            squashed = self._translation.is_squashed
-        else:
-            last = self._runtime.last_operation(trial)
-            if count == 1 and classify and last in _LOGARITHMS and np.all(outputs <= 0):
-                raise ModelError(
-                    "the model gives the logarithm of a probability, which is not its logit\n"
-                    "help: make it give the logit or the probability"
-                )
-            between = len(outputs) > (count == 1) and np.all(abs(outputs - 0.5) < 0.500001)
-            squashed = last in ("sigmoid", "softmax") or bool(between)
-        if not squashed:
-            return "logits" if count > 1 or classify else "value", count
-        if count > 1 and not np.allclose(outputs.sum(axis=1), 1, atol=_PROBABILITY_SLACK):
-            raise ModelError(
-                f"the model gives {count} probabilities that do not add up to 1, so they are not"
-                " those of classes\n"
-                "help: make it give logits or a softmax, or only the one that is meant"
-            )
-        return "probabilities", count
-
-    def _try_far_and_near(self) -> tuple[Columns, Floats]:
-        """Made-up people and their outputs. Half have no negative feature, for logs and roots."""
-        wide = np.sin(np.arange(64.0 * len(self.features)) ** 2).reshape(64, -1)
-        wide *= np.geomspace(1, 1e6, 64)[:, None]
-        wide = np.vstack([np.abs(wide), wide])
-        with suppress(ModelError):
-            return (trial := self._trial(wide)), self._run(trial)
-        # A network that looks some features up in a table refuses those, so they stay at 1.
-        numbers = np.ones_like(wide[:1])
-        outputs = self._run(self._trial(numbers))
-        for varied in np.eye(len(self.features), dtype=np.bool_):
-            with suppress(ModelError):
-                wider = np.where(varied, wide, numbers)
-                outputs, numbers = self._run(self._trial(wider)), wider
-        return self._trial(numbers), outputs
+        """What a bare network gives, and how many."""
+        types = [type for _, type in self.features]
+        people, outputs = try_far_and_near(types, lambda numbers: self._run(self._trial(numbers)))
+        self._require_steady(trial := self._trial(people), outputs)
+        structure = self._translation if isinstance(self._translation, Structure) else None
+        last = self._runtime.last_operation(trial) if structure is None else ""
+        return kind_of_output(outputs, structure, last, classify), outputs.shape[1]
 
     def _trial(self, numbers: Floats) -> Columns:
         return [

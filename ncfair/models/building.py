@@ -31,6 +31,13 @@ def unchanged(columns: Sequence[Column], *, float32: bool) -> Structure:
     return Structure(tuple(columns), Dense((layer,)), float32=float32)
 
 
+def is_unchanged(structure: Structure) -> bool:
+    if not isinstance(structure.body, Dense) or structure.link != "identity":
+        return False
+    (weights, bias, _), *others = structure.body.layers
+    return not others and not bias.any() and np.array_equal(weights, np.eye(len(weights)))
+
+
 def affine(structure: Structure, weights: ArrayLike, bias: ArrayLike = 0.0) -> Structure:
     """outputs @ weights + bias."""
     if structure.link == "sigmoid":

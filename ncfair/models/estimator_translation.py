@@ -63,7 +63,8 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
     if name == "FrozenEstimator":
         return _predictor(estimator.estimator, columns)
     if name in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-        return replace(_predictor(estimator.estimator_, columns), cut=_cut(estimator))
+        inner = getattr(estimator, "estimator_", estimator.estimator)
+        return replace(_predictor(inner, columns), cut=_cut(estimator))
     if name in _LINEAR_REGRESSORS:
         return _linear(estimator, columns)
     if name in ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis") or (

@@ -27,6 +27,8 @@ class EstimatorRuntime(Runtime):
         name = type(estimator).__name__
         if not hasattr(estimator, "predict") and not hasattr(estimator, "predict_proba"):
             raise ModelError(f"this {name} makes no predictions\nhelp: give the whole pipeline")
+        if name == "FixedThresholdClassifier" and not hasattr(estimator, "estimator_"):
+            estimator = estimator.estimator  # which may have been trained before it was wrapped
         if hasattr(estimator, "__sklearn_tags__") and not _is_fitted(estimator):
             raise ModelError(f"this {name} has not been trained\nhelp: call its `fit` first")
         if (names := getattr(estimator, "feature_names_in_", None)) is not None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError, import_extra
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind
-from ncfair.models.building import floats
+from ncfair.models.building import floats, is_unchanged
 from ncfair.models.onnx_messages import DTYPES, PURPOSE, attributes, model_message, to_array
 from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
 from ncfair.models.structure import FLOAT32, Column, Scaler, Structure, Untranslatable
@@ -161,6 +161,9 @@ class OnnxRuntime(Runtime):
         return outputs
 
     def translate(self, width: int) -> Structure:
+        return self._translate(width, self._result)
+
+    def _translate(self, width: int, result: str) -> Structure:
         from ncfair.models.onnx_translation import translate_graph
 
         columns: dict[str, list[Column]] = {}
@@ -169,7 +172,7 @@ class OnnxRuntime(Runtime):
                 raise Untranslatable("it computes in float16")
             steps = (FLOAT32,) if input.dtype == np.float32 else ()
             columns.setdefault(input.name, []).append(Column(feature, steps=steps))
-        return translate_graph(self._graph(), columns, self._result)
+        return translate_graph(self._graph(), columns, result)
 
     def last_operation(self, columns: Columns) -> str:
         result = self._result
@@ -182,17 +185,22 @@ class OnnxRuntime(Runtime):
 
     def scaler(self, width: int) -> Scaler | None:
         """A first batch norm. Plain arithmetic on the features is in the translation's columns."""
-        graph, features = self._graph(), self._inputs[0].name
+        graph = self._graph()
+        norm = next((node for node in graph.node if node.op_type == "BatchNormalization"), None)
         weights = {tensor.name: tensor for tensor in graph.initializer}
-        for node in graph.node:
-            if node.op_type in ("Identity", "Cast") and node.input[0] == features:
-                features = node.output[0]
-            elif node.op_type == "BatchNormalization" and node.input[0] == features:
-                if len(self._inputs) > 1 or not weights.keys() >= {*node.input[3:]}:
-                    break
-                mean, variance = (floats(to_array(weights[name])) for name in node.input[3:])
-                return Scaler.standard(mean, variance + attributes(node).get("epsilon", 1e-5))
-        return None
+        if norm is None or not weights.keys() >= {*norm.input[3:]}:
+            return None
+        before = self._translate(width, norm.input[0])
+        if not is_unchanged(before) or any(column.table for column in before.columns):
+            return None
+        mean, variance = (floats(to_array(weights[name])) for name in norm.input[3:])
+        gains, shifts = Scaler.standard(mean, variance + attributes(norm).get("epsilon", 1e-5))
+        scaler = Scaler(np.ones(width), np.zeros(width))
+        for column, gain, shift in zip(before.columns, gains, shifts, strict=True):
+            scale, offset = column.affine
+            scaler.scale[column.feature] = gain * scale or 1.0
+            scaler.offset[column.feature] = gain * offset + shift
+        return scaler
 
     def _graph(self) -> Any:
         return model_message().FromString(self._content).graph

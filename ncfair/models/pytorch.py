@@ -7,18 +7,17 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.models.building import activate, affine, leaky_relu, rescale, select, unchanged
+from ncfair.models.pytorch_scaler import find_scaler, standardiser
 from ncfair.models.runtime import Columns, Runtime, as_matrix, digest, own_copy
 from ncfair.models.structure import (
     FLOAT32,
-    Dense,
     Floats,
     Scaler,
     Structure,
@@ -28,7 +27,6 @@ from ncfair.models.structure import (
 
 _IMPORTED_IN = os.getpid()
 _KEEP_VALUES = {"dropout", "identity", "flatten", "squeeze", "view", "reshape", "contiguous"}
-_ARITHMETIC = {"add", "sub", "mul", "truediv"}
 # As autograd names them.
 _RESHAPES = ("view", "unsafeview", "reshape", "squeeze", "unsqueeze", "select", "slice", "tocopy")
 
@@ -72,21 +70,7 @@ class TorchRuntime(Runtime):
         return structure
 
     def scaler(self, width: int) -> Scaler | None:
-        structure = start = unchanged(plain_columns(width), float32=True)
-        with suppress(Untranslatable, IndexError, TypeError, ValueError):
-            for node in _chain(self.module):
-                name, layer = _operation(node)
-                if name == "BatchNorm1d" and layer.track_running_stats:
-                    structure = rescale(structure, *_standardiser(layer))
-                if name.lower().rstrip("_") not in {*_ARITHMETIC, *_KEEP_VALUES, "float"}:
-                    break
-                if name in _ARITHMETIC and _constant(node.args[1]).requires_grad:
-                    break  # a trained weight says nothing of a feature's units
-                structure = _apply(structure, node)
-        if structure is start:
-            return None
-        [layer] = cast(Dense, structure.body).layers
-        return Scaler(np.diag(layer.weights), layer.bias)
+        return find_scaler(self.module, width, self._dtype)
 
     def last_operation(self, columns: Columns) -> str:
         # Autograd sees through any `forward`, also one that cannot be traced.
@@ -130,10 +114,6 @@ def _operation(node: Any) -> tuple[str, Any]:
     return type(layer).__name__, layer
 
 
-def _standardiser(norm: Any) -> Scaler:
-    return Scaler.standard(_numbers(norm.running_mean), _numbers(norm.running_var) + norm.eps)
-
-
 def _is_aside(node: Any) -> bool:
     """Whether it gives a weight, or a size as in `x.view(x.size(0), -1)`."""
     if node.target is operator.getitem:
@@ -149,7 +129,7 @@ def _apply(structure: Structure, node: Any) -> Structure:
             bias = 0.0 if layer.bias is None else _numbers(layer.bias)
             return affine(structure, _numbers(layer.weight).T, bias)
         case "batchnorm1d" if layer is not None and layer.track_running_stats:
-            structure = rescale(structure, *_standardiser(layer))
+            structure = rescale(structure, *standardiser(layer))
             if not layer.affine:
                 return structure
             return rescale(structure, _numbers(layer.weight), _numbers(layer.bias))
@@ -165,7 +145,7 @@ def _apply(structure: Structure, node: Any) -> Structure:
             return structure
         case "logsoftmax" | "log_softmax" if all(user.op == "output" for user in node.users):
             return structure  # the same logits, shifted alike
-        case operation if operation in _ARITHMETIC and not node.kwargs:
+        case "add" | "sub" | "mul" | "truediv" as operation if not node.kwargs:
             operand = _numbers(_constant(node.args[1]))
             if operation in ("add", "sub"):
                 return rescale(structure, offset=operand if operation == "add" else -operand)

@@ -139,7 +139,8 @@ def test_a_sure_model_keeps_its_digits():
 def test_a_ratio_that_is_not_finite_is_counted_and_prevents_a_pass():
     x, y = sample(40_000)
     x[7], y[7] = (0, 800, 0), 1
-    flow = gradient_flow(linear(0, 1, -1), x, y, metric=FIRST_AXIS, steps=5)
+    with pytest.warns(UserWarning, match="unit scale"):
+        flow = gradient_flow(linear(0, 1, -1), x, y, metric=FIRST_AXIS, steps=5)
     assert (flow.status, flow.not_finite, len(flow.ratios)) == ("inconclusive", 1, 40_000)
     assert np.isnan(flow.ratios[7])
     assert flow.upper_bound < 1.25
@@ -251,6 +252,14 @@ def test_errors_follow_the_threshold_of_the_classifier(wrapper, options):
     table = dict(zip("abc", x.T, strict=True), y=y)
     found = ncfair.compile(text, models={"m": model}).check(table).checks[-1]
     assert found.figures["errors_before"] == before
+
+
+def test_a_threshold_around_a_classifier_that_is_already_trained():
+    x, y = sample()
+    model = FixedThresholdClassifier(LogisticRegression().fit(x, y), threshold=0.3)
+    flow = gradient_flow(model, x, y, metric=FIRST_AXIS)
+    before, after = (np.sum(model.predict(points) != y) for points in (x, flow.perturbed))
+    assert flow.error_ratio == after / before
 
 
 def test_an_onnx_export_flows_like_its_estimator(tmp_path):

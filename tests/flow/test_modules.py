@@ -23,6 +23,24 @@ class Centred(nn.Module):
         return (x - self.mean) / self.deviation
 
 
+class Spelled(Centred):
+    def forward(self, x):
+        assert x.shape[1] == 3
+        x = x.to(torch.float32).sub(self.mean.to(x.device))
+        return torch.cat([x[:, :1] / self.deviation[:1], x[:, 1:] / self.deviation[1:]], dim=1)
+
+
+class InHundreds(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = batch_norm()
+        self.norm.running_mean *= 100
+        self.norm.running_var *= 100**2
+
+    def forward(self, x):
+        return self.norm(x.flatten(1) * 100)
+
+
 class Gated(nn.Module):
     def __init__(self):
         super().__init__()
@@ -43,7 +61,7 @@ def through_model(model, x, y, group):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("scaler", [Centred, batch_norm])
+@pytest.mark.parametrize("scaler", [Centred, Spelled, batch_norm, InHundreds])
 @pytest.mark.parametrize(
     ("unit", "exported"), [(nn.ReLU, False), (nn.ReLU, True), (nn.GELU, False)]
 )
@@ -89,6 +107,9 @@ class Reads(nn.Module):
         (lambda self, sex: self.table(sex.round().long())[:, 0], "inconclusive"),
         (lambda _, sex: 4.0 * (sex > 0.5), "inconclusive"),
         (lambda _, sex: 4 * sex.detach(), "inconclusive"),
+        (lambda _, sex: 4.0 * (sex > 0.5) + sex / 20, "inconclusive"),
+        (lambda _, sex: 4.0 * (sex > 0.3) * (sex < 0.6), "inconclusive"),
+        (lambda _, sex: (sex - 0.4).abs() / 20, "pass"),
         (lambda _, sex: 4 * sex.sin(), "fail"),
         (lambda _, sex: 0, "pass"),
     ],
@@ -108,3 +129,11 @@ def test_a_sensitive_feature_that_is_read_without_a_slope_cannot_pass(read, stat
     table = {"sex": x[:, 0] > 0, "a": x[:, 1], "b": x[:, 2], "y": y > 0}
     found = ncfair.compile(text, models={"risk": Reads(read)}).check(table).checks[-1]
     assert ("cannot follow `sex`" in found.message) == (status == "inconclusive")
+
+
+def test_an_index_that_the_flow_moves_out_of_its_table():
+    x, y = sample()
+    x[:, 0] = x[:, 0] > 0
+    module = Reads(lambda self, sex: self.table(sex.long())[:, 0] + 9 * sex)
+    with pytest.raises(ncfair.ModelError, match="once the gradient flow had moved people"):
+        gradient_flow(module, x, y, metric=FIRST_AXIS)

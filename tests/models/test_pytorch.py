@@ -139,11 +139,20 @@ def test_outputs_that_would_make_another_audit(after, message):
         bind(Through(after))
 
 
-def test_a_logit_that_stays_between_0_and_1_is_still_a_logit():
-    module = nn.Sequential(nn.Linear(3, 1), nn.Sigmoid(), nn.Linear(1, 1, bias=False))
-    nn.init.constant_(module[2].weight, 0.5)
-    expected = module(torch.tensor(X, dtype=torch.float32)).sigmoid().detach().numpy()[:, 0]
-    assert bind(module, 1).predict(list(X.T)) == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize(
+    "after",
+    [
+        lambda y: y.sigmoid() * 0.98 + 0.01,
+        lambda y: y.sigmoid() + 1e-7,
+        lambda y: y.tanh() / 2 + 0.5,
+    ],
+)
+def test_an_output_that_may_be_a_logit_or_a_probability_is_refused(after):
+    module = Through(lambda y: after(y[:, 0]))
+    with pytest.raises(ModelError, match="may be a logit or a probability"):
+        bind(module, 1)
+    expected = module(torch.tensor(X)).detach().numpy()
+    assert bind(module).predict(list(X.T)) == pytest.approx(expected, abs=1e-6)
 
 
 def test_two_logits_that_nearly_cancel_prove_nothing_false():
@@ -219,8 +228,35 @@ def test_a_clamped_probability_is_known_by_its_range(before):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("exported", [False, True])
 @pytest.mark.parametrize(
-    ("outputs", "after"), [(1, nn.LogSigmoid()), (2, lambda y: y.log_softmax(1)[:, 1])]
+    ("outputs", "after"),
+    [
+        (1, nn.LogSigmoid()),
+        (1, lambda y: (y.sigmoid() + 1e-7).log()),
+        (1, lambda y: -nn.functional.softplus(-y)),
+        (2, lambda y: y.log_softmax(1)[:, 1].clamp(min=-20)),
+    ],
 )
 def test_a_log_probability_is_not_taken_for_a_logit(outputs, after, exported, tmp_path):
     with pytest.raises(ModelError, match="logarithm of a probability"):
         bind_prepared(Prepared(lambda _, x: x, after, outputs=outputs), exported, tmp_path)
+
+
+class LookedUp(nn.Module):
+    def __init__(self, after):
+        super().__init__()
+        self.table, self.layer, self.after = nn.Embedding(4, 3), nn.Linear(6, 1), after
+
+    def forward(self, x):
+        return self.after(self.layer(3 * self.table(x.long()).flatten(1)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("after", [lambda y: y, lambda y: y.sigmoid().clamp(1e-9, 1)])
+def test_a_network_of_embeddings_alone(seed, after):
+    torch.manual_seed(seed)
+    module, text = LookedUp(after), "input a: int in 0..3 input b: bool"
+    program = ncfair.compile(f"{text} let p = model(a, b, outcome = 1)", models={"p": module})
+    a, b = np.arange(8) // 2, np.arange(8) % 2 > 0
+    logits = module.layer(3 * module.table(torch.tensor(np.c_[a, b])).flatten(1))
+    found = program.evaluate({"a": a, "b": b}, "p")
+    assert list(found) == pytest.approx(logits.sigmoid().ravel().tolist(), abs=1e-6)
