@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -60,13 +59,21 @@ class TorchRuntime(Runtime):
     def translate(self, width: int) -> Structure:
         if self._dtype not in (torch.float32, torch.float64):
             raise Untranslatable(f"it computes in {self._dtype}")
+        try:
+            traced = torch.fx.symbolic_trace(torch.nn.Sequential(self.module))
+        except Exception as error:
+            raise Untranslatable("its `forward` cannot be traced") from error
         float32 = self._dtype == torch.float32
         structure = unchanged(plain_columns(width, *[FLOAT32] * float32), float32=float32)
-        for node in _chain(self.module):
-            try:
-                structure = _apply(structure, node)
-            except (IndexError, TypeError, ValueError) as error:
-                raise Untranslatable(f"it uses {node.name} in an unusual way") from error
+        previous, *nodes = (node for node in traced.graph.nodes if not _is_aside(node))
+        for node in nodes:
+            if not node.args or node.args[0] is not previous:
+                raise Untranslatable("its layers do not form a single chain")
+            if node.op != "output":
+                try:
+                    structure, previous = _apply(structure, node, traced), node
+                except (IndexError, TypeError, ValueError) as error:
+                    raise Untranslatable(f"it uses {node.name} in an unusual way") from error
         return structure
 
     def scaler(self, width: int) -> Scaler | None:
@@ -93,27 +100,6 @@ def _numbers(tensor: Any) -> Floats:
     return numbers
 
 
-def _chain(module: Any) -> Iterator[Any]:
-    """The steps of a `forward`, for as long as each takes the result of the one before."""
-    try:
-        traced = torch.fx.symbolic_trace(torch.nn.Sequential(module))
-    except Exception as error:
-        raise Untranslatable("its `forward` cannot be traced") from error
-    for previous, node in pairwise(node for node in traced.graph.nodes if not _is_aside(node)):
-        if not node.args or node.args[0] is not previous:
-            raise Untranslatable("its layers do not form a single chain")
-        if node.op != "output":
-            yield node
-
-
-def _operation(node: Any) -> tuple[str, Any]:
-    """A step's name, and its layer if it has one."""
-    if node.op != "call_module":
-        return getattr(node.target, "__name__", node.target), None
-    layer = node.graph.owning_module.get_submodule(node.target)
-    return type(layer).__name__, layer
-
-
 def _is_aside(node: Any) -> bool:
     """Whether it gives a weight, or a size as in `x.view(x.size(0), -1)`."""
     if node.target is operator.getitem:
@@ -122,8 +108,9 @@ def _is_aside(node: Any) -> bool:
     return node.op == "get_attr" or (node.op == "call_method" and node.target == "size") or is_shape
 
 
-def _apply(structure: Structure, node: Any) -> Structure:
-    name, layer = _operation(node)
+def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
+    layer = traced.get_submodule(node.target) if node.op == "call_module" else None
+    name = getattr(node.target, "__name__", node.target) if layer is None else type(layer).__name__
     match name.lower().rstrip("_"):
         case "linear" if layer is not None:
             bias = 0.0 if layer.bias is None else _numbers(layer.bias)
@@ -146,7 +133,7 @@ def _apply(structure: Structure, node: Any) -> Structure:
         case "logsoftmax" | "log_softmax" if all(user.op == "output" for user in node.users):
             return structure  # the same logits, shifted alike
         case "add" | "sub" | "mul" | "truediv" as operation if not node.kwargs:
-            operand = _numbers(_constant(node.args[1]))
+            operand = _constant(node.args[1], traced)
             if operation in ("add", "sub"):
                 return rescale(structure, offset=operand if operation == "add" else -operand)
             return rescale(structure, operand if operation == "mul" else 1 / operand)
@@ -155,10 +142,10 @@ def _apply(structure: Structure, node: Any) -> Structure:
     raise Untranslatable(f"it uses {name}")
 
 
-def _constant(argument: Any) -> Any:
+def _constant(argument: Any, traced: Any) -> Floats:
     if not isinstance(argument, torch.fx.Node):
-        return torch.as_tensor(argument, dtype=torch.float64)
+        return _numbers(argument)
     if argument.op != "get_attr":
         raise Untranslatable("its layers do not form a single chain")
     owner, _, name = argument.target.rpartition(".")
-    return getattr(argument.graph.owning_module.get_submodule(owner), name)
+    return _numbers(getattr(traced.get_submodule(owner), name))
