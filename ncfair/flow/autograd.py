@@ -28,7 +28,6 @@ _NO_GRADIENT = (
     "always pass\nhelp: leave out rounding, thresholds, `detach` and `no_grad`"
 )
 _MOVED = "help: people move between and beyond a feature's values, so it cannot be an index"
-_PEOPLE_WALKED = 32
 
 
 class Autograd:
@@ -54,10 +53,9 @@ class Autograd:
         return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
 
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
-        people = points[:: -(-len(points) // _PEOPLE_WALKED)]
         with torch.inference_mode(False), torch.enable_grad():
-            walks = (partial(self._along, people, axis) for axis in range(len(lowest)))
-            return np.array([*map(partial(outruns_slope, len(people)), walks, lowest, highest)])
+            walks = (partial(self._along, points, axis) for axis in range(len(lowest)))
+            return np.array([*map(partial(outruns_slope, len(points)), walks, lowest, highest)])
 
     def _along(self, people: Floats, axis: int, places: Floats) -> tuple[Floats, Floats]:
         """Margins and their slopes, with a row of places on one axis for each person."""

@@ -22,6 +22,7 @@ from ncfair.wording import counted, listed
 _FEWEST_FOR_NORMAL = 30
 _WIDEST_DEVIATION, _NARROWEST_RANGE = 3, 0.1
 _NAMED = 5
+_PEOPLE_WALKED = 32  # along each axis, in search of jumps
 
 
 class Estimate(NamedTuple):
@@ -150,7 +151,8 @@ def run(
 
     z = NormalDist().inv_cdf(float(settings.confidence))
     finite = totals.ratios
-    flat = terrain.unfelt(read(slice(0, terrain.block_rows))[0], totals.lowest, totals.highest)
+    some, _ = read(slice(0, size, -(-size // _PEOPLE_WALKED)))
+    flat = terrain.unfelt(some, totals.lowest, totals.highest)
     unfelt = tuple(f"`{land.names[axis]}`" for axis in np.flatnonzero(flat & basis.any(axis=0)))
     return Flow(
         settings=settings,

@@ -15,7 +15,6 @@ from ncfair.models.structure import Floats, Structure
 PROBABILITY_SLACK = 1e-4
 _PEOPLE = 64
 _SQUASHING, _LINEAR = ("sigmoid", "softmax"), ("addmm", "mm", "gemm", "matmul")
-_SAY_WHICH = "help: end the network with a sigmoid, or leave out `outcome` to take it as it is"
 
 
 def try_far_and_near(
@@ -60,16 +59,23 @@ def kind_of_output(
                 "help: make it give logits or a softmax, or only the one that is meant"
             )
         return "probabilities"
+    if count == 1 and not classify:
+        return "value"
+    if not (varied or ends_linear):
+        raise ModelError(
+            "ncfair cannot tell whether the model gives logits or probabilities, as its outputs for"
+            " made-up people are all alike or not finite\n"
+            "help: end the network with a sigmoid or a softmax"
+        )
     if count > 1:
         return "logits"
-    if not classify:
-        return "value"
     if between:
         raise ModelError(
             "the model's output stays between 0 and 1 without a last sigmoid, so it may be a logit"
-            f" or a probability\n{_SAY_WHICH}"
+            " or a probability\n"
+            "help: end the network with a sigmoid, or leave out `outcome` to take it as it is"
         )
-    if varied and not ends_linear and np.all(outputs <= PROBABILITY_SLACK):
+    if not ends_linear and np.all(outputs <= PROBABILITY_SLACK):
         raise ModelError(
             "the model's output is never above 0, so it may be a logit or the logarithm of a"
             " probability\nhelp: make it give the probability"

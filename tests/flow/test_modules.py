@@ -137,3 +137,17 @@ def test_an_index_that_the_flow_moves_out_of_its_table():
     module = Reads(lambda self, sex: self.table(sex.long())[:, 0] + 9 * sex)
     with pytest.raises(ncfair.ModelError, match="once the gradient flow had moved people"):
         gradient_flow(module, x, y, metric=FIRST_AXIS)
+
+
+class JumpsForSome(nn.Module):
+    def forward(self, x):
+        return 4.0 * (x[:, 0] > 0.5) * x[:, 1].relu() + x[:, 2]
+
+
+def test_a_jump_is_found_wherever_its_people_stand_in_the_table():
+    x, y = sample(6000)
+    x[:, 0] = x[:, 0] > 0
+    order = np.argsort(x[:, 1])
+    with pytest.warns(UserWarning, match="has no slope"):
+        flow = gradient_flow(JumpsForSome(), x[order], y[order], metric=FIRST_AXIS, steps=5)
+    assert flow.status == "inconclusive"

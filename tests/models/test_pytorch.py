@@ -260,3 +260,13 @@ def test_a_network_of_embeddings_alone(seed, after):
     logits = module.layer(3 * module.table(torch.tensor(np.c_[a, b])).flatten(1))
     found = program.evaluate({"a": a, "b": b}, "p")
     assert list(found) == pytest.approx(logits.sigmoid().ravel().tolist(), abs=1e-6)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_network_that_gives_nothing_for_trial_people_is_not_guessed_at(outputs):
+    def within_a_band(_, x):
+        return (x - 0.4).log() + (0.6 - x).log()
+
+    module = Prepared(within_a_band, lambda y: y.sigmoid().clamp(0.01, 0.99), outputs=outputs)
+    with pytest.raises(ModelError, match="cannot tell"):
+        bind_prepared(module, False, None)
