@@ -1,4 +1,7 @@
-"""The examples in the README and the docs run, and print what the pages show."""
+"""The examples in the README and the docs run, and print what the pages show.
+
+A command exits 0, unless it ends in a comment such as `# exits 1`.
+"""
 
 import os
 import re
@@ -42,7 +45,8 @@ def run_console(block):
             encoding="utf-8",
             env=os.environ | {"PATH": path},
         )
-        assert result.returncode in (0, 1, 3) or "error" in shown, f"{command}\n{result.stdout}"
+        stated = re.search(r"# exits (\d)$", command)
+        assert result.returncode == (int(stated[1]) if stated else 0), f"{command}\n{result.stdout}"
         assert "Traceback" not in result.stdout, result.stdout
         output = squeezed(result.stdout)
         for piece in map(squeezed, re.split("[…\n]", shown)):

@@ -94,12 +94,13 @@ def test_being_stopped_leaves_no_output(folder, stop):
 
 def test_proofs_alone_load_no_heavy_library(rules):
     code = (
-        "import sys; from ncfair.cli.main import run; run(sys.argv[1:]);"
+        "import sys; from ncfair.cli.main import run; code = run(sys.argv[1:]);"
         "heavy = 'numba numpy pandas pyarrow scipy rich jinja2'.split();"
-        "print([name for name in heavy if name in sys.modules])"
+        "print(code, [name for name in heavy if name in sys.modules])"
     )
     arguments = ["check", rules / "compas.rule", "--rules-only"]
-    assert subprocess.check_output([sys.executable, "-c", code, *arguments]).endswith(b"[]\n")
+    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
+    assert printed.startswith("PASS") and printed.endswith("\n0 []\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

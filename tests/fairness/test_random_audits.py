@@ -1,6 +1,7 @@
 """Seeded audits with every option mixed, against the definitions applied row by row."""
 
 import random
+from collections import Counter
 from datetime import date
 from fractions import Fraction
 from itertools import combinations, count, product
@@ -188,6 +189,13 @@ def test_a_group_check_follows_its_definition(seed):
     assert sampled.status in (found.status, "inconclusive")
 
 
+@pytest.mark.parametrize(("options", "least"), [("", 12), (", confidence = 0.8", 3)])
+def test_enough_cases_are_decided_for_the_definitions_to_bind(options, least):
+    cases = map(Case, range(120))
+    verdicts = Counter(finding(audit(case.text(options), case.data)).status for case in cases)
+    assert min(verdicts["pass"], verdicts["fail"]) >= least, verdicts
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_any_audit_can_be_reported(seed):
     case = Case(seed)
@@ -214,6 +222,16 @@ def answered(seed):
     own, keys = [row["own"] for row in case.rows], list(range(len(case.rows)))
     case.data |= {"own": own, "id": keys}
     return case, {"auditor": ["p"] * len(keys), "id": keys}
+
+
+def test_enough_auditors_are_decided_for_the_comparison_to_bind():
+    verdicts = Counter()
+    for case, answers in map(answered, range(80)):
+        if not case.narrowed or any(row["inside"] is not False for row in case.rows):
+            program = ncfair.compile(case.text(", confidence = 0.6"))
+            report = program.auditors(case.data, answers | {"outcome": case.data["own"]}, key="id")
+            verdicts.update(report.gaps.verdict)
+    assert min(verdicts["fair"], verdicts["biased"]) >= 6, verdicts
 
 
 def distance(case, a, b):

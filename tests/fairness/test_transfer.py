@@ -57,23 +57,34 @@ def panels(rows, kind, favorable, given):
             yield panel
 
 
-@pytest.mark.parametrize("seed", range(16))
-@pytest.mark.parametrize(
-    ("kind", "favorable"),
-    [
-        ("statistical_parity", False),
-        ("statistical_parity", True),
-        ("equal_opportunity", True),
-        ("calibration", True),
-    ],
-)
-def test_the_figures_are_right_and_no_bound_is_broken(kind, favorable, seed):
+KINDS = [
+    ("statistical_parity", False),
+    ("statistical_parity", True),
+    ("equal_opportunity", True),
+    ("calibration", True),
+]
+
+
+def random_case(kind, favorable, seed):
     data, given = random_table(seed), seed % 3 == 0
     settings = "favorable = 2..3 " * favorable + "weight = w " * (seed % 2)
     options = ", given = job" * given + ", lipschitz = 0.05" * (seed % 4 == 0)
-    found = finding(
-        audit(RULES % f"{settings} require {kind}(delta = 0.1{options})", data), "transfer"
-    )
+    result = audit(RULES % f"{settings} require {kind}(delta = 0.1{options})", data)
+    return data, given, finding(result, "transfer")
+
+
+@pytest.mark.parametrize(("kind", "favorable"), KINDS)
+def test_most_cases_have_a_bound_to_break(kind, favorable):
+    found = [random_case(kind, favorable, seed)[2] for seed in range(16)]
+    # Calibration has a limit only where a constant is stated, and holds.
+    assert sum(each.limit is not None for each in found) >= (2 if kind == "calibration" else 12)
+    assert sum(each.figures.get("lipschitz_bound") is not None for each in found) >= 8
+
+
+@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize(("kind", "favorable"), KINDS)
+def test_the_figures_are_right_and_no_bound_is_broken(kind, favorable, seed):
+    data, given, found = random_case(kind, favorable, seed)
     rows = data.dropna(subset=["g", "f"])
     pairs = [
         pair for panel in panels(rows, kind, favorable, given) for pair in combinations(panel, 2)

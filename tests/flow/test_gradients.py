@@ -14,9 +14,9 @@ from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
 
 torch = pytest.importorskip("torch")
-nn = torch.nn
-Autograd = pytest.importorskip("ncfair.flow.autograd").Autograd
+from ncfair.flow.autograd import Autograd  # noqa: E402 (it imports PyTorch)
 
+nn = torch.nn
 rng = np.random.default_rng(0)
 X, DIRECTIONS = rng.normal(size=(150, 7)), rng.normal(size=(5, 7))
 OPTIONS = {"penalty": 3, "step_size": 0.05, "steps": 12}
