@@ -12,21 +12,21 @@ from ncfair.version import __version__
 # Each is imported on first use, so that checking a rule file loads neither NumPy nor pandas.
 _HOMES = {
     "engine.program": ("Program", "compile", "load"),
-    "engine.auditors": ("AuditorsReport",),
-    "engine.explain": ("Explanation",),
+    "engine.auditors.run": ("AuditorsReport",),
+    "engine.explain.run": ("Explanation",),
     "findings": ("Finding",),
     "report.report": ("CheckFailed", "Report"),
     "flow.api": ("FlowResult", "SensitiveSubspace", "gradient_flow"),
-    "models.arrays": ("LogisticMixture", "Network"),
+    "models.formats.arrays": ("LogisticMixture", "Network"),
 }
 
 if _TYPE_CHECKING:
-    from ncfair.engine.auditors import AuditorsReport
-    from ncfair.engine.explain import Explanation
+    from ncfair.engine.auditors.run import AuditorsReport
+    from ncfair.engine.explain.run import Explanation
     from ncfair.engine.program import Program, compile, load
     from ncfair.findings import Finding
     from ncfair.flow.api import FlowResult, SensitiveSubspace, gradient_flow
-    from ncfair.models.arrays import LogisticMixture, Network
+    from ncfair.models.formats.arrays import LogisticMixture, Network
     from ncfair.report.report import CheckFailed, Report
 else:
 

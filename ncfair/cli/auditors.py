@@ -3,8 +3,8 @@
 import click
 
 from ncfair.cli import options
+from ncfair.data.atomic import refuse_overwriting
 from ncfair.data.options import ReadOptions
-from ncfair.data.output import refuse_overwriting
 
 
 @click.command()
@@ -44,7 +44,7 @@ def command(
     Example:
       ncfair auditors crowd.rule --data compas.csv --feedback answers.csv --key id
     """
-    from ncfair.engine.auditors import assess_auditors
+    from ncfair.engine.auditors.run import assess_auditors
     from ncfair.engine.loading import load_module
 
     module = load_module(file)

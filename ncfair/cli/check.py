@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ncfair.cli import options
+from ncfair.data.atomic import refuse_overwriting
 from ncfair.data.options import ReadOptions
-from ncfair.data.output import refuse_overwriting
 from ncfair.errors import RuleError, UsageError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def command(
       ncfair check lending.rule --data lending.csv --output report.html
       ncfair check rules/*.rule --rules-only
     """
-    from ncfair.engine.checking import check, choose_audits
+    from ncfair.engine.check.run import check, choose_audits
 
     files = list(dict.fromkeys(files))
     for wrong, message in (

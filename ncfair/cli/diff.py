@@ -3,8 +3,8 @@
 import click
 
 from ncfair.cli import options
+from ncfair.data.atomic import refuse_overwriting
 from ncfair.data.options import ReadOptions
-from ncfair.data.output import refuse_overwriting
 
 
 @click.command()
@@ -34,7 +34,7 @@ def command(
       ncfair diff lending-2024.rule lending.rule
       ncfair diff lending-2024.rule lending.rule --data lending.csv
     """
-    from ncfair.engine.diff import diff
+    from ncfair.engine.diff.run import diff
     from ncfair.engine.loading import load_module
 
     modules = load_module(old), load_module(new)

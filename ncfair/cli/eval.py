@@ -36,7 +36,7 @@ def command(
       ncfair eval lending.rule --data lending.csv
       ncfair eval lending.rule --data lending.csv --kept --clauses --output decided.parquet
     """
-    from ncfair.engine.export import export
+    from ncfair.engine.evaluate.export import export
     from ncfair.engine.loading import load_module
 
     module = load_module(file)

@@ -43,9 +43,9 @@ def command(
       ncfair explain compas.rule priors=5 age=50 degree=F
       ncfair explain lending.rule --data lending.csv --row 7
     """
-    from ncfair.engine.explain import explain_values, inputs_in_use
+    from ncfair.engine.explain.person import read_values
+    from ncfair.engine.explain.run import explain_values, inputs_in_use
     from ncfair.engine.loading import load_module
-    from ncfair.engine.people import read_values
 
     if (data is None) != (row is None):
         raise UsageError("--data and --row go together\nhelp: as in --data people.csv --row 7")
@@ -53,7 +53,7 @@ def command(
     person = read_values(module, _split(pairs), reading.decimal)
     inputs = [source.path for source in module.sources]
     if data is not None and row is not None:
-        from ncfair.engine.evaluation import read_person
+        from ncfair.engine.evaluate.run import read_person
 
         wanted = [index for index in inputs_in_use(module, rule) if index not in person]
         person |= read_person(module, data, row, reading, wanted)

@@ -26,9 +26,9 @@ def command(data: str, output: str | None, reading: ReadOptions) -> None:
       ncfair init --data lending.csv
       ncfair init --data export.xlsx --sheet 2024 --output hiring.rule
     """
-    from ncfair.data.files import name_of
-    from ncfair.data.starter import starter_file
+    from ncfair.data.readers.detect import name_of
     from ncfair.data.survey import survey
+    from ncfair.importers.starter import starter_file
 
     if output is not None and os.path.isfile(output) and os.path.getsize(output):
         raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from ncfair.cli.terminal import wants_color
+from ncfair.data.atomic import atomic_output
 from ncfair.data.options import ReadOptions
-from ncfair.data.output import atomic_output
 from ncfair.progress import report_progress
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def finish(
     people: bool = True,
 ) -> NoReturn:
     """Write the report, and exit with its verdict."""
-    from ncfair.report.formats import render
+    from ncfair.report.views.render import render
 
     format = format or _ENDINGS.get((output or "").rpartition(".")[2].lower(), "text")
     color = output is None and wants_color(sys.stdout)

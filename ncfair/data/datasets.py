@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ncfair.cache import cache_folder
+from ncfair.data.atomic import atomic_output
 from ncfair.data.faults import data_error
-from ncfair.data.output import atomic_output
 from ncfair.errors import UsageError
 
 _PATIENCE = 30  # seconds of silence from a server

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ncfair.data.cells import NO_ANSWER, fold
+from ncfair.data.cells.cell import NO_ANSWER, fold
+from ncfair.data.cells.convert import Converted, Converter, differences
 from ncfair.data.columns import Batch, Column
-from ncfair.data.convert import Converted, Converter, differences
 from ncfair.data.faults import Ambiguous
-from ncfair.data.headers import exact_name
 from ncfair.data.options import ReadOptions
-from ncfair.data.source import Cells
-from ncfair.data.tables import Table, open_table
+from ncfair.data.readers.base import Cells
+from ncfair.data.readers.headers import exact_name
+from ncfair.data.table import Table, open_table
 from ncfair.ir.module import Input
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
 from ncfair.syntax.source import Source, Span

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from ncfair.checker.analyse import Analysis, analyse
+from ncfair.checker.scopes import Reader
 from ncfair.errors import RuleError
-from ncfair.garbage import collector_paused
-from ncfair.ir.checker import Analysis, analyse
+from ncfair.gc_pause import collector_paused
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import LoadedModel
-from ncfair.ir.scopes import Reader
 from ncfair.syntax.files import read_source, text_source
 from ncfair.syntax.source import Source
 

@@ -12,8 +12,8 @@ from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 
 if TYPE_CHECKING:
-    from ncfair.engine.auditors import AuditorsReport
-    from ncfair.engine.explain import Explanation
+    from ncfair.engine.auditors.run import AuditorsReport
+    from ncfair.engine.explain.run import Explanation
     from ncfair.report.report import Report
 
 
@@ -45,25 +45,25 @@ class Program:
 
     def evaluate(self, data: Any, rule: str | None = None, **options: str) -> Any:
         """One rule's value for every row as a Series, or all rules' as a DataFrame."""
-        from ncfair.engine.evaluation import evaluate
+        from ncfair.engine.evaluate.run import evaluate
 
         return evaluate(self._module, data, rule, ReadOptions.from_keywords(options))
 
     def keep(self, data: Any, **options: str) -> Any:
         """The rows for which every `keep` is true."""
-        from ncfair.engine.evaluation import keep
+        from ncfair.engine.evaluate.run import keep
 
         return keep(self._module, data, ReadOptions.from_keywords(options))
 
     def explain(self, person: Mapping[str, object], *, budget: float = 1) -> Explanation:
         """What each rule gives one person, why, and the smallest change that alters it."""
-        from ncfair.engine.explain import explain
+        from ncfair.engine.explain.run import explain
 
         return explain(self._module, person, budget=budget)
 
     def verify(self, *, budget: float = 1) -> Report:
         """The rule checks and claims, over every possible person."""
-        from ncfair.engine.checking import check_without_table
+        from ncfair.engine.check.run import check_without_table
 
         return check_without_table(self._module, (), budget)
 
@@ -71,14 +71,14 @@ class Program:
         self, data: Any = None, *, audit: str | None = None, budget: float = 1, **options: str
     ) -> Report:
         """The proofs, and the audits (or one) on a table. Without a table those are skipped."""
-        from ncfair.engine.checking import check, choose_audits
+        from ncfair.engine.check.run import check, choose_audits
 
         audits = choose_audits(self._module.audits, audit)
         return check(self._module, data, ReadOptions.from_keywords(options), audits, budget=budget)
 
     def diff(self, new: Program, data: Any = None, *, budget: float = 1, **options: str) -> Report:
         """Prove this version equal to `new`, or list whom they treat differently."""
-        from ncfair.engine.diff import diff
+        from ncfair.engine.diff.run import diff
 
         if not isinstance(new, Program):
             raise UsageError("`diff` takes another Program\nhelp: make it with `ncfair.load`")
@@ -96,7 +96,7 @@ class Program:
         **options: str,
     ) -> AuditorsReport:
         """Which auditors are fair. `feedback` has `auditor`, the key, and `outcome` or `flag`."""
-        from ncfair.engine.auditors import assess_auditors
+        from ncfair.engine.auditors.run import assess_auditors
 
         reading = ReadOptions.from_keywords(options)
         return assess_auditors(

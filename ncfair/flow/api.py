@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ncfair.errors import DataError, UsageError
 from ncfair.findings import Verdict
-from ncfair.flow import ratios, subspace
+from ncfair.flow import loss_ratio as ratios
+from ncfair.flow import subspace
 from ncfair.flow.arguments import Columns, columns
-from ncfair.flow.landscape import Landscape, landscape
-from ncfair.flow.terrain import Loss, Settings, Targets
+from ncfair.flow.gradients.base import Loss, Settings, Targets
+from ncfair.flow.model_space import Landscape, landscape
 from ncfair.models.loading import bind_matrix
 from ncfair.models.structure import Floats
 

@@ -1,1 +1,1 @@
-"""The typed, flat form of a rule file, the checker that makes it, and its interpreter."""
+"""The typed, flat form of a rule file, and its interpreter."""

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ncfair.ir.context import Scope
-from ncfair.ir.meanings import Scalar
-from ncfair.ir.names import find, visible
+from ncfair.checker.context import Scope
+from ncfair.checker.meanings import Scalar
+from ncfair.checker.names import find, visible
 from ncfair.ir.signatures import SETTINGS, TYPES
 from ncfair.ir.types import spell
 from ncfair.lsp.document import Document

@@ -6,10 +6,10 @@ from bisect import bisect_right
 from dataclasses import replace
 from functools import cached_property
 
+from ncfair.checker.analyse import Analysis
+from ncfair.checker.context import Scope
+from ncfair.checker.scopes import Reader
 from ncfair.engine.loading import analyse_source
-from ncfair.ir.checker import Analysis
-from ncfair.ir.context import Scope
-from ncfair.ir.scopes import Reader
 from ncfair.syntax.lexer import tokens
 from ncfair.syntax.source import Source
 from ncfair.syntax.tree import Tree

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ncfair.ir.context import Definition
-from ncfair.ir.meanings import Operand, Scalar
-from ncfair.ir.names import find
+from ncfair.checker.context import Definition
+from ncfair.checker.meanings import Operand, Scalar
+from ncfair.checker.names import find
 from ncfair.ir.signatures import CHECKS, CLAIMS, FUNCTIONS, SETTINGS, TYPES, Signature
 from ncfair.lsp.document import Document
 from ncfair.syntax.tree import Tree

@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls import uris
 from pygls.lsp.server import LanguageServer
 
-from ncfair.engine.checking import check_without_table
+from ncfair.engine.check.run import check_without_table
 from ncfair.errors import Error, RuleError
 from ncfair.findings import Finding
 from ncfair.lsp import hover

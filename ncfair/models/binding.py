@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from ncfair.errors import Error, ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind, Value
-from ncfair.models.arrays import ArrayRuntime
+from ncfair.models.agreement import compare
 from ncfair.models.building import activate
-from ncfair.models.comparison import compare
+from ncfair.models.formats.arrays import ArrayRuntime
 from ncfair.models.matching import Spellings, class_index, feature_order
-from ncfair.models.outputs import PROBABILITY_SLACK, kind_of_output, try_far_and_near
+from ncfair.models.output_kind import PROBABILITY_SLACK, kind_of_output, try_far_and_near
 from ncfair.models.runtime import Columns, Output, Runtime
 from ncfair.models.structure import (
     Column,

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.models.arrays import ArrayRuntime, LogisticMixture, Network
 from ncfair.models.binding import Bound, Loaded
+from ncfair.models.formats.arrays import ArrayRuntime, LogisticMixture, Network
 
 
 def load_model(source: Path | object) -> Loaded:
     """A path is an ONNX file. Raises ModelError, or UsageError if the `onnx` extra is absent."""
     if isinstance(source, str | os.PathLike):
-        from ncfair.models.onnx_file import read_onnx
+        from ncfair.models.formats.onnx.runtime import read_onnx
 
         return Loaded(*read_onnx(Path(source)))
     if isinstance(source, Network | LogisticMixture):
@@ -24,15 +24,15 @@ def load_model(source: Path | object) -> Loaded:
     if isinstance(source, type):
         raise ModelError(f"{source.__name__} is a class, not a trained model")
     if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
-        from ncfair.models.pytorch import TorchRuntime
+        from ncfair.models.formats.pytorch.runtime import TorchRuntime
 
         return Loaded(TorchRuntime(source))
     if hasattr(source, "get_params") or (hasattr(source, "predict") and not callable(source)):
-        from ncfair.models.estimators import EstimatorRuntime
+        from ncfair.models.formats.sklearn.runtime import EstimatorRuntime
 
         return Loaded(EstimatorRuntime(source))
     if callable(source):
-        from ncfair.models.functions import FunctionRuntime
+        from ncfair.models.formats.function import FunctionRuntime
 
         return Loaded(FunctionRuntime(source))
     raise ModelError(

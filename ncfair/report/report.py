@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from ncfair.errors import UsageError
 from ncfair.findings import AuditSummary, DataSummary, Finding, Measure, SourceFile, Verdict
 from ncfair.report.document import Document, from_dict, to_dict
-from ncfair.report.formats import render
 from ncfair.report.outline import tally, unsettled
-from ncfair.report.text import render_unsettled
+from ncfair.report.views.render import render
+from ncfair.report.views.text import render_unsettled
 from ncfair.version import __version__
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Report:
         return self.status == "pass"
 
     def _repr_html_(self) -> str:
-        from ncfair.report.html import framed
+        from ncfair.report.views.html.page import framed
 
         return framed(self.to_html())
 

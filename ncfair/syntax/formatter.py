@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ncfair.garbage import collector_paused
+from ncfair.gc_pause import collector_paused
 from ncfair.syntax.layout import HANGING, LINE_WIDTH, Word, joined, words, wrapped
 from ncfair.syntax.lexer import tokens
 from ncfair.syntax.parser import parse

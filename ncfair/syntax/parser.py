@@ -10,8 +10,8 @@ from ncfair.errors import RuleError
 from ncfair.syntax.diagnostics import Diagnostic
 from ncfair.syntax.grammar import END, tables
 from ncfair.syntax.lexer import tokens
-from ncfair.syntax.mistakes import explain_unexpected
 from ncfair.syntax.source import Source, Span
+from ncfair.syntax.syntax_errors import explain_unexpected
 from ncfair.syntax.tree import Tree
 
 MAX_NESTING = 200

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ncfair.findings import Finding, Heading, Region, Table
 from ncfair.ir.printer import Printer
-from ncfair.verify.regions import Regions
+from ncfair.verify.geometry.regions import Regions
 from ncfair.wording import counted
 
 ROWS = Heading("rows", "Rows", "count")

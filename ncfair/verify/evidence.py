@@ -14,9 +14,9 @@ from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.types import Value, to_cell
-from ncfair.verify.regions import Regions
-from ncfair.verify.smt import OUT_OF_BUDGET
-from ncfair.verify.solver import Found, Solver, Unknown
+from ncfair.verify.geometry.regions import Regions
+from ncfair.verify.solver.solver import Found, Solver, Unknown
+from ncfair.verify.solver.z3_api import OUT_OF_BUDGET
 
 _MOST_REPLAYED_NODES = 20_000
 _MOST_MISSES = 3
@@ -43,7 +43,7 @@ class Evidence:
 def solver_for(module: Module, graph: Graph, budget: float) -> Solver:
     if not graph.models:
         return Solver(module, graph, budget=budget)
-    from ncfair.verify.model_solver import ModelSolver
+    from ncfair.verify.models.solver import ModelSolver
 
     return ModelSolver(module, graph, budget=budget)
 

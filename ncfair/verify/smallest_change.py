@@ -22,10 +22,10 @@ from ncfair.ir.types import (
     Type,
     Value,
 )
-from ncfair.verify.counterexamples import fits_a_cell
-from ncfair.verify.maxima import maximum
-from ncfair.verify.metrics import add_up, gap
-from ncfair.verify.solver import NO_DECIMAL, Answer, Found, Nobody, Solver, Unknown
+from ncfair.verify.solver.maximise import maximum
+from ncfair.verify.solver.nearness import add_up, gap
+from ncfair.verify.solver.simplify import fits_a_cell
+from ncfair.verify.solver.solver import NO_DECIMAL, Answer, Found, Nobody, Solver, Unknown
 
 _DIGITS = 4  # a real moves in steps of about its size over 10 ** this
 _DAYS_IN_A_DECADE = 3652

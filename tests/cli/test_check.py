@@ -68,7 +68,7 @@ def test_the_ending_of_output_picks_the_format(folder):
 
 def test_a_crash_is_not_a_verdict(folder, capfd, monkeypatch):
     monkeypatch.delenv("NCFAIR_TRACEBACK", raising=False)
-    monkeypatch.setattr("ncfair.engine.checking.check", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ncfair.engine.check.run.check", lambda *_, **__: 1 / 0)
     assert run(["check", "a.rule"]) == 2
     assert "gives no verdict" in capfd.readouterr().err
 

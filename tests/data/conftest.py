@@ -1,6 +1,6 @@
 import pytest
 
-from ncfair.data import streams
+from ncfair.data.readers import streams
 
 
 @pytest.fixture

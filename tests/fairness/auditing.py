@@ -13,8 +13,8 @@ from ncfair.data.collect import take
 from ncfair.data.columns import Rows
 from ncfair.data.options import ReadOptions
 from ncfair.engine.loading import compile_module
-from ncfair.engine.scan import scan
-from ncfair.fairness.audit import AuditPlan
+from ncfair.fairness.plan import AuditPlan
+from ncfair.scan.run import scan
 
 
 @dataclass

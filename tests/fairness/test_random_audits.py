@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import ncfair
-from ncfair.report.formats import FORMATS, render
+from ncfair.report.views.render import FORMATS, render
 from tests.fairness.auditing import audit, finding
 
 DAYS = ["2024-01-01", "2024-01-03", "2024-02-01"]

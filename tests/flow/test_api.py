@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import ncfair
 from ncfair import LogisticMixture, Network, SensitiveSubspace, gradient_flow
-from ncfair.flow.ratios import _error_ratio
+from ncfair.flow.loss_ratio import _error_ratio
 from ncfair.progress import listener
 from rules.reproduce_flow import flows
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from ncfair.errors import ModelError, UsageError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type
-from ncfair.models.arrays import LogisticMixture, Network
+from ncfair.models.formats.arrays import LogisticMixture, Network
 from ncfair.models.loading import load_model
 from tests.models import zoo
 

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import REAL
-from ncfair.models.cells import Cells
 from ncfair.models.loading import load_model
 from ncfair.models.structure import Untranslatable
+from ncfair.models.tree_cells import Cells
 from tests.models import zoo
 
 KINDS = [(name, classes) for name in zoo.CLASSIFIERS for classes in (2, 3)]

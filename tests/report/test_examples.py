@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import ncfair
-from ncfair.report.formats import FORMATS, render
-from ncfair.report.pictures import draw
+from ncfair.report.views.html.pictures import draw
+from ncfair.report.views.render import FORMATS, render
 from tests.command import ncfair as run
 
 STORED = Path(__file__).with_name("schema_1.json")

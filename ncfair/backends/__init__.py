@@ -1,0 +1,1 @@
+"""The IR run over many rows."""

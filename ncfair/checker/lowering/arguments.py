@@ -1,0 +1,185 @@
+"""Matching the arguments of a call to its signature."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+from ncfair.checker.context import Context
+from ncfair.checker.lowering.operators import condition, numeric
+from ncfair.checker.meanings import Cross, Mistake, Named, Operand, Scalar
+from ncfair.ir.module import Metric, Term
+from ncfair.ir.nodes import Op
+from ncfair.ir.signatures import BY_ROLE, Form, Parameter, Role, Signature
+from ncfair.ir.types import Kind, Number, Type
+from ncfair.syntax.diagnostics import did_you_mean
+from ncfair.syntax.tree import Tree
+
+_HOMES = {
+    "function": "it is a function, for use in an expression",
+    "claim": "it is a claim, and stands alone after `prove`",
+    "check": "it is a check, and stands after `require` in an audit",
+}
+_RECIPES = {
+    "round": "`floor(x + 0.5)` rounds to a whole number, and `floor(100 * x + 0.5) / 100` to cents",
+    "ceil": "`-floor(-x)` rounds up",
+    "today": "a rule gives the same answer every day, so write the date or read it from a column",
+}
+
+
+def _has_order(type: Type) -> bool:
+    return type.ordered or not type.is_label
+
+
+def _is_group(type: Type) -> bool:
+    return type.is_label or type.kind is Kind.BOOL
+
+
+_TYPES: dict[Form, Callable[[Type], bool]] = {
+    Form.VALUE: lambda type: True,
+    Form.ATTRIBUTE: lambda type: True,
+    Form.QUANTITY: lambda type: type.is_number or type.kind is Kind.DATE,
+    Form.DATE: lambda type: type.kind is Kind.DATE,
+    Form.ORDERED: _has_order,
+    Form.ORDERED_ATTRIBUTE: _has_order,
+    Form.CATEGORY: lambda type: type.kind is Kind.CATEGORY,
+    Form.GROUP: _is_group,
+    Form.GROUPS: _is_group,
+    Form.STRATA: lambda type: type.kind is not Kind.REAL,
+}
+
+_CONSTANTS: dict[Form, Callable[[Number], bool]] = {
+    Form.POSITIVE: lambda number: number > 0,
+    Form.NON_NEGATIVE: lambda number: number >= 0,
+    Form.SHARE: lambda number: 0 <= number <= 1,
+    Form.CONFIDENCE: lambda number: 0.5 <= number < 1,
+    Form.COUNT: lambda number: number >= 0 and number.denominator == 1,
+    Form.STEPS: lambda number: 1 <= number <= 1_000_000 and number.denominator == 1,
+}
+
+
+def signature_of(call: Tree, role: Role) -> Signature:
+    token = call.children[0]
+    name = token.identifier
+    if name in BY_ROLE[role]:
+        return BY_ROLE[role][name]
+    help = next((_HOMES[other] for other, known in BY_ROLE.items() if name in known), None)
+    help = help or _RECIPES.get(name) or did_you_mean(name, BY_ROLE[role])
+    help = help or f"the {role}s are {', '.join(sorted(BY_ROLE[role]))}"
+    raise Mistake(f"`{name}` is not a {role}", token, help)
+
+
+def bind(
+    context: Context, signature: Signature, call: Tree, operands: Sequence[Operand]
+) -> dict[str, Any]:
+    """The given arguments by parameter name, each in its form. A repeating one is a tuple."""
+    given: dict[str, list[Operand]] = {}
+    context.each(operands, lambda operand: _place(signature, given, operand))
+    absent = [p.name for p in signature.parameters if p.required and p.name not in given]
+    if absent:
+        needed = " and ".join(f"`{name}`" for name in absent)
+        context.report(Mistake(f"`{signature.name}` needs {needed}", call, f"`{signature.usage}`"))
+    bound = {}
+    for parameter in signature.parameters:
+        if parameter.name in given:
+            with context.carrying_on():
+                bound[parameter.name] = _convert_all(context, parameter, given[parameter.name])
+    if absent or len(bound) < len(given):
+        raise Mistake
+    return bound
+
+
+def _convert_all(context: Context, parameter: Parameter, operands: Sequence[Operand]) -> Any:
+    values = context.each(operands, lambda x: convert(context, parameter.name, parameter.form, x))
+    return tuple(values) if parameter.repeats else values[0]
+
+
+def _place(signature: Signature, given: dict[str, list[Operand]], operand: Operand) -> None:
+    parameters = signature.parameters
+    if operand.tree.kind == "named":
+        if not isinstance(operand.meaning, Named):
+            raise Mistake
+        name, label = operand.meaning.name, operand.tree.children[0]
+        names = [parameter.name for parameter in parameters]
+        if name not in names:
+            choices = did_you_mean(name, names) or f"it takes {', '.join(names)}"
+            raise Mistake(f"`{signature.name}` has no `{name}`", label, choices)
+        if name in given:
+            raise Mistake(f"`{name}` is given twice", label)
+        given[name] = [operand.meaning.operand]
+        return
+    free = [p for p in parameters if p.repeats or p.name not in given]
+    # A check's leading limit may go without its name, as in `statistical_parity(0.1)`.
+    if not free or (free[0].by_name and not free[0].required and free[0] is not parameters[0]):
+        help = f"options go by name, as in `{free[0].name} = …`" if free else None
+        help = help or f"`{signature.usage}`"
+        raise Mistake(f"`{signature.name}` has no place for this argument", operand.tree, help)
+    given.setdefault(free[0].name, []).append(operand)
+
+
+def convert(context: Context, name: str, form: Form, operand: Operand) -> Any:
+    """One argument or setting as the records of `ir.checks` and `ir.module` hold it."""
+    meaning = operand.meaning
+    match form:
+        case Form.CONDITION:
+            condition(operand)
+            return operand.term
+        case Form.NUMBER:
+            numeric(operand)
+            return operand.term
+        case Form.OUTCOMES:
+            return operand
+        case Form.GROUPS | Form.STRATA:
+            parts = meaning.attributes if isinstance(meaning, Cross) else [operand]
+            return tuple(context.each(parts, lambda part: _term(context, form, part)))
+        case Form.METRIC | Form.SUBSPACE if isinstance(meaning, Metric):
+            if (meaning.kind == "sensitive_subspace") == (form is Form.SUBSPACE):
+                return meaning
+            raise Mistake(f"`{name}` must be {form.value}", operand.tree)
+        case Form.RULE if isinstance(meaning, Scalar) and meaning.rule:
+            return meaning.rule
+        case Form.MODEL if isinstance(meaning, Scalar):
+            if context.graph[meaning.node].op is Op.MODEL:
+                return operand.term
+        case Form.LOSS:
+            if (loss := context.constant(operand)) in ("cross_entropy", "zero_one"):
+                return loss
+            raise Mistake(f"`{name}` must be {form.value}", operand.tree)
+        case _ if form in _CONSTANTS:
+            return _constant(context, name, form, operand)
+        case _ if form in _TYPES:
+            return _term(context, form, operand)
+    raise operand.mismatch(form.value)
+
+
+def _term(context: Context, form: Form, operand: Operand) -> Term:
+    meaning = operand.meaning
+    if not isinstance(meaning, Scalar):
+        raise operand.mismatch(form.value)
+    if not _TYPES[form](meaning.type):
+        help = None
+        if form in (Form.GROUP, Form.GROUPS, Form.STRATA):
+            name = operand.tree.span.phrase
+            edge = "40" if meaning.type.is_number else "1980-01-01"
+            help = f'make bands: `let band = if {name} < {edge} then "below" else "from {edge}"`'
+        raise operand.mismatch(form.value, help)
+    varies = form in (Form.ATTRIBUTE, Form.ORDERED_ATTRIBUTE, Form.GROUP, Form.GROUPS, Form.STRATA)
+    if varies and not context.graph.inputs_of([meaning.node]):
+        help = "write the input's name without quotes" if meaning.literals else None
+        raise Mistake(f"{operand.quoted} is the same for everyone", operand.tree, help)
+    return operand.term
+
+
+def _constant(context: Context, name: str, form: Form, operand: Operand) -> Number:
+    numeric(operand)
+    number = context.constant(operand)
+    assert isinstance(number, int | Fraction)
+    if not _CONSTANTS[form](number):
+        help = None
+        if name == "epsilon" and number == 0:
+            help = "distances must be less than it; for exact agreement on whole numbers it is 1"
+        elif form in (Form.SHARE, Form.CONFIDENCE) and 1 < number <= 100:
+            help = f"write {float(number):g}% as {float(number) / 100:g}"
+        raise Mistake(f"`{name}` must be {form.value}", operand.tree, help)
+    return int(number) if form in (Form.COUNT, Form.STEPS) else Fraction(number)

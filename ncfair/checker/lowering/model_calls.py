@@ -1,0 +1,119 @@
+"""Lowering `model(…)`: finding the model, and binding its features."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ncfair.checker.context import Context
+from ncfair.checker.meanings import Mistake, Named, OneHot, Operand, Scalar, string_value
+from ncfair.checker.names import meaning_of
+from ncfair.errors import Error
+from ncfair.findings import SourceFile
+from ncfair.ir.nodes import Feature, LoadedModel, Op
+from ncfair.ir.types import INT, REAL, loose_name
+from ncfair.syntax.diagnostics import did_you_mean
+from ncfair.syntax.tree import Tree
+
+
+def model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
+    try:
+        return _model(context, tree, operands)
+    except Error as error:
+        message, _, help = str(error).partition("\nhelp: ")
+        raise Mistake(message, tree, help or None) from error
+
+
+def _model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
+    path = None
+    if operands and operands[0].tree.kind == "STRING":
+        path, operands = string_value(operands[0].tree), operands[1:]
+    loaded = _load(context, tree, path)
+    positional = [operand for operand in operands if not isinstance(operand.meaning, Named)]
+    by_name: dict[str, Operand] = {}
+    for operand in operands:
+        if isinstance(operand.meaning, Named):
+            if operand.meaning.name in by_name:
+                raise Mistake(f"`{operand.meaning.name}` is given twice", operand.tree)
+            by_name[operand.meaning.name] = operand.meaning.operand
+    outcome = context.constant(by_name.pop("outcome")) if "outcome" in by_name else None
+    if positional and by_name:
+        raise Mistake("a model's features go all by name or all by position", positional[0].tree)
+    _refuse_swapped(by_name)
+    if not positional and not by_name:
+        by_name = _same_names(context, tree, loaded)
+    labelled = [*by_name.items(), *((x.tree.span.phrase, x) for x in positional)]
+    pairs = [pair for name, operand in labelled for pair in _features(context, name, operand)]
+    features, nodes = zip(*pairs, strict=True)
+    key = (id(loaded), features, not positional, repr(outcome))
+    if key not in context.bound_models:
+        context.graph.models.append(loaded.bind(features, by_name=not positional, outcome=outcome))
+        context.bound_models[key] = len(context.graph.models) - 1
+    return Scalar(context.graph.add(Op.MODEL, REAL, nodes, context.bound_models[key]), REAL)
+
+
+def _refuse_swapped(by_name: Mapping[str, Operand]) -> None:
+    given = {loose_name(name): loose_name(x.tree.text) for name, x in by_name.items()}
+    for name, operand in by_name.items():
+        feature = loose_name(name)
+        if given[feature] != feature and given.get(given[feature]) == feature:
+            message = (
+                f"the features `{name}` and `{operand.tree.text}` are given each other's values"
+            )
+            raise Mistake(message, operand.tree, f"write `{name} = {name}`")
+
+
+def _load(context: Context, tree: Tree, path: str | None) -> LoadedModel:
+    name = context.defining[-1].full_name if context.defining else None
+    source: object
+    if name is not None and name in context.given_models:
+        if context.model_calls.setdefault(name, tree) is not tree:
+            raise Mistake(f"`{name}` has two models, so `models=` is ambiguous", tree)
+        source = context.given_models[name]
+    elif path is not None:
+        source = os.path.normpath(os.path.join(os.path.dirname(tree.source.path), path))
+    else:
+        help = (
+            f'name an ONNX file, or pass `models={{"{name or "NAME"}": …}}` for a `let` in Python'
+        )
+        raise Mistake("this model has no file", tree, help)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+    key = source if isinstance(source, Path) else id(source)
+    if key not in context.loaded_models:
+        loaded = context.loaded_models[key] = context.load_model(source)
+        if loaded.sha256 is not None:
+            context.sources.append(SourceFile(str(source), loaded.sha256))
+    return context.loaded_models[key]
+
+
+def _same_names(context: Context, tree: Tree, loaded: LoadedModel) -> dict[str, Operand]:
+    if not loaded.feature_names:
+        help = 'list them in its order: `model("net.onnx", age, onehot(degree))`'
+        raise Mistake("this model does not know the names of its features", tree, help)
+    definitions = context.scope.definitions
+    features = {}
+    for feature in loaded.feature_names:
+        alike = [name for name in definitions if loose_name(name) == loose_name(feature)]
+        if feature not in alike and len(alike) != 1:
+            help = did_you_mean(feature, definitions) or "declare it as an input"
+            help += " Or bind every feature yourself: `feature = value`"
+            raise Mistake(
+                f"no single value here has the name of the feature `{feature}`", tree, help
+            )
+        definition = definitions[feature if feature in alike else alike[0]]
+        features[feature] = Operand(meaning_of(context, definition, tree), tree)
+    return features
+
+
+def _features(context: Context, name: str, operand: Operand) -> list[tuple[Feature, int]]:
+    graph = context.graph
+    if isinstance(operand.meaning, OneHot):
+        term = operand.meaning.category
+        stem = name if name != operand.tree.span.phrase else term.text
+        return [
+            (Feature(f"{stem}={label}", INT), graph.magnitude(graph.member(term.node, [label])))
+            for label in term.type.labels
+        ]
+    return [(Feature(name, operand.scalar.type), operand.scalar.node)]

@@ -1,0 +1,129 @@
+"""The walk that lowers expressions, operands first, on a stack of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ncfair.checker import names
+from ncfair.checker.context import Context, Definition, NotYetDefined
+from ncfair.checker.lowering import comparisons, functions, literals, operators, rules
+from ncfair.checker.meanings import Meaning, Mistake, Operand
+from ncfair.ir.operations import IntOverflow
+from ncfair.syntax.tree import Tree
+
+Handler = Callable[[Context, Tree, Sequence[Operand]], Meaning]
+
+
+def _inner(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
+    return operands[0].meaning
+
+
+_HANDLERS: dict[str, Handler] = {
+    "NUMBER": literals.number,
+    "DATE": literals.day,
+    "STRING": literals.label,
+    '"true"': literals.truth,
+    '"false"': literals.truth,
+    "set": literals.value_set,
+    "range": literals.value_range,
+    "label_range": literals.value_range,
+    "name": names.reference,
+    "group": _inner,
+    "let": _inner,
+    "call": functions.call,
+    "named": functions.named,
+    "comparison": comparisons.comparison,
+    "membership": comparisons.membership,
+    "conjunction": operators.junction,
+    "disjunction": operators.junction,
+    "negation": operators.negation,
+    "implication": operators.implication,
+    "addition": operators.arithmetic,
+    "product": operators.arithmetic,
+    "negative": operators.negative,
+    "conditional": operators.conditional,
+    "rule": rules.rule,
+    "clause": rules.clause_parts,
+    "fallback": rules.clause_parts,
+}
+_REMEMBERED = frozenset({"comparison", "membership", "name", "NUMBER", "negative"})
+_LONGEST_REMEMBERED = 80
+
+
+class _Frame(NamedTuple):
+    tree: Tree
+    handler: Handler
+    parts: Sequence[Tree]
+    operands: list[Operand]
+    definition: Definition | None = None
+
+
+def _frame(tree: Tree, definition: Definition | None = None) -> _Frame:
+    if tree.kind == "negative" and tree.children[1].kind == "NUMBER":
+        return _Frame(tree, literals.number, (), [])
+    parts = [child for child in tree.children if child.kind in _HANDLERS]
+    return _Frame(tree, _HANDLERS[tree.kind], parts, [], definition)
+
+
+def lower(context: Context, root: Tree) -> Operand:
+    """An expression's meaning in the main scope. Its mistakes go to the context."""
+    return Operand(_run(context, _frame(root)), root)
+
+
+def lower_arguments(context: Context, call: Tree) -> list[Operand]:
+    return [lower(context, part) for part in _frame(call).parts]
+
+
+def define(context: Context, definition: Definition) -> None:
+    if not definition.done:
+        _run(context, _begin(context, definition))
+
+
+def _begin(context: Context, definition: Definition) -> _Frame:
+    definition.begun = True
+    context.defining.append(definition)
+    context.scope = definition.scope
+    return _frame(definition.statement, definition)
+
+
+def _run(context: Context, first: _Frame) -> Meaning:
+    frames = [first]
+    while True:
+        tree, handler, parts, operands, definition = frames[-1]
+        known, text = context.scope.known, tree.source.text
+        for index in range(len(operands), len(parts)):
+            part = parts[index]
+            meaning = known.get(text[part.start : part.end]) if _is_remembered(part) else None
+            if meaning is None:
+                frames.append(_frame(part))
+                break
+            operands.append(Operand(meaning, part))
+        else:
+            try:
+                meaning = handler(context, tree, operands)
+            except NotYetDefined as waiting:
+                frames.append(_begin(context, waiting.definition))
+                continue
+            except Mistake as mistake:
+                context.report(mistake)
+                meaning = None
+            except IntOverflow:
+                context.report(Mistake("this whole number does not fit in 64 bits", tree))
+                meaning = None
+            # Which model a call stands for depends on the `let` that it is in.
+            if _is_remembered(tree) and "model" not in tree.text:
+                known[tree.text] = meaning
+            frames.pop()
+            if definition is not None:
+                definition.meaning, definition.done = meaning, True
+                context.defining.pop()
+                context.scope = context.defining[-1].scope if context.defining else context.main
+            if not frames:
+                return meaning
+            if definition is None:
+                frames[-1].operands.append(Operand(meaning, tree))
+
+
+def _is_remembered(tree: Tree) -> bool:
+    return tree.kind in _REMEMBERED and tree.end - tree.start <= _LONGEST_REMEMBERED

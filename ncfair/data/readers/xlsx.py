@@ -1,0 +1,129 @@
+"""A sheet of an Excel workbook. It is read whole; the format ends at about a million rows."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from ncfair.data.cells.cell import fold, written
+from ncfair.data.faults import data_error, first_line, listed, quote
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.readers.headers import (
+    HEADER_ROWS,
+    header_among,
+    match_columns,
+    name_key,
+    refuse_people_above,
+)
+from ncfair.data.readers.xlsx_formulas import Unsound, unsound_cells
+from ncfair.errors import Error, import_extra
+
+
+class WorkbookSource(Source):
+    # Text in a workbook follows its author's language, of which the file says nothing.
+    usual_mark = None
+    trusts_mark = False
+
+    def __init__(self, content: bytes, name: str, request: Request) -> None:
+        super().__init__(request)
+        calamine = import_extra("python_calamine", "xlsx", "Reading a workbook")
+        try:
+            book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+            self._title = self._choose_sheet(book, name)
+            sheet = book.get_sheet_by_name(self._title)
+            rows = sheet.to_python(skip_empty_area=False)
+            merged = getattr(sheet, "merged_cell_ranges", None) or ()
+            unsound = list(unsound_cells(content, self._title))
+        except (Error, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a panic in the library is no Exception
+            raise data_error(
+                f"{name} is damaged, protected or not a workbook: {first_line(error)}",
+                "save it again as .xlsx or CSV",
+            ) from error
+        header, _ = header_among(_as_text(rows), request.inputs)
+        self.names = [written(cell) for cell in rows[header]] if rows else []
+        table = f"sheet {quote(self._title)} of {name}"
+        self.positions = match_columns(self.names, request.inputs, table)
+        above, below = _as_text(rows[:header]), _as_text(rows[header + 1 :])
+        refuse_people_above(above, below, f"row {header + 1} of {table}")
+        self._mark(unsound, rows, header, table)
+        self._rows = [
+            (number, row)
+            for number, row in enumerate(rows[header + 1 :], header + 2)
+            if any(not isinstance(cell, str) or cell.strip() for cell in row)
+        ]
+        self.size = len(self._rows)
+        # A cell that is merged downwards is stored once, but shows in all its rows.
+        for (top, left), (bottom, _) in merged:
+            if top > header and left < len(self.names):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+
+    def parts(self) -> Iterator[Part]:
+        return self.sliced(len(self._rows), self._cut, 1 << 15)
+
+    def sample(self) -> Chunk:
+        return self._cut(0, SAMPLE_ROWS)
+
+    def _mark(self, unsound: list[Unsound], rows: list[list[Any]], header: int, table: str) -> None:
+        """An error counts as its text, as it does once the sheet is saved as CSV."""
+        read = {position for positions in self.positions.values() for position in positions}
+        for row, column, error in unsound:
+            if row <= header or column >= len(self.names):
+                continue
+            if error is None and column in read:
+                raise data_error(
+                    f"row {row + 1} of {table}, column {quote(self.names[column])}: "
+                    "this formula has never been calculated",
+                    "open the workbook in a spreadsheet program, recalculate it and save it",
+                )
+            if row < len(rows):
+                rows[row][column] = error or ""
+
+    def _cut(self, start: int, stop: int) -> Chunk:
+        rows = self._rows[start:stop]
+        columns = {position: [row[position] for _, row in rows] for position in self.wanted}
+        return Chunk(
+            len(rows), columns, lambda at: f"row {rows[at][0]} of sheet {quote(self._title)}"
+        )
+
+    def _choose_sheet(self, book: Any, name: str) -> str:
+        titles: list[str] = book.sheet_names
+        if (asked := self.request.options.sheet) is not None:
+            alike = [asked] if asked in titles else [t for t in titles if fold(t) == fold(asked)]
+            if len(alike) != 1:
+                raise data_error(
+                    f"{name} has no sheet {quote(asked)}", f"its sheets are {listed(titles)}"
+                )
+            return alike[0]
+        if len(titles) == 1:
+            return titles[0]
+        found, names = {}, {}
+        for title in titles:
+            if rows := book.get_sheet_by_name(title).to_python(nrows=HEADER_ROWS):
+                header, found[title] = header_among(_as_text(rows), self.request.inputs)
+                names[title] = [name_key(written(cell)) for cell in rows[header] if cell != ""]
+        suitable = [title for title, count in found.items() if count == len(self.request.inputs)]
+        if len(suitable) == 1:
+            # With one column renamed, a sheet may still be the rest of the table.
+            own = names[suitable[0]]
+            suitable += (
+                title
+                for title, other in names.items()
+                if found[title]
+                and len(other) == len(own)
+                and len(set(other) - set(own)) == 1
+                and title not in suitable
+            )
+        if len(suitable) > 1:
+            raise data_error(
+                f"{name} has several sheets that could be the table: {listed(suitable)}",
+                f"choose one, as in `--sheet {quote(suitable[0])}`",
+            )
+        return max(found, key=found.__getitem__, default=titles[0])
+
+
+def _as_text(rows: list[list[object]]) -> list[list[str]]:
+    return [[written(cell) for cell in row] for row in rows[:HEADER_ROWS]]

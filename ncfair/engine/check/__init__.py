@@ -1,0 +1,1 @@
+"""`Program.check` and `Program.verify`."""

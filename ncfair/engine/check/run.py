@@ -1,0 +1,77 @@
+"""Which checks a call asks for, and running them with or without a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ncfair.errors import UsageError
+from ncfair.findings import Finding
+from ncfair.ir.module import Audit, Module
+from ncfair.report.report import Report
+from ncfair.syntax.diagnostics import did_you_mean
+from ncfair.verify.claims.run import check_claims
+from ncfair.verify.rules.run import check_rules
+from ncfair.wording import listed
+
+if TYPE_CHECKING:
+    from ncfair.data.options import ReadOptions
+
+
+def choose_audits(audits: Sequence[Audit], name: str | None) -> list[Audit]:
+    """All the audits, or those of one name."""
+    chosen = [audit for audit in audits if name in (None, audit.name)]
+    if name is not None and not chosen:
+        names = [audit.name for audit in audits]
+        known = f"choose {listed([f'`{x}`' for x in names], 'or')}" if names else "there are none"
+        help = did_you_mean(str(name), names) or known
+        raise UsageError(f"there is no audit called `{name}`\nhelp: {help}")
+    return chosen
+
+
+def check_without_table(module: Module, audits: Sequence[Audit], budget: float) -> Report:
+    """The proofs. Each `require` of `audits` is skipped, so that it cannot pass unseen."""
+    skipped = [
+        Finding(
+            kind=check.kind,
+            subject=audit.name,
+            status="skipped",
+            message="This needs a table of people, and none was given.",
+            notes=(
+                "Give the table with `--data`, or ask for the proofs alone with `--rules-only`.",
+            ),
+            **check.span.place,
+        )
+        for audit in audits
+        for check in audit.checks
+    ]
+    rule_findings = check_rules(module, budget=budget).findings(None)
+    return Report(
+        checks=[*rule_findings, *check_claims(module, budget=budget), *skipped],
+        sources=module.sources,
+    )
+
+
+def check(
+    module: Module,
+    data: Any,
+    options: ReadOptions,
+    audits: Sequence[Audit],
+    *,
+    budget: float,
+    flagged_path: str | None = None,
+    scheduler: str | None = None,
+) -> Report:
+    if data is None:
+        return check_without_table(module, audits, budget)
+    from ncfair.engine.check.table import check_table
+
+    return check_table(
+        module,
+        data,
+        options,
+        audits=audits,
+        budget=budget,
+        flagged_path=flagged_path,
+        scheduler=scheduler,
+    )

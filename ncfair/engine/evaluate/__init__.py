@@ -1,0 +1,1 @@
+"""`Program.evaluate` and `Program.keep`."""

@@ -1,0 +1,189 @@
+"""Rules' values for the rows of a table, and the rows that `keep` keeps."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ncfair.backends.columns.evaluator import value_at
+from ncfair.backends.columns.instructions import LANES
+from ncfair.backends.columns.stage import Flags, dtype_of
+from ncfair.data.columns import Batch, Column, Rows
+from ncfair.data.cores import core_count
+from ncfair.data.joining import compact, concatenate
+from ncfair.data.options import ReadOptions
+from ncfair.data.table import open_table
+from ncfair.data.writers.frames import (
+    Result,
+    filter_rows,
+    rows_to_frame,
+    to_frame,
+    to_series,
+    unfilled,
+)
+from ncfair.errors import UsageError
+from ncfair.ir.module import Module
+from ncfair.ir.types import Kind, Value
+from ncfair.progress import report_progress
+from ncfair.scan.batch import Sieve
+from ncfair.scan.row_errors import cell_error
+from ncfair.scan.run import is_dask_frame
+from ncfair.syntax.diagnostics import did_you_mean
+from ncfair.wording import counted, listed
+
+_FEWEST_ROWS, _MOST_ROWS = 1 << 15, 1 << 23
+
+
+def choose_values(module: Module, names: Sequence[str]) -> dict[str, int]:
+    """The nodes of these rules, `let`s or inputs; with no names, of all the file's own rules."""
+    rules = [rule.name for rule in module.rules if not rule.aliased]
+    for name in names:
+        if not isinstance(name, str) or name not in module.values:
+            known = f"choose {listed([f'`{x}`' for x in rules], 'or')}" if rules else "it has none"
+            help = did_you_mean(str(name), module.values) or known
+            raise UsageError(f"the rule file has no rule called `{name}`\nhelp: {help}")
+    if not names and not rules:
+        raise UsageError("the rule file has no rule to evaluate\nhelp: write one, or name a `let`")
+    return {name: module.values[name].node for name in names or rules}
+
+
+def results_of(module: Module, nodes: Mapping[str, int], rows: Rows) -> list[Result]:
+    """Rows that were skipped as invalid have no values."""
+    results = []
+    for name, node in nodes.items():
+        column = rows.columns[node]
+        if rows.invalid is not None:
+            known = ~rows.invalid if column.known is None else column.known & ~rows.invalid
+            column = replace(column, known=known)
+        results.append((name, module.graph.type(node), column))
+    return results
+
+
+class Valuer:
+    """Gives the values of a whole table in memory. It can be pickled."""
+
+    def __init__(self, module: Module, rule: str | None, options: ReadOptions) -> None:
+        self._module, self._rule, self._options = replace(module, keeps=()), rule, options
+        self._nodes = choose_values(module, [] if rule is None else [rule])
+        self.sieve = Sieve(self._module, self._nodes.values(), options)
+
+    def __call__(self, data: Any, start: int = 0) -> Any:
+        inputs, options, rows = self.sieve.inputs, self._options, self._batch_rows(data)
+        with open_table(data, inputs, options, start=start, batch_rows=rows) as table:
+            kinds = {self._module.graph.type(node).kind for node in self._nodes.values()}
+            if table.size is None or Kind.TEXT in kinds:
+                results = concatenate(list(table.map(self._of_batch, "Evaluating")))
+            else:
+                results = self._room_for(table.size)
+                for _ in table.map(lambda batch: self._fill(results, batch, start), "Evaluating"):
+                    pass
+        return to_frame(results, data) if self._rule is None else to_series(results[0], data)
+
+    def _batch_rows(self, data: Any) -> int | None:
+        """A frame's results are held whole anyway, and few batches leave Python little to do."""
+        size = next(iter(getattr(data, "shape", ())), None)
+        if self.sieve.batch_rows is not None or not isinstance(size, int):
+            return self.sieve.batch_rows
+        even_share = -(-size // (core_count() * LANES)) * LANES
+        return min(max(even_share, _FEWEST_ROWS), _MOST_ROWS)
+
+    def _of_batch(self, batch: Batch) -> list[Result]:
+        return compact(results_of(self._module, self._nodes, self.sieve(batch)[0]))
+
+    def _room_for(self, size: int) -> list[Result]:
+        types = {name: self._module.graph.type(node) for name, node in self._nodes.items()}
+        return [
+            (name, type, Column(unfilled(size, dtype_of(type)), unfilled(size, bool), type.labels))
+            for name, type in types.items()
+        ]
+
+    def _fill(self, whole: list[Result], batch: Batch, start: int) -> None:
+        """The kernel writes straight into the result, wherever it can."""
+        here = slice(batch.start - start, batch.start - start + batch.size)
+        room: list[Any] = [
+            (c.values[here], c.known[here]) for *_, c in whole if c.known is not None
+        ]
+        rows, _ = self.sieve(batch, dict(zip(self._nodes.values(), room, strict=True)))
+        results = results_of(self._module, self._nodes, rows)
+        for (values, known), (_, _, column) in zip(room, results, strict=True):
+            if column.values is not values:
+                values[:] = column.values
+            if column.known is not known:
+                known[:] = True if column.known is None else column.known
+
+
+class Keeper:
+    """Gives the kept rows of a whole table. It can be pickled."""
+
+    def __init__(self, module: Module, options: ReadOptions) -> None:
+        self._options, self.sieve = options, Sieve(module, (), options)
+
+    def __call__(self, data: Any, start: int = 0) -> Any:
+        is_path = isinstance(data, str | os.PathLike)
+        with open_table(
+            data, self.sieve.inputs, self._options, whole=is_path, start=start
+        ) as table:
+            pieces = table.map(lambda batch: (batch.original, self._kept(batch)))
+            if is_path:
+                return rows_to_frame(pieces)
+            return filter_rows(data, np.concatenate([kept for _, kept in pieces]))
+
+    def _kept(self, batch: Batch) -> Flags:
+        kept = self.sieve(batch)[0].kept
+        return np.ones(batch.size, bool) if kept is None else kept
+
+
+def _apply(function: Valuer | Keeper, data: Any) -> Any:
+    if not is_dask_frame(data):
+        return function(data)
+    from ncfair.scan.sources.dask import map_frame
+
+    return map_frame(function, data, function.sieve.inputs, whole=isinstance(function, Keeper))
+
+
+# By the id of a module, until it is collected. A Valuer holds only a copy of it.
+_valuers: dict[int, dict[tuple[str, ReadOptions], Valuer]] = {}
+
+
+def _valuer(module: Module, rule: str | None, options: ReadOptions) -> Valuer:
+    """A program that is called again and again is lowered once."""
+    if id(module) not in _valuers:
+        weakref.finalize(module, _valuers.pop, id(module), None)
+    made, key = _valuers.setdefault(id(module), {}), (repr(rule), options)
+    if key not in made:
+        made[key] = Valuer(module, rule, options)
+    return made[key]
+
+
+def evaluate(module: Module, data: Any, rule: str | None, options: ReadOptions) -> Any:
+    """A Series for one rule, else a DataFrame, with every row in order: `keep` plays no part."""
+    return _apply(_valuer(module, rule, options), data)
+
+
+def keep(module: Module, data: Any, options: ReadOptions) -> Any:
+    """The kept rows, in a table of the same kind. A file gives a pandas frame."""
+    return _apply(Keeper(module, options), data)
+
+
+def read_person(
+    module: Module, data: Any, row: int, options: ReadOptions, inputs: Iterable[int]
+) -> dict[int, Value]:
+    """The values of these inputs in one row, counted from 1. Other rows are not validated."""
+    if row < 1:
+        raise UsageError(f"there is no row {row}\nhelp: the first row below the header is row 1")
+    wanted, rows = {index: module.inputs[index] for index in inputs}, 0
+    with open_table(data, wanted, options) as table:
+        for batch in table.map(lambda batch: batch):
+            rows = batch.start + batch.size
+            if row <= rows:
+                report_progress("Reading", 1)
+                position = row - 1 - batch.start
+                if error := cell_error(module, batch, wanted, position, can_skip=False):
+                    raise error
+                return {i: value_at(batch.columns[i], wanted[i].type, position) for i in wanted}
+    raise UsageError(f"there is no row {row:,}: the table has {counted(rows, 'row')}")

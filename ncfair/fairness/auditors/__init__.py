@@ -1,0 +1,1 @@
+"""Telling fair auditors from biased ones."""

@@ -1,0 +1,1 @@
+"""An examiner for each kind of `require`."""

@@ -1,0 +1,268 @@
+"""`require gradient_flow`: the test on an audit's rows, as a finding."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.data.collect import Collected
+from ncfair.data.columns import Column
+from ncfair.data.people import cell
+from ncfair.errors import DataError, ModelError, UsageError
+from ncfair.findings import Cell, Finding, Heading, Table
+from ncfair.flow import loss_ratio as ratios
+from ncfair.flow import subspace
+from ncfair.flow.gradients.base import Settings
+from ncfair.flow.loss_ratio import Flow
+from ncfair.flow.model_space import Landscape, landscape
+from ncfair.ir.checks import FlowCheck
+from ncfair.ir.module import Audit, Module, Term
+from ncfair.models.binding import Bound
+from ncfair.models.structure import Floats
+from ncfair.wording import counted, listed, number, share
+
+_PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
+# The share of people whom the histogram's last bar may hold, so that a few do not squash it.
+_TAIL = 0.01
+
+
+def needs(module: Module, audit: Audit, check: FlowCheck) -> tuple[Term, ...]:
+    return check.model, check.label
+
+
+def nodes(module: Module, audit: Audit, check: FlowCheck) -> tuple[int, ...]:
+    _prepare(module, check)  # an unsuitable model is refused before any row is read
+    terms = filter(None, (check.model, check.label, audit.key, *check.metric.terms))
+    return tuple(dict.fromkeys([*(t.node for t in terms), *module.graph[check.model.node].args]))
+
+
+def judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> list[Finding]:
+    land, settings = _prepare(module, check)
+    people, points = _people(module, audit, check, land, rows)
+    size = len(points)
+
+    def finding(**fields: Any) -> list[Finding]:
+        fields |= {"kind": check.kind, "subject": audit.name, "limit": float(1 + check.epsilon)}
+        return [Finding(rows=size, **fields, **check.span.place)]
+
+    if size < 2:
+        message = "Fewer than two people have both a prediction and a label."
+        return finding(status="inconclusive", message=message)
+    groups = {term.text: _codes(people.columns[term.node]) for term in check.metric.terms}
+    try:
+        directions, doubts = subspace.learn(points, groups)
+    except subspace.SingleGroup as single:
+        message = f"These rows have fewer than two groups of `{single.attribute}` to tell apart."
+        return finding(status="inconclusive", message=message)
+    except DataError as error:
+        raise DataError(f"{check.metric.span}: {error}") from None
+    if not len(directions):
+        message = "No feature tells the protected groups apart, so there is no direction to test."
+        return finding(status="inconclusive", message=message)
+
+    basis, targets = subspace.orthonormal(directions), land.targets(_labels(people, check))
+    flow = ratios.run(land, lambda at: (points[at], targets[at]), size, basis, settings)
+    notes = [*_notes(flow, len(basis)), *doubts, *flow.warnings]
+    if lacking := len(rows.numbers) - size:
+        notes.append(f"Left out for lack of a value: {counted(lacking, 'row')}.")
+    if audit.weight is not None:
+        notes.append("This test counts each row once, whatever its weight.")
+    tables = (_features(land, flow), _moved_most(audit, land, people, points, flow))
+    return finding(
+        status=flow.verdict,
+        message=_message(flow),
+        value=_finite(flow.deciding.value) if flow.deciding else None,
+        notes=tuple(notes),
+        tables=(*tables, _histogram(flow)) if flow.loss_ratio else (),
+        figures=_figures(flow, len(basis)),
+    )
+
+
+def _prepare(module: Module, check: FlowCheck) -> tuple[Landscape, Settings]:
+    model = cast(Bound, module.graph.models[module.graph[check.model.node].value])
+    try:
+        return landscape(model, encoded=True), _settings(check)
+    except (ModelError, UsageError) as error:
+        raise type(error)(f"{check.span}: {error}") from None
+
+
+def _settings(check: FlowCheck) -> Settings:
+    return Settings(
+        penalty=float(check.penalty),
+        step_size=float(check.step_size),
+        steps=check.steps,
+        epsilon=float(check.epsilon),
+        loss=check.loss,
+        confidence=float(check.confidence),
+    )
+
+
+def _people(
+    module: Module, audit: Audit, check: FlowCheck, land: Landscape, rows: Collected
+) -> tuple[Collected, Floats]:
+    """Those with a prediction and a label, and their points, in an order set by their values.
+
+    Sums of floats depend on their order, and the table's must change nothing.
+    """
+    usable = np.ones(len(rows.numbers), bool)
+    for term in needs(module, audit, check):
+        if (known := rows.columns[term.node].known) is not None:
+            usable &= known
+    rows = rows.take(np.flatnonzero(usable))
+    features = [rows.columns[node] for node in module.graph[check.model.node].args]
+    points = land.encode(
+        [np.array(f.labels, object)[f.values] if f.labels else f.values for f in features],
+        rows.numbers,
+    )
+    ties = [
+        _codes(rows.columns[term.node]) for term in filter(None, (*check.metric.terms, audit.key))
+    ]
+    records = np.column_stack([points, _labels(rows, check), *ties])
+    records = np.ascontiguousarray(records).view(f"V{records.itemsize * records.shape[1]}")
+    order = np.argsort(records[:, 0], kind="stable")
+    return rows.take(order), points[order]
+
+
+def _labels(rows: Collected, check: FlowCheck) -> NDArray[np.bool_]:
+    return rows.columns[check.label.node].values
+
+
+def _codes(column: Column) -> NDArray[np.intp]:
+    """The rank of each value among those present, and -1 where it is missing."""
+    known = slice(None) if column.known is None else column.known
+    values = column.values[known]
+    if column.labels:
+        values = np.argsort(np.argsort(np.array(column.labels, object)))[values]
+    codes = np.full(len(column.values), -1)
+    codes[known] = np.unique(values, return_inverse=True)[1]
+    return codes
+
+
+def _message(flow: Flow) -> str:
+    by_errors, estimate = flow.settings.loss == "zero_one", flow.deciding
+    if estimate is None:
+        if by_errors:
+            return "The model makes no error on these rows, so the error ratio is undefined."
+        return "Fewer than two people have a finite loss ratio."
+    if flow.motionless:
+        return "The model has no slope where any of these people stand, so nobody moved."
+    value, low, high, limit = (number(figure, flow.limit) for figure in (*estimate, flow.limit))
+    effect = "makes {} times as many errors" if by_errors else "has {} times the loss on average"
+    opening = (
+        "When people are changed in ways that should not matter, the model "
+        f"{effect.format(value)}. With {share(flow.settings.confidence)} confidence that is"
+    )
+    if flow.verdict == "fail":
+        return f"{opening} at least {low}, above the limit of {limit}."
+    if flow.verdict == "pass":
+        return f"{opening} at most {high}, within the limit of {limit}."
+    if estimate.high <= flow.limit and flow.unfelt:
+        return f"{opening} at most {high}, but the test cannot follow {listed(flow.unfelt)}."
+    if estimate.high <= flow.limit:
+        others = counted(flow.not_finite, "person", "people")
+        return f"{opening} at most {high}, but the loss ratio of {others} is not finite."
+    return f"{opening} at least {low}, but it may be above the limit of {limit}."
+
+
+def _notes(flow: Flow, directions: int) -> list[str]:
+    settings = flow.settings
+    notes = [
+        f"People moved for {counted(settings.steps, 'step')} of {settings.step_size:g}, a horizon "
+        f"of {settings.horizon:g}, freely along {counted(directions, 'sensitive direction')}. "
+        "The ratios grow with the horizon.",
+        f"The model was wrong about {counted(flow.errors_before, 'person', 'people')} before "
+        f"they moved, and about {flow.errors_after:,} after.",
+    ]
+    if flow.not_finite:
+        notes.append(
+            f"The loss ratio is not finite for {counted(flow.not_finite, 'person', 'people')}, "
+            "as happens when a model is utterly sure. The mean is that of the others."
+        )
+    return notes
+
+
+def _figures(flow: Flow, directions: int) -> dict[str, Cell]:
+    names = ["mean", "statistic", "upper_bound"]
+    names += ["error_ratio", "error_statistic", "error_upper_bound"]
+    undefined = (math.nan,) * 3
+    values = (*(flow.loss_ratio or undefined), *(flow.error_ratio or undefined))
+    return {
+        **dict(zip(names, map(_finite, values), strict=True)),
+        "errors_before": flow.errors_before,
+        "errors_after": flow.errors_after,
+        "not_finite": flow.not_finite,
+        "loss": flow.settings.loss,
+        "confidence": flow.settings.confidence,
+        "horizon": flow.settings.horizon,
+        "directions": directions,
+    }
+
+
+def _features(land: Landscape, flow: Flow) -> Table:
+    order = np.argsort(-flow.movement, kind="stable")
+    return Table(
+        name="features",
+        title="Features that moved most",
+        columns=(
+            Heading("feature", "Feature", "code"),
+            Heading("movement", "Mean movement, in the model's units", "number"),
+        ),
+        rows=tuple((land.names[at], _finite(flow.movement[at])) for at in order[:_FEATURES_SHOWN]),
+        omitted=max(len(order) - _FEATURES_SHOWN, 0),
+    )
+
+
+def _moved_most(
+    audit: Audit, land: Landscape, people: Collected, points: Floats, flow: Flow
+) -> Table:
+    keys = [] if audit.key is None else [audit.key]
+    rows = []
+    for at in np.argsort(-flow.ratios, kind="stable")[:_PEOPLE_SHOWN].tolist():
+        moves = flow.perturbed[at] - points[at]
+        axis = int(np.abs(moves).argmax())
+        who = (int(people.numbers[at]), *(cell(people, key, at) for key in keys))
+        rows.append((*who, _finite(flow.ratios[at]), land.names[axis], _finite(moves[axis])))
+    return Table(
+        name="people",
+        title="People whose loss rose most",
+        columns=(
+            Heading("row", "Row"),
+            *(Heading("key", key.text) for key in keys),
+            Heading("ratio", "Loss ratio", "number"),
+            Heading("feature", "Moved most in", "code"),
+            Heading("movement", "By", "number"),
+        ),
+        rows=tuple(rows),
+        personal=True,
+    )
+
+
+def _histogram(flow: Flow) -> Table:
+    """Bars of one round width from about 1 to past the limit, and a last one that is open."""
+    finite = flow.ratios[np.isfinite(flow.ratios)]
+    low = min(float(finite.min()), 1.0)
+    high = max(float(np.quantile(finite, 1 - _TAIL)), flow.limit, 1.01)
+    width = float(f"{(high - low) / _BARS:.1g}")
+    counts = range(math.floor((low - 1) / width), math.floor((high - 1) / width) + 2)
+    edges = [float(f"{max(1 + count * width, 0):.12g}") for count in counts]
+    people = np.bincount(np.searchsorted(edges[1:], finite, "right"), minlength=len(edges))
+    return Table(
+        name="ratios",
+        title="Loss ratios",
+        columns=(
+            Heading("low", "Loss ratio from", "number"),
+            Heading("high", "To", "number"),
+            Heading("rows", "People", "count"),
+        ),
+        rows=tuple(zip(edges, [*edges[1:], None], people.tolist(), strict=True)),
+        picture="histogram",
+        mark=(flow.limit, 0),
+        detail=True,
+    )
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

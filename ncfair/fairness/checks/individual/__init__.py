@@ -1,0 +1,1 @@
+"""Similar people, similar outcomes."""

@@ -1,0 +1,1 @@
+"""A system against its auditor, person by person."""

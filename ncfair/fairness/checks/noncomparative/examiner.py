@@ -1,0 +1,304 @@
+"""`noncomparative`: is anyone's outcome `epsilon` or more from what they deserve?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from ncfair.data.columns import Rows
+from ncfair.fairness.checks.base import Examiner
+from ncfair.fairness.checks.groups.wording import some_of
+from ncfair.fairness.checks.noncomparative.flagging import TREATMENT, Farthest, Flagging
+from ncfair.fairness.counts.bins import bin_name, merged
+from ncfair.fairness.counts.census import Census, Standing
+from ncfair.fairness.counts.layout import Axis, Layout, Need, level_name
+from ncfair.fairness.counts.missing import EVERYONE, discount, personal_gap_views, personal_gaps
+from ncfair.fairness.counts.panels import Panel, rate_table
+from ncfair.fairness.counts.rates import FLAGGED, members
+from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
+from ncfair.findings import Cell, Finding, Heading, Status, Table
+from ncfair.ir.checks import NoncomparativeCheck
+from ncfair.ir.distances import farthest, lost_ranks
+from ncfair.ir.types import Kind, Type
+from ncfair.stats.worst_pair import WEIGHT_ROUNDING
+from ncfair.wording import counted, number, share
+
+_MOST_HEAT_LEVELS = 30
+_MOST_CLAUSES = 200
+_COUNTS = (Heading("rows", "People", "count"), Heading("flagged", "Flagged", "count"))
+
+
+class NoncomparativeExaminer(Examiner):
+    needs_largest_distance = True
+
+    def __init__(self, layout: Layout, check: NoncomparativeCheck) -> None:
+        audit = layout.audit
+        assert audit.auditor is not None and layout.auditor is not None
+        self._layout, self.check, self._auditor = layout, check, audit.auditor
+        self.flagging = flagging = Flagging(layout, check.epsilon)
+        self.flagged = Axis("value", flagging.node)
+        self._clause, self._treatment = (
+            None if node is None else Axis("value", node)
+            for node in (flagging.clause, flagging.treatment)
+        )
+        self._distance = self._scale(flagging.distance)
+        self._outcomes = (self._scale(audit.system.node), self._scale(audit.auditor.node))
+        self._needs = [Need(layout.system, audit.system.text)]
+        if not layout.auditor_is_partial:
+            self._needs.append(Need(layout.auditor, audit.auditor.text))
+        self.nodes = flagging.nodes
+        self.views = [
+            *personal_gap_views(layout, self._needs),
+            *((self.flagged, *grouping.axes, self._treatment) for grouping in layout.protected),
+            (self.flagged, layout.system, layout.auditor, self._treatment),
+            (self.flagged, self._clause, self._treatment),
+            (self.flagged, self._distance),
+            (self.flagged, *self._outcomes),
+        ]
+
+    def _scale(self, node: int) -> Axis:
+        type = self._layout.graph.type(node)
+        return Axis("bin" if type.is_number or type.kind is Kind.DATE else "value", node)
+
+    def gather(self, rows: Rows) -> Farthest:
+        return self.flagging.farthest(rows)
+
+    def findings(self, census: Census, gathered: Farthest) -> list[Finding]:
+        audit, check = self._layout.audit, self.check
+        sides = census.used(self.flagged)
+        flagged, spared = (sides.get((side,), NOBODY) for side in (True, False))
+        judged, rate = flagged.rows + spared.rows, census.share(flagged, spared).rate
+        figures = {
+            "epsilon": float(check.epsilon),
+            "flagged": flagged.rows,
+            "largest_distance": census.largest_distance,
+            **self._accounting(census),
+        }
+        tables = []
+        if judged:
+            tables = [
+                *self._heat_map(census),
+                self._distances(census),
+                *self._by_group(census),
+                *self._by_clause(census),
+                *self._by_treatment(census, figures),
+                *[self.flagging.table(gathered, flagged.rows)] * bool(flagged.rows),
+            ]
+        status = self._status(flagged, rate, census.weighted)
+        finding = Finding(
+            kind=check.kind,
+            subject=audit.name,
+            status=status,
+            message=self._message(census, status, flagged.rows, judged, rate),
+            value=None if rate is None else float(rate),
+            limit=float(check.allow),
+            rows=judged,
+            notes=tuple(self._notes(census, figures)),
+            tables=tuple(tables),
+            figures=figures,
+            **check.span.place,
+        )
+        unranked = lost_ranks(audit.system.type, self._auditor.type, check.epsilon)
+        if unranked and status == "pass":
+            finding = replace(finding, status="inconclusive", message=unranked)
+        return [discount(finding, personal_gaps(census, self._needs), audit.allow_missing)]
+
+    def _status(self, flagged: Sums, rate: Fraction | None, weighted: bool) -> Status:
+        # The definition speaks of every person, however little their row weighs.
+        if flagged.rows and not self.check.allow:
+            return "fail"
+        if rate is None:
+            return "inconclusive"
+        return "fail" if rate > self.check.allow + weighted * WEIGHT_ROUNDING else "pass"
+
+    def _message(
+        self, census: Census, status: Status, flagged: int, judged: int, rate: Fraction | None
+    ) -> str:
+        epsilon, allow = self.check.epsilon, self.check.allow
+        deserved = f"what `{self._auditor.text}` gives them"
+        if not judged:
+            return (
+                "Nobody could be judged: no row has a value from both the system and the auditor."
+            )
+        if status == "inconclusive":
+            return "The flagged share is undefined: every row judged has a weight of 0."
+        people = f"{counted(judged, 'person', 'people')} judged"
+        graded = self._is_graded(census)
+        far = f"{number(epsilon, epsilon)} or more away from" if graded else "other than"
+        largest = number(census.largest_distance or 0, epsilon)
+        ending = f" The largest distance is {largest}." if graded else ""
+        if not flagged:
+            return f"None of the {people} got an outcome {far} {deserved}.{ending}"
+        portion = "" if rate is None else f" ({share(rate, allow)}{' by weight' * census.weighted})"
+        if allow:
+            side = "more than" if status == "fail" else "within"
+            deserved += f", {side} the {share(allow, allow)} allowed"
+        return f"{flagged:,} of the {people}{portion} got an outcome {far} {deserved}.{ending}"
+
+    def _is_graded(self, census: Census) -> bool:
+        """Whether there is more to say of a distance than that two outcomes differ."""
+        is_real = self._type(self._distance).kind is Kind.REAL
+        return is_real or max(census.largest_distance or 0, self.check.epsilon) > 1
+
+    def _accounting(self, census: Census) -> dict[str, Cell]:
+        """The audit's rows that were not judged, in two parts."""
+        layout = self._layout
+        parts = Counter[str]()
+        for (standing, *values), sums in census.everyone(layout.system, layout.auditor).items():
+            if standing is Standing.USED and None in values:
+                declared = values[0] is not None and layout.auditor_is_partial
+                parts["undecided" if declared else "lacking"] += sums.rows
+            elif standing in (Standing.NO_WHERE, Standing.NO_WEIGHT):
+                parts["lacking"] += sums.rows
+        return {part: parts[part] for part in ("undecided", "lacking")}
+
+    def _notes(self, census: Census, figures: dict[str, Any]) -> Iterator[str]:
+        if figures["flagged"] and "worse" in figures:
+            verb = "was" if figures["worse"] == 1 else "were"
+            yield (
+                f"Of those flagged, {figures['worse']:,} {verb} treated worse than they deserved, "
+                f"and {figures['better']:,} better."
+                + " The rest got an outcome as favorable as they deserved."
+                * bool(figures["neither"])
+            )
+        reach = farthest(self._layout.audit.system.type, self._auditor.type)
+        if self.check.epsilon > reach and not figures["flagged"]:
+            yield "No two outcomes of these types are `epsilon` apart, so this check cannot fail."
+        if undecided := figures["undecided"]:
+            people = counted(undecided, "person", "people")
+            yield f"Not judged: {people} whom `{self._auditor.text}` leaves undecided."
+        for grouping in self._layout.protected:
+            groups = members(census, grouping, EVERYONE, self.flagged, None).get((), {})
+            unjudged = [
+                grouping.phrase(g) for g, each in groups.items() if not each.with_outcome.rows
+            ]
+            if 0 < len(unjudged) < len(groups):
+                yield f"Nobody was judged among {some_of(unjudged)}."
+
+    def _judged(self, census: Census, *view: Axis | None) -> dict[Key, dict[bool, Sums]]:
+        found: dict[Key, dict[bool, Sums]] = {}
+        for key, sums in census.used(self.flagged, *view).items():
+            if key[0] is not None:
+                found.setdefault(key[1:], {})[key[0]] = sums
+        return found
+
+    def _type(self, axis: Axis) -> Type:
+        return self._layout.graph.type(axis.node)
+
+    def _names(self, axis: Axis, levels: Iterable[Any]) -> dict[Any, tuple[Any, str]]:
+        """For each level as counted, what it sorts by and its name."""
+        type, levels = self._type(axis), set(levels)
+        if axis.kind == "bin":
+            bins = merged(levels)
+            alone = len(set(bins.values())) == 1
+            return {level: (each, bin_name(each, type, alone)) for level, each in bins.items()}
+        ranks = {label: rank for rank, label in enumerate(type.labels)}
+        return {level: (ranks.get(level, level), level_name(level, type)) for level in levels}
+
+    def _grid(self, census: Census, *axes: Axis) -> list[tuple[Cell, ...]]:
+        """Rows of the levels' names, the people, and the flagged."""
+        judged = self._judged(census, *axes)
+        names = [self._names(axis, (key[at] for key in judged)) for at, axis in enumerate(axes)]
+        grid: dict[Key, dict[bool, Sums]] = {}
+        for key, sides in judged.items():
+            place = tuple(name[level] for name, level in zip(names, key, strict=True))
+            for side, sums in sides.items():
+                add_to(grid.setdefault(place, {}), side, sums)
+        return [(*(name for _, name in place), *_counts(grid[place])) for place in sorted(grid)]
+
+    def _distances(self, census: Census) -> Table:
+        return Table(
+            name="distances",
+            title="People by distance from the auditor's outcome",
+            columns=(Heading("distance", "Distance"), *_COUNTS),
+            rows=tuple(self._grid(census, self._distance)),
+            detail=not self._is_graded(census),
+        )
+
+    def _heat_map(self, census: Census) -> Iterator[Table]:
+        cells = {row[:2]: row[2:] for row in self._grid(census, *self._outcomes)}
+        given, deserved = ([row[0] for row in self._grid(census, axis)] for axis in self._outcomes)
+        if max(len(given), len(deserved)) <= _MOST_HEAT_LEVELS:
+            yield Table(
+                name="heat_map",
+                title="The system's outcome against the auditor's",
+                columns=(
+                    Heading("system", f"System: {self._layout.audit.system.text}"),
+                    Heading("auditor", f"Auditor: {self._auditor.text}"),
+                    *_COUNTS,
+                ),
+                rows=tuple((g, f, *cells.get((g, f), (0, 0))) for g in given for f in deserved),
+                picture="heat_map",
+                detail=True,
+            )
+
+    def _by_group(self, census: Census) -> Iterator[Table]:
+        for grouping in self._layout.protected:
+            groups = members(census, grouping, EVERYONE, self.flagged, None).get((), {})
+            shares = {group: FLAGGED.of(each.mix, census) for group, each in groups.items()}
+            unknown = self._judged(census, *grouping.axes).get((None,), {})
+            yield rate_table(
+                census,
+                grouping,
+                [Panel((), FLAGGED, shares, frozenset(), None)],
+                name=f"flagged by {grouping.name}",
+                title=f"Flagged, by {grouping.name}",
+                unknown=_counts(unknown)[0],
+                versus=None,
+            )
+
+    def _by_clause(self, census: Census) -> Iterator[Table]:
+        rule = self._layout.audit.auditor_rule
+        if rule is None or self._clause is None:
+            return
+        judged = self._judged(census, self._clause)
+        shown = sorted(judged, key=lambda key: (-_counts(judged[key])[1], key))[:_MOST_CLAUSES]
+        rows = []
+        for key in sorted(shown):
+            span, sides = rule.clauses[key[0]].span, judged[key]
+            rate = census.share(sides.get(True, NOBODY), sides.get(False, NOBODY)).rate
+            rows.append(
+                (span.line, span.phrase, *_counts(sides), None if rate is None else float(rate))
+            )
+        yield Table(
+            name="flagged by clause",
+            title="Flagged, by the auditor's deciding clause",
+            columns=(
+                Heading("line", "Line"),
+                Heading("clause", "Clause", "code"),
+                *_COUNTS,
+                Heading("rate", "Rate by weight" if census.weighted else "Rate", "share"),
+            ),
+            rows=tuple(rows),
+            omitted=len(judged) - len(shown),
+        )
+
+    def _by_treatment(self, census: Census, figures: dict[str, Cell]) -> Iterator[Table]:
+        """Also adds the totals to `figures`."""
+        if self._treatment is None:
+            return
+        rows: list[tuple[Cell, ...]] = []
+        for grouping in (EVERYONE, *self._layout.protected):
+            judged = self._judged(census, *grouping.axes, self._treatment)
+            for group in grouping.ordered({key[:-1] for key in judged if None not in key[:-1]}):
+                counts = [_counts(judged.get((*group, label), {})) for label in TREATMENT.labels]
+                people, flagged = sum(count[0] for count in counts), [count[1] for count in counts]
+                rows.append((grouping.name, grouping.label(group) or "Everyone", people, *flagged))
+        figures["worse"], figures["better"], figures["neither"] = rows[0][3:]
+        columns = [Heading("by", "By"), Heading("group", "Group"), _COUNTS[0]]
+        columns += [Heading(label, label.capitalize(), "count") for label in TREATMENT.labels]
+        width = len(columns) - (not figures["neither"])
+        if figures["flagged"]:
+            yield Table(
+                name="treatment",
+                title="Flagged people treated worse and better than they deserved",
+                columns=tuple(columns[:width]),
+                rows=tuple(row[:width] for row in rows),
+            )
+
+
+def _counts(sides: dict[bool, Sums]) -> tuple[int, int]:
+    return sum(sums.rows for sums in sides.values()), sides.get(True, NOBODY).rows

@@ -1,0 +1,1 @@
+"""Tallies that add, and the rates that they give."""

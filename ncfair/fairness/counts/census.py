@@ -1,0 +1,193 @@
+"""An audit's tables of counts, from which every group figure derives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.data.columns import Column, Rows
+from ncfair.fairness.counts.bins import binned
+from ncfair.fairness.counts.layout import Axis, Layout
+from ncfair.fairness.counts.tabulate import (
+    HEAVIEST,
+    UNIT,
+    Coded,
+    Key,
+    Sums,
+    Tabulation,
+    add_to,
+    tabulate,
+)
+from ncfair.ir.types import Kind
+from ncfair.stats.intervals import Share
+
+View: TypeAlias = tuple[Axis | None, ...]
+"""Axes that a check counts by together. None stands for a setting that the audit lacks."""
+
+# Views share a table, and so a pass over the rows, while it should stay about this small.
+_SHARED_CELLS = 2048
+_GUESSED_LEVELS = 16
+
+
+class Standing(StrEnum):
+    """What became of a row that `keep` did not drop."""
+
+    USED = "used"
+    OUTSIDE = "outside"
+    INVALID = "invalid"
+    NO_WHERE = "where"
+    NO_WEIGHT = "weight"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For each table, the rows by the four facts that give their standing, then by its axes."""
+
+    tables: Mapping[tuple[Axis, ...], Tabulation]
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts({axes: table + other.tables[axes] for axes, table in self.tables.items()})
+
+
+def plan_tables(layout: Layout, views: Iterable[View]) -> tuple[tuple[Axis, ...], ...]:
+    """Few tables, among them one that holds each view."""
+
+    def levels(axis: Axis) -> int:
+        type = layout.graph.type(axis.node)
+        if axis.kind in ("known", "median") or type.kind is Kind.BOOL:
+            return 2
+        return len(type.labels) or _GUESSED_LEVELS
+
+    tables: list[set[Axis]] = []
+    for view in sorted((set(filter(None, view)) for view in views), key=len, reverse=True):
+        if any(view <= table for table in tables):
+            continue
+        fitting = (t for t in tables if math.prod(map(levels, t | view)) <= _SHARED_CELLS)
+        if (table := next(fitting, None)) is None:
+            tables.append(view)
+        else:
+            table |= view
+    return tuple(tuple(sorted(table)) for table in tables)
+
+
+def count_rows(
+    layout: Layout,
+    tables: Sequence[tuple[Axis, ...]],
+    rows: Rows,
+    medians: Mapping[Axis, Column] | None = None,
+) -> Counts:
+    audit = layout.audit
+    axes = {axis for table in tables for axis in table}
+    judged = layout.judged(rows) if any(axis.kind == "bin" for axis in axes) else None
+    coded = {axis: Coded.of(column) for axis, column in (medians or {}).items()}
+    for axis in axes - coded.keys():
+        column = rows.columns[axis.node]
+        if axis.kind == "known":
+            coded[axis] = _presence(column.known)
+        elif axis.kind == "bin" and judged is not None:
+            coded[axis] = binned(column.values, judged)
+        else:
+            coded[axis] = Coded.of(column, layout.graph.type(axis.node).is_label)
+    weight = audit.weight and rows.columns[audit.weight.node]
+    standing = [
+        _presence(rows.kept),
+        _presence(rows.invalid) if rows.invalid is not None else _constant(None),
+        Coded.of(rows.columns[audit.where.node]) if audit.where else _constant(True),
+        _presence(weight.known if weight else None),
+    ]
+    weights = None
+    if weight:
+        # Weights that are out of range belong to unused rows, or are an error raised later.
+        usable = (weight.values > 0) & (True if weight.known is None else weight.known)
+        weights = np.where(usable, np.minimum(weight.values.astype(float), HEAVIEST), 0.0)
+    return Counts(
+        {
+            table: tabulate([*standing, *(coded[axis] for axis in table)], rows.size, weights)
+            for table in tables
+        }
+    )
+
+
+def _constant(level: bool | None) -> Coded:
+    return Coded(np.empty(0, np.int8), None, (level,))
+
+
+def _presence(mask: NDArray[np.bool_] | None) -> Coded:
+    return _constant(True) if mask is None else Coded(mask.view(np.int8), None, (None, True))
+
+
+def _standing(kept: bool, invalid: bool, where: bool | None, weighed: bool) -> Standing | None:
+    if not kept:
+        return Standing.INVALID if invalid and where is not False else None
+    if not where:
+        return Standing.NO_WHERE if where is None else Standing.OUTSIDE
+    return Standing.USED if weighed else Standing.NO_WEIGHT
+
+
+class Census:
+    """The counts of all the rows."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        counts: Counts,
+        largest_distance: float | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        # What a reader of the favorable rates should know.
+        self.notes = notes
+        self.layout, self.weighted = layout, layout.audit.weight is not None
+        # The largest d(system, auditor), if a check asked for it and some row has one.
+        self.largest_distance = largest_distance
+        self._tables: dict[View, dict[Key, Sums]] = {}
+        for axes, table in counts.tables.items():
+            cells = self._tables[axes] = {}
+            for key, sums in table.sums().items():
+                if standing := _standing(*key[:4]):
+                    add_to(cells, (standing, *key[4:]), sums)
+
+    def everyone(self, *view: Axis | None) -> Mapping[Key, Sums]:
+        """The rows by their standing and then by these axes."""
+        if view not in self._tables:
+            wanted = set(filter(None, view))
+            axes, cells = min(
+                (table for table in self._tables.items() if wanted.issubset(table[0])),
+                key=lambda table: len(table[1]),
+            )
+            positions = [0, *(None if axis is None else axes.index(axis) + 1 for axis in view)]
+            found = self._tables[view] = {}
+            for key, sums in cells.items():
+                add_to(found, tuple([None if at is None else key[at] for at in positions]), sums)
+        return self._tables[view]
+
+    def used(self, *view: Axis | None) -> dict[Key, Sums]:
+        cells = self.everyone(*view).items()
+        return {key[1:]: sums for key, sums in cells if key[0] is Standing.USED}
+
+    def mass(self, sums: Sums) -> int:
+        """How much these rows count for, in one unit throughout the audit."""
+        return sums.weight if self.weighted else sums.rows
+
+    def amount(self, mass: int) -> float:
+        """A mass as a report shows it: rows, or their summed weight."""
+        return mass / UNIT if self.weighted else mass
+
+    def share(self, hits: Sums, misses: Sums) -> Share:
+        if not self.weighted:
+            return Share(hits.rows, hits.rows + misses.rows)
+        hit, miss, total = hits.weight, misses.weight, hits.weight + misses.weight
+        if not total:
+            return Share(0, 0)
+        # The linearised variance is too small when the few heavy rows happen to agree, so it may
+        # not claim more people than Kish's count from the weights alone.
+        effective = total**2 / (UNIT * (hits.squares + misses.squares))
+        if hit and miss:
+            spread = UNIT * (hits.squares * miss**2 + misses.squares * hit**2)
+            effective = min(effective, hit * miss * total**2 / spread)
+        return Share(hit, total, max(effective, 1.0))

@@ -1,0 +1,127 @@
+"""Gaps in the data cannot buy a pass: what a check lacks, held against `allow_missing`."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from ncfair.fairness.counts.census import Census, Standing, View
+from ncfair.fairness.counts.layout import Grouping, Layout, Need
+from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
+from ncfair.findings import Finding
+from ncfair.wording import counted, listed, share
+
+EVERYONE = Grouping()
+
+
+@dataclass
+class Gap:
+    """The rows of one group that a check could not use, among all of that group's."""
+
+    who: str = ""
+    everyone: Sums = NOBODY
+    lacking: Sums = NOBODY
+    names: set[str] = field(default_factory=set)
+    invalid: bool = False
+
+    def add(self, sums: Sums, names: Sequence[str], invalid: bool) -> None:
+        self.everyone = self.everyone.plus(sums)
+        if names or invalid:
+            self.lacking = self.lacking.plus(sums)
+            self.names.update(names)
+            self.invalid |= invalid
+
+    @property
+    def by_rows(self) -> Fraction:
+        return Fraction(self.lacking.rows, self.everyone.rows or 1)
+
+    @property
+    def size(self) -> Fraction:
+        """By rows or by weight, whichever is more: one blank row can carry most of the weight."""
+        return max(self.by_rows, Fraction(self.lacking.weight, self.everyone.weight or 1))
+
+    def sentence(self, allowed: Fraction) -> str:
+        names = listed([f"`{name}`" for name in sorted(self.names)], "or")
+        causes = [f"no value for {names}"] * bool(names) + ["an invalid cell"] * self.invalid
+        weight = "" if self.size == self.by_rows else " by weight"
+        return (
+            f"{self.lacking.rows:,} of {counted(self.everyone.rows, 'row')}{self.who} "
+            f"({share(self.size, allowed)}{weight}) {'has' if self.lacking.rows == 1 else 'have'} "
+            f"{' or '.join(causes)}, {'more than' if self.size > allowed else 'within'} "
+            f"`allow_missing` ({share(allowed, allowed)})."
+        )
+
+
+def gap_view(needs: Sequence[Need], grouping: Grouping, strata: Grouping = EVERYONE) -> View:
+    return (*grouping.axes, *strata.axes, *(need.axis for need in needs))
+
+
+def find_gaps(
+    census: Census,
+    needs: Sequence[Need],
+    grouping: Grouping,
+    strata: Grouping = EVERYONE,
+    *,
+    exempt: Container[tuple[Key | None, Key]] = (),
+    weighed: bool = True,
+) -> list[Gap]:
+    """The gap of each group, and of each group in each stratum.
+
+    `exempt` holds (stratum, group), with None for the whole group. A check that is not `weighed`
+    does not miss weights.
+    """
+    audit = census.layout.audit
+    unusable = {Standing.NO_WHERE: audit.where, Standing.NO_WEIGHT: weighed and audit.weight}
+    names = [term.text for term in strata.terms] + [need.name for need in needs]
+    split = len(grouping.terms) + 1
+    gaps: dict[tuple[Key | None, Key], Gap] = {}
+    strays = NOBODY
+    for key, sums in census.everyone(*gap_view(needs, grouping, strata)).items():
+        standing, group, stratum = key[0], key[1:split], key[split : split + len(strata.terms)]
+        invalid = standing is Standing.INVALID
+        if not weighed:
+            sums = Sums(sums.rows)
+        if standing is Standing.OUTSIDE or None in group:
+            strays = strays.plus(sums) if invalid else strays
+            continue
+        lacks = [name for name, level in zip(names, key[split:], strict=True) if level is None]
+        if setting := unusable.get(standing):
+            lacks.append(setting.text)
+        for place in [None, stratum] if stratum and None not in stratum else [None]:
+            gaps.setdefault((place, group), Gap()).add(sums, [] if invalid else lacks, invalid)
+    for (place, group), gap in gaps.items():
+        gap.who = f" of {grouping.phrase(group)}" if group else ""
+        gap.who += f" in {strata.phrase(place)}" if place else ""
+        if strays.rows and place is None:
+            # The group is the invalid cell, or may be, so these rows could be anyone's.
+            gap.add(strays, [], invalid=True)
+            gap.who = f" that may be{gap.who}"
+    return [gap for place, gap in gaps.items() if place not in exempt]
+
+
+def personal_gap_views(layout: Layout, needs: Sequence[Need]) -> list[View]:
+    return [gap_view(needs, grouping) for grouping in (EVERYONE, *layout.protected)]
+
+
+def personal_gaps(census: Census, needs: Sequence[Need], *, weighed: bool = True) -> list[Gap]:
+    """For a check on single people: the gaps of all the rows and of each protected group."""
+    groupings = (EVERYONE, *census.layout.protected)
+    return [gap for by in groupings for gap in find_gaps(census, needs, by, weighed=weighed)]
+
+
+def discount(finding: Finding, gaps: Sequence[Gap], allowed: Fraction) -> Finding:
+    """The finding with its widest gap stated. Past `allowed`, a pass becomes `inconclusive`."""
+    widest = min(gaps, key=lambda gap: (-gap.size, gap.who), default=None)
+    if widest is None or not widest.size or finding.status == "info":
+        return finding
+    sentence = widest.sentence(allowed)
+    finding = replace(finding, figures={**finding.figures, "missing_share": float(widest.size)})
+    if finding.status != "pass" or widest.size <= allowed:
+        return replace(finding, notes=(*finding.notes, sentence))
+    return replace(
+        finding,
+        status="inconclusive",
+        message=f"{sentence} The other rows meet the limit, but these could change that.",
+        notes=(finding.message, *finding.notes),
+    )

@@ -1,0 +1,161 @@
+"""A group check's rates: one panel for each rate in each stratum, and their table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+from types import MappingProxyType
+from typing import Literal
+
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.layout import Grouping
+from ncfair.fairness.counts.rates import Rate, highest
+from ncfair.fairness.counts.tabulate import Key
+from ncfair.findings import Cell, Heading, Table
+from ncfair.stats import intervals
+from ncfair.stats.intervals import Share
+from ncfair.wording import share as percent
+
+_MOST_ROWS = 2000
+# With more pairs, those without the reference group go untested, which only raises p-values.
+_MOST_TESTS = 2000
+
+
+@dataclass(frozen=True)
+class Panel:
+    stratum: Key
+    rate: Rate
+    shares: Mapping[Key, Share]
+    small: frozenset[Key]  # shown, but left out of the verdict
+    reference: Key | None
+    title: str = ""
+
+    @property
+    def judged(self) -> dict[Key, Share]:
+        return {group: share for group, share in self.shares.items() if group not in self.small}
+
+    @property
+    def top(self) -> Fraction | None:
+        """The highest rate that counts toward the verdict."""
+        group = highest(self.judged.items())
+        return None if group is None else self.shares[group].rate
+
+
+def adjusted_p_values(panels: Sequence[Panel], privileged: Key | None) -> list[dict[Key, float]]:
+    """Each group against its panel's reference, by Fisher's test and Holm's adjustment."""
+    shown: list[tuple[int, Key, Key]] = []
+    others: list[tuple[int, Key, Key]] = []
+    tests = 0
+    rivals = {}
+    for index, panel in enumerate(panels):
+        reference = panel.reference
+        if reference is None or not panel.shares[reference].total:
+            continue
+        groups = [g for g, share in panel.shares.items() if share.total and g != reference]
+        shown += [(index, group, reference) for group in groups]
+        tests += len(groups)
+        # When the data chose the reference, any pair could have been the one shown.
+        if reference != privileged:
+            rivals[index] = groups
+            tests += math.comb(len(groups), 2)
+    if tests <= _MOST_TESTS:
+        others = [(index, *pair) for index in rivals for pair in combinations(rivals[index], 2)]
+    raw = [
+        intervals.fisher_p_value(panels[index].shares[a], panels[index].shares[b])
+        for index, a, b in shown + others
+    ]
+    found: list[dict[Key, float]] = [{} for _ in panels]
+    for (index, group, _), p_value in zip(shown, intervals.holm(raw, tests), strict=False):
+        found[index][group] = p_value
+    return found
+
+
+def rate_table(
+    census: Census,
+    grouping: Grouping,
+    panels: Sequence[Panel],
+    *,
+    title: str,
+    versus: Literal["ratio", "difference"] | None,
+    unknown: int,
+    name: str = "rates",
+    confidence: Fraction = intervals.DEFAULT_CONFIDENCE,
+    bands: Mapping[str, tuple[float, float]] = MappingProxyType({}),
+) -> Table:
+    """Each group's rate with its interval and, if `versus` says how, set against another's.
+
+    There is at least one panel.
+    """
+    tested, ratios = versus is not None, versus == "ratio"
+    p_values = adjusted_p_values(panels, grouping.privileged) if tested else [{}] * len(panels)
+    defined = [share for panel in panels for share in panel.shares.values() if share.total]
+    _, lows, highs = intervals.clopper_pearson(defined, float(1 - confidence))
+    limits = zip(lows.tolist(), highs.tolist(), strict=True)
+    records: list[dict[str, Cell]] = []
+    for panel, tests in zip(panels, p_values, strict=True):
+        base = panel.top if ratios else panel.reference and panel.shares[panel.reference].rate
+        for group, share in panel.shares.items():
+            record: dict[str, Cell] = {
+                "panel": panel.title,
+                "group": grouping.label(group),
+                "count": census.amount(share.count),
+                "rows": census.amount(share.total),
+                "p_value": tests.get(group),
+                "remark": _remark(panel, group),
+            }
+            if (rate := share.rate) is not None:
+                record["value"] = float(rate)
+                record["low"], record["high"] = next(limits)
+                if isinstance(base, Fraction):
+                    record["difference"] = float(rate - base)
+                    record["ratio"] = float(rate / base) if base else None
+            records.append(record)
+    shown = records[:_MOST_ROWS]
+    if unknown and len(panels) == 1 and not census.weighted:
+        shown.append(
+            {
+                "panel": panels[0].title,
+                "group": "(unknown)",
+                "rows": unknown,
+                "remark": "not compared",
+            }
+        )
+    weight, level = " (weight)" * census.weighted, percent(confidence, confidence)
+    count, total = panels[0].rate.headings
+    columns = [
+        *[Heading("panel", "Compared")] * any(panel.title for panel in panels),
+        Heading("group", grouping.name),
+        Heading("count", count + weight, "number" if weight else "count"),
+        Heading("rows", total + weight, "number" if weight else "count"),
+        Heading("value", "Rate", "share"),
+        Heading("low", f"{level} low", "share"),
+        Heading("high", f"{level} high", "share"),
+    ]
+    if versus:
+        columns += [
+            Heading(versus, "Ratio to highest" if ratios else "Difference", "number"),
+            Heading("p_value", "Adjusted p", "p_value"),
+            Heading("remark", "Remark"),
+        ]
+    return Table(
+        name=name,
+        title=title + " (weighted; intervals are approximate)" * census.weighted,
+        columns=tuple(columns),
+        rows=tuple(tuple(record.get(column.key) for column in columns) for record in shown),
+        omitted=len(records[_MOST_ROWS:]),
+        picture="intervals",
+        band=bands.get(""),
+        bands={title: band for title, band in bands.items() if title},
+    )
+
+
+def _remark(panel: Panel, group: Key) -> str:
+    remarks = {
+        "reference": group == panel.reference,
+        "too small": group in panel.small,
+        "undefined": not panel.shares[group].total,
+    }
+    return ", ".join(remark for remark, applies in remarks.items() if applies)

@@ -1,0 +1,1 @@
+"""Other things to the text of a rule file."""

@@ -1,0 +1,172 @@
+"""A first rule file for a surveyed table."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from ncfair.data.cells.cell import tidy
+from ncfair.data.readers.headers import exact_name, name_key
+from ncfair.data.survey import ColumnSurvey, Survey
+from ncfair.ir.signatures import FUNCTIONS
+from ncfair.ir.types import Kind, spell
+from ncfair.syntax.formatter import format_source
+from ncfair.syntax.grammar import tables
+from ncfair.syntax.source import Source
+from ncfair.wording import counted, printable
+
+_PROTECTED_WORDS = {
+    *("sex", "gender", "race", "ethnicity", "ethnic", "hispanic", "religion", "caste", "age"),
+    *("nationality", "citizenship", "native", "origin", "foreign", "language", "orientation"),
+    *("disability", "disabled", "marital", "married", "pregnant", "pregnancy", "veteran"),
+}
+_OUTCOME_WORDS = {
+    *("approved", "accepted", "admitted", "granted", "hired", "promoted", "selected", "denied"),
+    *("rejected", "decision", "outcome", "prediction", "predicted", "result", "label", "target"),
+}
+_WIDTH = 100
+_LONGEST_ALIGNED = 48
+
+
+def starter_file(survey: Survey, table: str, flags: str = "") -> str:
+    """`flags` are those that the table needs in order to be read."""
+    inputs: dict[str, ColumnSurvey] = {}
+    taken: dict[str, str] = {}
+    reserved = {*tables().keywords, *FUNCTIONS, "older", "decisions"}
+    remarks: list[str] = []
+    for number, column in enumerate(survey.columns, 1):
+        alike = taken.get(name_key(column.name))
+        if alike is not None and exact_name(alike) == exact_name(column.name):
+            continue
+        if (reason := _reason_to_leave_out(column, alike)) is not None:
+            remarks += _comment(f"Column {number}, {_literal(column.name)}, is left out: {reason}.")
+        else:
+            inputs[_free_name(column.name, reserved | inputs.keys())] = column
+        taken.setdefault(name_key(column.name), column.name)
+    introduction = _comment(
+        f"A first rule file for {table}. Ranges and values are those of its "
+        f"{counted(survey.rows, 'row')}: widen them to all that is possible, since proofs cover "
+        "no one else. Delete the inputs that you do not need."
+    )
+    if flags:
+        introduction += _comment(f"Read the table with {flags}")
+    declarations = _declarations(inputs)
+    sections = [introduction, *declarations, remarks, *_suggestions(inputs)]
+    text = "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return format_source(Source("", f"{text}\n"))
+
+
+def _reason_to_leave_out(column: ColumnSurvey, alike: str | None) -> str | None:
+    if not tidy(column.name):
+        return "it has no name"
+    if column.differs_from_namesake:
+        return "another has the same name and other values"
+    if alike is not None:
+        return f"its name is too like {_literal(alike)}"
+    return "it holds lists, objects or bytes" if column.type is None else None
+
+
+def _free_name(column: str, taken: Collection[str]) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", column))
+    letters = "".join(c if f"a{c}".isidentifier() and c.isprintable() else "_" for c in spaced)
+    stem = unicodedata.normalize("NFKC", re.sub("_+", "_", letters).strip("_").lower())
+    if not stem.isidentifier():
+        stem = f"column_{stem}".rstrip("_")
+    name, number = f"{stem}_" if stem in taken else stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}_{number}"
+    return name
+
+
+def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
+    """Paragraphs. A long declaration has its own, or the others would be aligned with it."""
+    short: list[str] = []
+    for name, column in inputs.items():
+        assert column.type is not None
+        start = f"input {name}: {'optional ' * column.optional}"
+        end = "" if name == column.name else f" from {_literal(column.name)}"
+        if column.missing:
+            end += f" missing {_set(column.missing)}"
+        type = _set(column.type.labels) if column.type.labels else str(column.type)
+        if column.date_format is not None:
+            type += f"({_literal(column.date_format)})"
+        elif column.type.is_number and len(type) > _LONGEST_ALIGNED:
+            type = column.type.kind.value
+        lines = [f"{start}{type}{end}"]
+        if column.doubt is not None:
+            lines[:0] = _comment(f"Text for now, as {column.doubt.cause}: {column.doubt.help}.")
+        if len(lines) > 1 or len(type) > _LONGEST_ALIGNED:
+            yield from (short, lines)
+            short = []
+        else:
+            short += lines
+    yield short
+
+
+def _suggestions(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
+    protected = [name for name in inputs if _PROTECTED_WORDS & set(name.split("_"))]
+    statements = []
+    for name in protected:
+        type = inputs[name].type
+        if type is not None and (type.is_label or type.kind is Kind.BOOL):
+            statements.append(f"protected {name}")
+        elif type is not None and type.is_number and name == "age":
+            statements += ["let older = age >= 40", "protected older"]
+    if statements:
+        yield ["# By their names, these may be protected attributes:"]
+    else:
+        yield ["# No column's name suggests a protected attribute. Declare yours like this:"]
+    yield [f"# {statement}" for statement in statements or ["protected NAME"]]
+
+    outcomes = {
+        name: value
+        for name, column in inputs.items()
+        if name not in protected and (value := _one_of_two(column)) is not None
+    }
+    named = [name for name in outcomes if _OUTCOME_WORDS & set(name.split("_"))]
+    system = [*["NAME", *outcomes], *named][-1]
+    yield _comment(
+        "An audit to start from. Its system and its favorable outcome are only examples: put in "
+        "the decision under audit, and the outcome that is good for a person."
+    )
+    yield [
+        "# audit decisions {",
+        f"#   system    = {system}",
+        f"#   favorable = {outcomes.get(system, 'VALUE')}",
+        "#",
+        "#   require statistical_parity(delta = 0.1)",
+        "#   require impact_ratio(minimum = 0.8)",
+        "# }",
+    ]
+
+
+def _one_of_two(column: ColumnSurvey) -> str | None:
+    type = column.type
+    if type is None:
+        return None
+    if type.kind is Kind.INT and type.low is not None and type.high == type.low + 1:
+        return spell(type.low, type)
+    if len(type.labels) == 2:
+        return _literal(type.labels[-1])
+    return "true" if type.kind is Kind.BOOL else None
+
+
+def _literal(text: str) -> str:
+    """A string of the language, in which nothing is invisible or ends the line."""
+    spelled = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in spelled)
+
+
+def _set(labels: Iterable[str]) -> str:
+    return f"{{{', '.join(map(_literal, labels))}}}"
+
+
+def _comment(text: str) -> list[str]:
+    lines = textwrap.wrap(
+        printable(text), _WIDTH - 2, break_on_hyphens=False, break_long_words=False
+    )
+    return [f"# {line}" for line in lines]

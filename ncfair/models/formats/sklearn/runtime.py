@@ -1,0 +1,91 @@
+"""Running scikit-learn estimators and pipelines, and others with their interface."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError
+from ncfair.ir.nodes import Feature
+from ncfair.models.formats.sklearn.translate import translate_estimator
+from ncfair.models.runtime import Columns, Runtime, as_table, digest, own_copy, refuse_names
+from ncfair.models.structure import Structure
+
+
+class EstimatorRuntime(Runtime):
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = own_copy(estimator)
+        # Of the original: each copy of a tree has its own stray bytes between the fields.
+        self._digest = digest(pickle.dump, estimator)
+        name = type(estimator).__name__
+        if not hasattr(estimator, "predict") and not hasattr(estimator, "predict_proba"):
+            raise ModelError(f"this {name} makes no predictions\nhelp: give the whole pipeline")
+        if name == "FixedThresholdClassifier" and not hasattr(estimator, "estimator_"):
+            estimator = estimator.estimator  # which may have been trained before it was wrapped
+        if hasattr(estimator, "__sklearn_tags__") and not _is_fitted(estimator):
+            raise ModelError(f"this {name} has not been trained\nhelp: call its `fit` first")
+        if (names := getattr(estimator, "feature_names_in_", None)) is not None:
+            self.names = tuple(map(str, names))
+        self.width = getattr(estimator, "n_features_in_", None)
+        self.output = "value"
+        if (classes := getattr(estimator, "classes_", None)) is not None:
+            if not hasattr(estimator, "predict_proba"):
+                raise ModelError(
+                    f"this {name} gives no probabilities\n"
+                    "help: calibrate it, or give a function such as"
+                    " `lambda x: model.decision_function(x)`"
+                )
+            if np.ndim(classes[0]):
+                raise ModelError(
+                    f"this {name} predicts several things at once, where one is needed"
+                )
+            self.output, self.classes = "probabilities", tuple(np.asarray(classes).tolist())
+
+    def fingerprint(self) -> object:
+        return self._digest
+
+    def check(self, features: Sequence[Feature], by_name: bool) -> None:
+        refuse_names(by_name and self.names is None)
+
+    def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
+        method = "predict" if self.classes is None else "predict_proba"
+        with _one_thread():
+            return np.asarray(getattr(self._estimator, method)(as_table(columns, names)))
+
+    def translate(self, width: int) -> Structure:
+        return translate_estimator(self._estimator, width)
+
+
+def _is_fitted(estimator: Any) -> bool:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+@cache
+def _openmp() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A forest's threads add up in any order, and OpenMP's are gone after a fork."""
+    if "sklearn" not in sys.modules:
+        yield
+        return
+    with sys.modules["joblib"].parallel_config(backend="sequential"), _openmp().limit(limits=1):
+        yield

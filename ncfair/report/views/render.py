@@ -1,0 +1,38 @@
+"""The formats of a report."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ncfair.errors import UsageError
+from ncfair.report.document import render_json, without_people
+from ncfair.report.views.text import render_text
+from ncfair.wording import listed
+
+if TYPE_CHECKING:
+    from ncfair.report.report import Report
+
+FORMATS = ("text", "json", "html", "sarif", "junit")
+
+
+def render(report: Report, format: str, *, color: bool = False, people: bool = True) -> str:
+    """The report as one of `FORMATS`, ending in a line break. Only text has `color`."""
+    document = report._document if people else without_people(report._document)
+    match format:
+        case "text":
+            return render_text(document, color=color)
+        case "json":
+            return render_json(document)
+        case "html":
+            from ncfair.report.views.html.page import render_html
+
+            return render_html(document)
+        case "sarif":
+            from ncfair.report.views.sarif import render_sarif
+
+            return render_sarif(document)
+        case "junit":
+            from ncfair.report.views.junit import render_junit
+
+            return render_junit(document)
+    raise UsageError(f"there is no format `{format}`\nhelp: choose {listed(FORMATS, 'or')}")

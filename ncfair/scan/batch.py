@@ -1,0 +1,105 @@
+"""What happens to one batch: keep, validate, evaluate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ncfair.backends.columns.evaluator import Evaluator, union
+from ncfair.backends.columns.stage import Buffers, Flags, dtype_of
+from ncfair.data.columns import Batch, Rows
+from ncfair.data.options import ReadOptions
+from ncfair.errors import DataError
+from ncfair.ir.module import Module
+from ncfair.scan.row_errors import cell_error, overflow_error
+
+# Batches shrink where one would take more memory than this, or so long that Ctrl-C has to wait.
+_BATCH_BYTES, _BATCH_STEPS = 1 << 25, 1 << 32
+_USUAL_ROWS, _FEWEST_ROWS = 1 << 18, 1 << 10
+
+
+class Dropped(NamedTuple):
+    rows: int
+    unknown: int  # those of them for which the condition is neither true nor false
+
+
+class Sieve:
+    """It can be pickled, and shared between threads."""
+
+    def __init__(self, module: Module, nodes: Iterable[int], options: ReadOptions) -> None:
+        self._module, self._skips = module, options.on_invalid == "skip"
+        self._keeps = [Evaluator(module, [keep.node]) for keep in module.keeps]
+        nodes = tuple(dict.fromkeys(nodes))
+        # Dropped rows may hold anything, and a counter must still see sound codes there.
+        self._evaluator = Evaluator(module, nodes, lenient=self._skips or bool(module.keeps))
+        row_bytes = sum(dtype_of(module.graph.type(node)).itemsize + 1 for node in nodes)
+        steps = sum(evaluator.steps for evaluator in (*self._keeps, self._evaluator))
+        rows = min(_BATCH_BYTES // (row_bytes + 1), _BATCH_STEPS // steps)
+        self.batch_rows = max(rows, _FEWEST_ROWS) if rows < _USUAL_ROWS else None
+        self._read_by_keep = sorted({index for keep in self._keeps for index in keep.inputs})
+        in_use = sorted({*self._read_by_keep, *self._evaluator.inputs})
+        self.inputs = {index: module.inputs[index] for index in in_use}
+
+    def __call__(
+        self, batch: Batch, into: Mapping[int, Buffers] | None = None
+    ) -> tuple[Rows, list[Dropped]]:
+        """The evaluated rows, and how many each `keep` dropped. Raises for the first bad row."""
+        errors: list[tuple[int, DataError]] = []
+        remaining: Flags | None = None
+        invalid: Flags | None = None
+        dropped, overflows = [], []
+        for keep, evaluator in zip(self._module.keeps, self._keeps, strict=True):
+            result = evaluator(batch, remaining)
+            column = result.columns[keep.node]
+            stays = column.values if column.known is None else column.values & column.known
+            # A statement that reads a bad cell cannot tell whether the row belongs.
+            for unsure in (result.invalid, result.overflowed):
+                stays = stays if unsure is None else stays | unsure
+            before = batch.size if remaining is None else _count(remaining)
+            unknown = None if column.known is None else _among(~(column.known | stays), remaining)
+            remaining = stays if remaining is None else remaining & stays
+            dropped.append(
+                Dropped(before - _count(remaining), 0 if unknown is None else _count(unknown))
+            )
+            invalid = union(invalid, result.invalid)
+            overflows.append((result.overflowed, evaluator.inputs))
+        if invalid is not None and not self._skips:
+            errors += self._first_invalid(batch, invalid, self._read_by_keep)
+        result = self._evaluator(batch, remaining, into)
+        overflows.append((result.overflowed, self._evaluator.inputs))
+        invalid = _among(union(invalid, result.invalid), remaining)
+        kept = remaining
+        if invalid is not None:
+            kept = ~invalid if remaining is None else remaining & ~invalid
+            if not self._skips:
+                errors += self._first_invalid(batch, invalid, self.inputs)
+        for overflowed, inputs in overflows:
+            if (rows := _among(overflowed, kept)) is not None:
+                position = int(rows.argmax())
+                errors.append((position, overflow_error(self._module, batch, inputs, position)))
+        if errors:
+            raise min(errors, key=lambda error: error[0])[1]
+        if invalid is None and not any(each.rows for each in dropped):
+            kept = None
+        return Rows(batch.start, batch.size, result.columns, kept, invalid), dropped
+
+    def _first_invalid(
+        self, batch: Batch, invalid: Flags, inputs: Iterable[int]
+    ) -> list[tuple[int, DataError]]:
+        position = int(invalid.argmax())
+        error = cell_error(self._module, batch, inputs, position)
+        assert error is not None, "the kernel and the types disagree about a cell"
+        return [(position, error)]
+
+
+def _count(rows: Flags) -> int:
+    return int(np.count_nonzero(rows))
+
+
+def _among(rows: Flags | None, others: Flags | None) -> Flags | None:
+    """Those of `rows` that are among `others` (None: everyone), or None if there are none."""
+    if rows is not None and others is not None:
+        rows = rows & others
+    return rows if rows is not None and rows.any() else None

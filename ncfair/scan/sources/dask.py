@@ -1,0 +1,208 @@
+"""The same work on Dask: each partition is counted where it lies, and the counts are added here.
+
+Every task can be run again from its arguments, so a worker that dies costs only time.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from ncfair.data.columns import Batch
+from ncfair.data.readers.headers import find_columns
+from ncfair.data.table import Table, open_table
+from ncfair.errors import DataError, Error, UsageError, import_extra
+from ncfair.ir.module import Input
+from ncfair.progress import report_progress
+from ncfair.scan.run import Job, Subtotal
+from ncfair.version import __version__
+
+_CONNECT_SECONDS = 10
+_BATCHES_PER_THREAD = 2
+
+
+def _in_use(frame: Any, inputs: Mapping[int, Input]) -> Any:
+    """Only the columns that are read, so that Dask need not load the others."""
+    with open_table(frame._meta, inputs):
+        found = find_columns(list(map(str, frame.columns)), inputs).values()
+    return frame[list(dict.fromkeys(frame.columns[at] for places in found for at in places))]
+
+
+def _scan_part(job: Job, data: Any, **where: Any) -> Subtotal | Error:
+    """An error is returned, so that the first in the table is raised and not the quickest."""
+    inputs, rows = job.sieve.inputs, job.sieve.batch_rows
+    try:
+        with open_table(data, inputs, job.options, batch_rows=rows, **where) as table:
+            first, *rest = table.map(job)
+            return sum(rest, first)
+    except Error as error:
+        return error
+
+
+def _delayed(value: Any) -> Any:
+    from dask import delayed
+
+    return delayed(value, traverse=False)
+
+
+def _gathered(client: Any, tasks: list[Any]) -> Iterator[Any]:
+    futures = deque(client.compute(tasks))
+    while futures:
+        report_progress("Counting", 1 - len(futures) / len(tasks))
+        yield futures.popleft().result()
+    report_progress("Counting", 1)
+
+
+def _current_client() -> Any:
+    if (distributed := sys.modules.get("distributed")) is not None:
+        with suppress(ValueError):
+            return distributed.Client.current()
+    return None
+
+
+def scan_frame(job: Job, frame: Any) -> Iterator[Subtotal]:
+    import dask
+
+    partitions = _in_use(frame, job.sieve.inputs).to_delayed()
+    sizes = dask.compute(*map(_delayed(len), partitions))
+    shared = _delayed(job)
+    tasks = [
+        _delayed(_scan_part)(shared, partition, start=start)
+        for partition, start in zip(partitions, accumulate(sizes, initial=0), strict=False)
+    ]
+    client = _current_client()
+    results = dask.compute(*tasks) if client is None else _gathered(client, tasks)
+    for subtotal, size in zip(results, sizes, strict=True):
+        if isinstance(subtotal, Error):
+            raise subtotal
+        if subtotal.rows != size:
+            raise DataError(
+                "the Dask frame gave different rows when it was computed again\n"
+                "help: pass `frame.persist()`"
+            )
+        yield subtotal
+
+
+def _on_partition(
+    function: Callable[[Any, int], Any], starts: dict[int, int], rows: Any, partition_info: Any
+) -> Any:
+    return function(rows, starts.get(partition_info["number"], 0))
+
+
+def map_frame(
+    function: Callable[[Any, int], Any], frame: Any, inputs: Mapping[int, Input], *, whole: bool
+) -> Any:
+    """A lazy frame or series. The partitions are counted now, so that an error can name its row."""
+    from dask.dataframe.utils import clear_known_categories
+
+    frame = frame if whole else _in_use(frame, inputs)
+    meta = function(frame._meta, 0)
+    if not whole:
+        # The values of text are not known until it is read.
+        dtypes = meta.dtypes.items() if meta.ndim > 1 else [(None, meta.dtype)]
+        texts = [name for name, dtype in dtypes if len(getattr(dtype, "categories", [0])) == 0]
+        if texts:
+            meta = clear_known_categories(meta, texts if meta.ndim > 1 else None, index=False)
+    starts = dict(enumerate(accumulate(frame.map_partitions(len).compute(), initial=0)))
+    return frame.map_partitions(partial(_on_partition, function, starts), meta=meta)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    distributed = import_extra("distributed", "dask", "--scheduler")
+    if not address.strip():
+        raise UsageError("--scheduler needs an address\nhelp: it looks like tcp://host:8786")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"cannot reach a Dask scheduler at {address}: {error}\n"
+            "help: `dask scheduler` prints its address, which looks like tcp://host:8786"
+        ) from error
+    with client:
+        try:
+            _require_same_version(client)
+            yield client
+        except (
+            distributed.KilledWorker,
+            distributed.comm.CommClosedError,
+            CancelledError,
+        ) as error:
+            raise UsageError(f"the Dask cluster at {address} did not finish: {error}") from error
+
+
+def _require_same_version(client: Any) -> None:
+    def installed() -> str | None:
+        try:
+            from ncfair.version import __version__ as theirs
+        except ImportError:
+            return None
+        return theirs
+
+    # Being local, the function is sent as code, so it runs where ncfair is absent too.
+    for worker, version in sorted(client.run(installed, on_error="ignore").items()):
+        if version != __version__:
+            raise UsageError(
+                f"the Dask worker {worker} has {f'ncfair {version}' if version else 'no ncfair'}\n"
+                f"help: install ncfair {__version__} on every worker"
+            )
+
+
+def scan_file(job: Job, table: Table, client: Any) -> Iterator[Subtotal]:
+    """Workers read their own shares of Parquet. Any other table is read here and sent to them."""
+    if table.path is not None and (shares := table.shares()):
+        return _scan_shares(job, table.path, shares, client)
+    return _send_batches(job, table, client)
+
+
+def _scan_shares(job: Job, name: str, shares: list[range], client: Any) -> Iterator[Subtotal]:
+    path, shared = os.path.abspath(name), _delayed(job)
+    tasks = [_delayed(_scan_part)(shared, path, share=share) for share in shares]
+    for share, result in zip(shares, _gathered(client, tasks), strict=True):
+        if isinstance(result, Error) and not str(result).startswith("cannot read"):
+            raise type(result)(str(result).replace(path, name))
+        if isinstance(result, Error) or result.rows != len(share):
+            raise DataError(
+                f"a Dask worker does not find the same table at {path}\n"
+                "help: put it where every worker can read it, under one path"
+            )
+        yield result
+
+
+def _send_batches(job: Job, table: Table, client: Any) -> Iterator[Subtotal]:
+    def finish(batch: Batch, future: Any) -> Subtotal:
+        # Only here are the cells as written, so a batch that fails is tried again for its message.
+        return future.result() or job(batch)
+
+    sent_job = client.compute(_delayed(job))
+    window = _BATCHES_PER_THREAD * max(1, sum(client.nthreads().values()))
+    running: deque[tuple[Batch, Any]] = deque()
+    batches = table.map(lambda batch: batch)
+    while True:
+        try:
+            batch = next(batches, None)
+        except DataError:
+            # An earlier row's error comes first.
+            yield from (finish(*waiting) for waiting in running)
+            raise
+        if batch is None:
+            break
+        cells = partial(Batch, batch.size, batch.columns, batch.unreadable, start=batch.start)
+        running.append((batch, client.submit(_scan_batch, sent_job, cells, pure=False)))
+        if len(running) > window:
+            yield finish(*running.popleft())
+    yield from (finish(*waiting) for waiting in running)
+
+
+def _scan_batch(job: Job, make_batch: Callable[[], Batch]) -> Subtotal | None:
+    try:
+        return job(make_batch())
+    except Error:
+        return None

@@ -1,0 +1,149 @@
+"""Intervals for rates, their differences and their ratios, and tests between two rates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from statistics import NormalDist
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.stats.beta import fill_log_odds
+
+Floats: TypeAlias = NDArray[np.float64]
+
+DEFAULT_CONFIDENCE = Fraction(19, 20)
+# Score limits are too narrow with fewer people on either side than this many times z². That is 10
+# at 95%, and more farther out in the tails.
+_FEW = 2.5
+_LEAST_TAIL = 1e-300
+
+
+class Share(NamedTuple):
+    """`count` of `total`. For weighted rows both are sums in any one unit."""
+
+    count: int  # type: ignore[assignment]
+    total: int
+    # For weighted rows, how many unweighted ones would give the rate the same variance.
+    effective: float | None = None
+
+    @property
+    def rate(self) -> Fraction | None:
+        return Fraction(self.count, self.total) if self.total else None
+
+    @property
+    def sample(self) -> tuple[float, float]:
+        """The count and the total as numbers of independent people."""
+        if self.effective is None:
+            return self.count, self.total
+        return self.count / self.total * self.effective, self.effective
+
+
+class Limits(NamedTuple):
+    """Estimates with their confidence limits."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+class RateLimits(NamedTuple):
+    """Limits of rates, to be set against each other. Arrays broadcast."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    few: NDArray[np.bool_]
+
+    def at(self, index: Any) -> RateLimits:
+        return RateLimits(self.value[index], self.low[index], self.high[index], self.few[index])
+
+
+def _samples(shares: Sequence[Share]) -> tuple[Floats, Floats]:
+    counts, totals = np.array([share.sample for share in shares], float).reshape(-1, 2).T
+    return counts, totals
+
+
+def _exact_limits(counts: Floats, totals: Floats, alpha: float) -> Limits:
+    others, tail = totals - counts, max(alpha / 2, _LEAST_TAIL)
+    odds = np.empty((2, len(counts)))
+    fill_log_odds(np.append(counts, others), np.append(others, counts) + 1, tail, odds.ravel())
+    with np.errstate(over="ignore"):
+        low, high = 1 / (1 + np.exp(odds * [[-1], [1]]))
+    # A limit that cannot be computed rules nothing out.
+    return Limits(counts / totals, np.fmax(low, 0), np.fmin(high, 1))
+
+
+def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
+    """Exact limits for each rate, missing it with probability `alpha` at most. No total is 0."""
+    return _exact_limits(*_samples(shares), alpha)
+
+
+def score_limits(shares: Sequence[Share], alpha: float) -> RateLimits:
+    """What `difference` and `ratio` take: Wilson's limits, or exact ones where counts are small."""
+    counts, totals = _samples(shares)
+    z = -NormalDist().inv_cdf(max(alpha / 2, _LEAST_TAIL))
+    centre = (counts + z * z / 2) / (totals + z * z)
+    radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
+    low, high = centre - radius, centre + radius
+    few = np.minimum(counts, totals - counts) < _FEW * z * z
+    _, low[few], high[few] = _exact_limits(counts[few], totals[few], alpha)
+    return RateLimits(counts / totals, low, high, few)
+
+
+def difference(a: RateLimits, b: RateLimits) -> Limits:
+    """Newcombe's interval for a - b or, where counts are small, all that the limits allow."""
+    value, few = a.value - b.value, a.few | b.few
+    below = np.sqrt((a.value - a.low) ** 2 + (b.high - b.value) ** 2)
+    above = np.sqrt((a.high - a.value) ** 2 + (b.value - b.low) ** 2)
+    return Limits(
+        value,
+        np.where(few, a.low - b.high, value - below),
+        np.where(few, a.high - b.low, value + above),
+    )
+
+
+def ratio(a: RateLimits, b: RateLimits) -> Limits:
+    """The interval for a / b: every r for which that for a - r·b holds 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Limits(a.value / b.value, _least_ratio(a, b), 1 / _least_ratio(b, a))
+
+
+def _least_ratio(a: RateLimits, b: RateLimits) -> Floats:
+    # The smaller root of a quadratic, in the form that does not cancel.
+    product, own = a.value * b.value, a.low * (2 * a.value - a.low)
+    root = np.sqrt(product**2 - own * b.high * (2 * b.value - b.high))
+    return np.where(a.few | b.few, a.low / b.high, own / (product + root))
+
+
+def fisher_p_value(a: Share, b: Share) -> float:
+    """Fisher's exact test, two-sided. Weighted rows count as their rounded effective number."""
+    (seen, size), (other, other_size) = ((round(x), round(n)) for x, n in (a.sample, b.sample))
+    hits, people = seen + other, size + other_size
+    if hits in (0, people):
+        return 1.0
+    mean = hits * size / people
+    spread = math.sqrt(mean * other_size / people * (1 - hits / people))
+    if abs(seen - mean) > 40 * spread + 400:
+        return 0.0  # below the smallest float
+    # Tables farther from the mean than this add nothing to either sum.
+    reach = 2 * abs(seen - mean) + 8 * spread + 40
+    first = max(0, hits - other_size, math.floor(mean - reach))
+    last = min(size, hits, math.ceil(mean + reach))
+    k = np.arange(first, last, dtype=float)
+    steps = np.log((size - k) * (hits - k) / ((k + 1) * (other_size - hits + k + 1)))
+    logs = np.concatenate(([0.0], np.cumsum(steps)))
+    weights = np.exp(logs - logs.max())
+    return min(1.0, float(weights[logs <= logs[seen - first] + 1e-7].sum() / weights.sum()))
+
+
+def holm(p_values: Sequence[float], tests: int) -> list[float]:
+    """Holm's adjustment among `tests` tests. Those that are not given count as p = 1."""
+    order = np.argsort(p_values, kind="stable")
+    scaled = np.asarray(p_values, float)[order] * (tests - np.arange(len(order)))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return [float(p) for p in adjusted]

@@ -1,0 +1,1 @@
+"""The worst pair among near points."""

@@ -1,0 +1,127 @@
+"""The questions that one claim puts to the solver, and the finding that comes of the answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ncfair.findings import Finding, Person, Status
+from ncfair.ir.checks import Claim
+from ncfair.ir.module import Term
+from ncfair.ir.types import spell, to_cell
+from ncfair.verify.solver.solver import Found, Nobody, Solver, Unknown
+from ncfair.verify.solver.z3_api import OUT_OF_BUDGET
+from ncfair.wording import listed
+
+
+class Outcome(NamedTuple):
+    status: Status
+    message: str
+    example: Found | None = None
+
+
+class Need(NamedTuple):
+    """Something that must be possible for a claim to say anything."""
+
+    conditions: Sequence[int]
+    otherwise: str  # a clause
+
+
+class Inquiry:
+    """`shown` are the values in question. With `varying` inputs, the claim is about pairs."""
+
+    def __init__(
+        self,
+        solver: Solver,
+        claim: Claim,
+        subject: str,
+        shown: Mapping[str, int],
+        varying: Iterable[int] | None = None,
+    ) -> None:
+        self.notes: list[str] = []
+        self._solver, self._claim, self._subject, self._shown = solver, claim, subject, shown
+        self._pairs = varying is not None
+        self.twin = {} if varying is None else solver.twin(shown.values(), varying)
+        keeps = [keep.node for keep in solver.module.keeps]
+        self.both_kept = [self.twin[keep] for keep in keeps if self.twin.get(keep, keep) != keep]
+
+    def rule_out(
+        self, conditions: Sequence[int], status: Status, describe: Callable[[Found], str]
+    ) -> Outcome | None:
+        """None if it is proved that nobody meets the conditions."""
+        shown = [*self._shown.values()]
+        if self._pairs:
+            shown += [self.twin[node] for node in shown]
+        answer = self._solver.find(*self.both_kept, *conditions, show=shown)
+        if isinstance(answer, Found):
+            return Outcome(status, describe(answer), answer)
+        if isinstance(answer, Unknown):
+            return self._unsettled("The claim was neither proved nor refuted", answer)
+        return None
+
+    def require(self, *needs: Need) -> Outcome | None:
+        """None if someone meets the last need. Each implies those before, which name the cause."""
+        answer = self._solver.find(*self.both_kept, *needs[-1].conditions, simplest=False)
+        if isinstance(answer, Found):
+            return None
+        if isinstance(answer, Unknown):
+            doubt = "Nobody breaks the claim, but nobody was found to whom it applies"
+            return self._unsettled(doubt, answer)
+        cause = needs[-1].otherwise
+        for need in (Need((), "nobody satisfies `keep`"), *needs[:-1]):
+            if self._impossible(*need.conditions):
+                cause = need.otherwise
+                break
+        return Outcome("inconclusive", f"The claim says nothing, because {cause}.")
+
+    def decides(self, value: Term) -> Need:
+        graph = self._solver.graph
+        decided = graph.negate(graph.is_missing(value.node))
+        return Need([decided], f"`{value.text}` has a value for nobody")
+
+    def note_undecided(self, value: Term) -> None:
+        if not self._impossible(self._solver.graph.is_missing(value.node)):
+            self.notes.append(f"People for whom `{value.text}` has no value are left out.")
+
+    def spelled(self, found: Found, value: Term, *, second: bool = False) -> str:
+        result = found.values[self.twin[value.node] if second else value.node]
+        return "no value" if result is None else spell(result, value.type)
+
+    def finding(self, outcome: Outcome, **fields: Any) -> Finding:
+        people: tuple[Person, ...] = ()
+        if outcome.example is not None:
+            sides = (False, True) if self._pairs else (False,)
+            people = tuple(self._person(outcome.example, second) for second in sides)
+        return Finding(
+            kind=self._claim.kind,
+            subject=self._subject,
+            status=outcome.status,
+            message=outcome.message,
+            counterexamples=(people,) if people else (),
+            notes=(*self.notes, *(() if people else self._assumptions())),
+            **self._claim.span.place,
+            **fields,
+        )
+
+    def _impossible(self, *conditions: int) -> bool:
+        return isinstance(self._solver.find(*conditions, simplest=False), Nobody)
+
+    def _unsettled(self, doubt: str, answer: Unknown) -> Outcome:
+        advice = " A larger `--budget` may settle it." * (answer.reason == OUT_OF_BUDGET)
+        return Outcome("inconclusive", f"{doubt}, because {answer.reason}.{advice}")
+
+    def _person(self, found: Found, second: bool) -> Person:
+        graph, person = self._solver.graph, self._solver.cells(found, second=second)
+        for name, node in self._shown.items():
+            value = found.values[self.twin[node] if second else node]
+            person[name] = to_cell(value, graph.type(node))
+        return person
+
+    def _assumptions(self) -> list[str]:
+        module = self._solver.module
+        read = [module.inputs[index] for index in module.graph.inputs_of(self._shown.values())]
+        ranged = [f"`{input.name}`" for input in read if input.type != input.type.unbounded]
+        assumed = [f"the range{'s' * (len(ranged) > 1)} of {listed(ranged)}"] if ranged else []
+        if keeps := module.keeps:
+            assumed.append("every `keep`" if len(keeps) > 1 else f"`{keeps[0].span.phrase}`")
+        return [f"Assumes {', and '.join(assumed)}."] if assumed else []

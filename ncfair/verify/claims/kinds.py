@@ -1,0 +1,364 @@
+"""Each kind of claim: who would break it, and who must exist for it to mean anything."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import TypeAlias
+
+from ncfair.findings import Cell, Finding
+from ncfair.ir.checks import (
+    Claim,
+    ConditionClaim,
+    IgnoresClaim,
+    IndividualClaim,
+    MonotoneClaim,
+    NoncomparativeClaim,
+)
+from ncfair.ir.distances import farthest, lost_ranks
+from ncfair.ir.graph import Graph
+from ncfair.ir.module import Metric, Module, Term
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import REAL, Kind, Number, spell
+from ncfair.verify.claims.inquiry import Inquiry, Need, Outcome
+from ncfair.verify.solver.maximise import Maximum, maximum
+from ncfair.verify.solver.nearness import Matrix, gap, nearness
+from ncfair.verify.solver.simplify import LARGEST_FLOAT
+from ncfair.verify.solver.solver import Found, Solver
+from ncfair.wording import listed, number
+
+Precisions: TypeAlias = Mapping[Metric, Matrix]
+
+
+def prove(solver: Solver, claim: Claim, precisions: Precisions | None = None) -> Finding:
+    match claim:
+        case ConditionClaim():
+            return _condition(solver, claim)
+        case IgnoresClaim():
+            return _ignores(solver, claim)
+        case MonotoneClaim():
+            return _monotone(solver, claim)
+        case NoncomparativeClaim():
+            return _noncomparative(solver, claim)
+        case IndividualClaim():
+            return _individual(solver, claim, (precisions or {}).get(claim.metric))
+    raise NotImplementedError(claim.kind)
+
+
+def terms_of(claim: Claim) -> list[Term]:
+    """The expressions that a claim is about."""
+    match claim:
+        case ConditionClaim():
+            return [claim.condition]
+        case IgnoresClaim():
+            return [*claim.attributes, claim.value]
+        case MonotoneClaim():
+            return [claim.attribute, claim.value]
+        case NoncomparativeClaim():
+            return [claim.system, claim.auditor]
+        case IndividualClaim():
+            return [*claim.metric.terms, claim.value]
+    raise NotImplementedError(claim.kind)
+
+
+def _shown(module: Module, claim: Claim) -> dict[str, int]:
+    """The values that the claim's expressions name, and then those expressions."""
+    shown = {}
+    for term in terms_of(claim):
+        for word in re.findall(r'"(?:[^"\\]|\\.)*"|[^\s"(){},<>=!*/+-]+', term.text):
+            if word in module.values:
+                shown[word] = module.values[word].node
+        if not isinstance(claim, ConditionClaim):
+            shown[term.text] = term.node
+    return shown
+
+
+def _unequal(graph: Graph, left: int, right: int) -> int:
+    return graph.negate(graph.compare(Op.EQ, left, right))
+
+
+def changed(graph: Graph, before: int, after: int) -> int:
+    """Two values differ, or just one of them is missing."""
+    one_missing = _unequal(graph, graph.is_missing(before), graph.is_missing(after))
+    return graph.any_of([one_missing, graph.is_true(_unequal(graph, before, after))])
+
+
+def _note_inputs(inquiry: Inquiry, module: Module, attribute: Term) -> None:
+    if module.graph[attribute.node].op is not Op.INPUT:
+        names = [f"`{module.inputs[i].name}`" for i in module.graph.inputs_of([attribute.node])]
+        if names:
+            inquiry.notes.append(
+                f"`{attribute.text}` stands for {listed(names)}; every other input stays fixed."
+            )
+
+
+def _note_pinned(inquiry: Inquiry, module: Module, value: Term, varying: Sequence[int]) -> None:
+    """Under `keep pregnant implies sex == "F"`, no pregnant person has a twin of the other sex."""
+    read = set(module.graph.inputs_of([value.node])).intersection(varying)
+    for keep in module.keeps:
+        tied = module.graph.inputs_of([keep.node])
+        if len(tied) > 1 and (names := [f"`{module.inputs[i].name}`" for i in tied if i in read]):
+            inquiry.notes.append(
+                f"`{value.text}` does read {listed(names)}. A change that breaks "
+                f"`{keep.span.phrase}` is not tried, so the claim may say nothing of some people."
+            )
+
+
+def _namesake(module: Module, value: Term, varying: Sequence[int]) -> Outcome | None:
+    """After a column is renamed, `sex` and `old.sex` are two inputs, and only one would vary."""
+    varied = {module.inputs[i].name.rpartition(".")[2]: module.inputs[i].name for i in varying}
+    for index in module.graph.inputs_of([value.node]):
+        name = module.inputs[index].name
+        if index not in varying and (other := varied.get(name.rpartition(".")[2])):
+            cause = f"`{value.text}` reads `{name}`, which is from another column than `{other}`"
+            return Outcome("inconclusive", f"{cause}. Name `{name}` in the claim.")
+    return None
+
+
+def _condition(solver: Solver, claim: ConditionClaim) -> Finding:
+    graph, condition = solver.graph, claim.condition
+    inquiry = Inquiry(solver, claim, condition.text, _shown(solver.module, claim))
+    outcome = inquiry.rule_out(
+        [graph.negate(condition.node)], "fail", lambda _: "The claim is false for this person."
+    ) or inquiry.rule_out(
+        [graph.is_missing(condition.node)],
+        "inconclusive",
+        lambda _: (
+            "The claim is false for nobody, but for this person a value it needs is missing. "
+            "To leave such people out, begin it with `not missing(…) implies`."
+        ),
+    )
+    needs = [
+        Need([premise.node], f"nobody meets its premise `{premise.text}`")
+        for premise in claim.premises
+    ]
+    for need in needs or [Need([], "nobody satisfies `keep`")]:
+        outcome = outcome or inquiry.require(need)
+    return inquiry.finding(outcome or Outcome("pass", "The claim is true for every person."))
+
+
+def _ignores(solver: Solver, claim: IgnoresClaim) -> Finding:
+    module, graph, value = solver.module, solver.graph, claim.value
+    varying = graph.inputs_of(attribute.node for attribute in claim.attributes)
+    inquiry = Inquiry(solver, claim, value.text, _shown(module, claim), varying)
+    twin, count = inquiry.twin, len(module.inputs)
+
+    def describe(found: Found) -> str:
+        person = found.person
+        names = [f"`{module.inputs[i].name}`" for i in varying if person[i] != person[count + i]]
+        before, after = inquiry.spelled(found, value), inquiry.spelled(found, value, second=True)
+        return f"Changing only {listed(names)} changes `{value.text}` from {before} to {after}."
+
+    outcome = inquiry.rule_out([changed(graph, value.node, twin[value.node])], "fail", describe)
+    outcome = outcome or _namesake(module, value, varying)
+    decided = inquiry.decides(value)
+    for attribute in claim.attributes:
+        _note_inputs(inquiry, module, attribute)
+        varies = _unequal(graph, attribute.node, twin[attribute.node])
+        stuck = f"`{attribute.text}` can take only one value while the other inputs stay fixed"
+        outcome = outcome or inquiry.require(decided, Need([*decided.conditions, varies], stuck))
+    names = listed([f"`{attribute.text}`" for attribute in claim.attributes], "or")
+    if outcome is None:
+        _note_pinned(inquiry, module, value, varying)
+    holds = Outcome("pass", f"Changing only {names} never changes `{value.text}`.")
+    return inquiry.finding(outcome or holds)
+
+
+def _monotone(solver: Solver, claim: MonotoneClaim) -> Finding:
+    module, graph, value, attribute = solver.module, solver.graph, claim.value, claim.attribute
+    varying = graph.inputs_of([attribute.node])
+    inquiry = Inquiry(solver, claim, value.text, _shown(module, claim), varying)
+    twin = inquiry.twin
+    _note_inputs(inquiry, module, attribute)
+
+    def below(left: int, right: int) -> int:
+        if graph.type(left).kind is not Kind.DATE:
+            left, right = graph.magnitude(left), graph.magnitude(right)
+        return graph.compare(Op.LT, left, right)
+
+    raised = below(attribute.node, twin[attribute.node])
+    sides = value.node, twin[value.node]
+    increasing = claim.kind == "increasing"
+    verb, wrong_way = ("lowers", below(*sides[::-1])) if increasing else ("raises", below(*sides))
+
+    def describe(found: Found) -> str:
+        start, end, before, after = (
+            inquiry.spelled(found, term, second=second)
+            for term in (attribute, value)
+            for second in (False, True)
+        )
+        return (
+            f"Raising `{attribute.text}` from {start} to {end} "
+            f"{verb} `{value.text}` from {before} to {after}."
+        )
+
+    both_decided = [graph.negate(graph.is_missing(side)) for side in sides]
+    outcome = inquiry.rule_out([raised, wrong_way], "fail", describe) or inquiry.require(
+        inquiry.decides(value),
+        Need(
+            [*inquiry.both_kept, raised],
+            f"`{attribute.text}` can take only one value while the other inputs stay fixed",
+        ),
+        Need(
+            [raised, *both_decided],
+            f"`{value.text}` never has a value at two levels of `{attribute.text}`",
+        ),
+    )
+    outcome = outcome or _namesake(module, value, varying)
+    if outcome is None:
+        inquiry.note_undecided(value)
+        inquiry.note_undecided(attribute)
+    holds = Outcome("pass", f"Raising only `{attribute.text}` never {verb} `{value.text}`.")
+    return inquiry.finding(outcome or holds)
+
+
+def _noncomparative(solver: Solver, claim: NoncomparativeClaim) -> Finding:
+    graph, system, auditor = solver.graph, claim.system, claim.auditor
+    inquiry = Inquiry(solver, claim, system.text, _shown(solver.module, claim))
+    distance, epsilon = gap(graph, system.node, auditor.node), spell(claim.epsilon, REAL)
+    judged = inquiry.decides(auditor)
+
+    def describe(found: Found) -> str:
+        return (
+            f"For this person `{system.text}` is {inquiry.spelled(found, system)} and "
+            f"`{auditor.text}` is {inquiry.spelled(found, auditor)}, "
+            f"though they must be less than {epsilon} apart."
+        )
+
+    too_far = graph.compare(Op.LE, graph.const(claim.epsilon, REAL), distance)
+    outcome = (
+        inquiry.rule_out([too_far], "fail", describe)
+        or inquiry.rule_out(
+            [*judged.conditions, graph.is_missing(system.node)],
+            "inconclusive",
+            lambda _: (
+                f"`{system.text}` has no value for this person, although `{auditor.text}` has one."
+            ),
+        )
+        or inquiry.require(judged)
+        or Outcome("pass", f"`{system.text}` is always less than {epsilon} from `{auditor.text}`.")
+    )
+    if outcome.status == "pass" and (cause := lost_ranks(system.type, auditor.type, claim.epsilon)):
+        outcome = Outcome("inconclusive", cause)
+    if outcome.status == "pass":
+        inquiry.note_undecided(auditor)
+    settled = outcome.status != "inconclusive" or outcome.example is not None
+    largest = maximum(solver, distance) if settled else None
+    if outcome.status == "pass" and (most := _farthest(system, auditor)) < claim.epsilon:
+        inquiry.notes.append(_unbreakable(most, "epsilon"))
+    return _measured(inquiry, outcome, largest, claim.epsilon)
+
+
+def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None) -> Finding:
+    module, graph, value, metric = solver.module, solver.graph, claim.value, claim.metric
+    # Everyone's inputs are their own, so what the metric leaves out is free to differ.
+    everything = range(len(module.inputs))
+    inquiry = Inquiry(solver, claim, value.text, _shown(module, claim), everything)
+    if obstacle := _no_covariance(metric, precision):
+        return inquiry.finding(obstacle, limit=_float(claim.delta))
+    twin, kappa, delta = inquiry.twin, spell(claim.kappa, REAL), spell(claim.delta, REAL)
+    near = nearness(graph, metric, claim.kappa, twin, precision)
+    distance = gap(graph, value.node, twin[value.node])
+    too_far = graph.compare(Op.LT, graph.const(claim.delta, REAL), distance)
+
+    def outcomes(found: Found) -> str:
+        return (
+            f"`{value.text}` is {inquiry.spelled(found, value)} for one and "
+            f"{inquiry.spelled(found, value, second=True)} for the other, more than {delta} apart."
+        )
+
+    # At kappa 0 the claim is that nothing else matters, so any difference makes a pair.
+    read = graph.inputs_of(term.node for term in terms_of(claim)) if claim.kappa else everything
+    inputs = [module.inputs[index].node for index in read]
+    copies = solver.twin(inputs, everything)
+    distinct = graph.any_of(changed(graph, input, copies[input]) for input in inputs)
+    outcome = (
+        inquiry.rule_out(
+            [*near.within, too_far],
+            "fail",
+            lambda found: f"These two are within {kappa} of each other, yet {outcomes(found)}",
+        )
+        or inquiry.rule_out(
+            [*near.perhaps, too_far],
+            "inconclusive",
+            lambda found: f"A missing value hides how near these two are, and {outcomes(found)}",
+        )
+        or inquiry.require(
+            inquiry.decides(value),
+            Need(
+                [*near.within, distinct, graph.negate(graph.is_missing(distance))],
+                f"no two different people with a value for `{value.text}` "
+                f"are within {kappa} of each other",
+            ),
+        )
+        or Outcome(
+            "pass",
+            f"For any two people within {kappa} of each other, "
+            f"`{value.text}` differs by at most {delta}.",
+        )
+    )
+    if outcome.status == "pass":
+        inquiry.note_undecided(value)
+    if precision is not None:
+        inquiry.notes.append("The metric's covariance is that of the kept rows.")
+    settled = outcome.status != "inconclusive"
+    largest = maximum(solver, distance, *inquiry.both_kept, *near.within) if settled else None
+    if outcome.status == "pass" and (most := _farthest(value, value)) <= claim.delta:
+        inquiry.notes.append(_unbreakable(most, "delta"))
+    return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
+
+
+def _farthest(a: Term, b: Term) -> Number | float:
+    """Whatever the rules say: one can leave its declared range."""
+    return farthest(a.type.unbounded, b.type.unbounded)
+
+
+def _unbreakable(most: Number | float, limit: str) -> str:
+    cause = f"outcomes of this type are never more than {most} apart"
+    return f"No rule could break this claim, as {cause}. Lower `{limit}`."
+
+
+def _no_covariance(metric: Metric, precision: Matrix | None) -> Outcome | None:
+    if metric.kind != "mahalanobis":
+        return None
+    for term in metric.terms:
+        if term.type.kind is Kind.TEXT:
+            cause = f"`{term.text}` can be any text, and a covariance knows only those in the table"
+            return Outcome("inconclusive", f"{cause}. Declare it as a category.")
+    if precision is None:
+        lack = "A Mahalanobis distance needs a table with at least two complete kept rows."
+        return Outcome("skipped", lack)
+    return None
+
+
+def _measured(
+    inquiry: Inquiry, outcome: Outcome, largest: Maximum | None, limit: Fraction, **figures: Cell
+) -> Finding:
+    """The finding, with the largest distance there is."""
+    value = None
+    if largest is not None:
+        if outcome.status == "pass":
+            largest = largest._replace(value=min(largest.value, limit))
+        amount = number(largest.value, limit, places=3 if largest.kind == "about" else 6)
+        ceiling = f" and below {number(largest.below, limit, places=6)}" if largest.below else ""
+        sentence = {
+            "reached": f"The largest distance is {amount}.",
+            "approached": f"The distance comes ever closer to {amount} but never reaches it.",
+            "about": f"The largest distance is about {amount}.",
+            "at_least": f"The largest distance is at least {amount}{ceiling}.",
+            "unbounded": "The distance has no upper limit.",
+        }[largest.kind]
+        outcome = outcome._replace(message=f"{outcome.message} {sentence}")
+        figures["maximum"] = largest.kind
+        if largest.kind == "at_least":
+            figures["at_least"] = _float(largest.value)
+        elif largest.kind != "unbounded":
+            value = _float(largest.value)
+    elif outcome.status in ("pass", "fail"):
+        inquiry.notes.append("The largest distance could not be worked out.")
+    return inquiry.finding(outcome, value=value, limit=_float(limit), figures=figures)
+
+
+def _float(value: Fraction) -> float | None:
+    return float(value) if value <= LARGEST_FLOAT else None

@@ -1,0 +1,1 @@
+"""Sets of people as boxes."""

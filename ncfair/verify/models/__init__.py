@@ -1,0 +1,1 @@
+"""Proofs that involve a trained model."""

@@ -1,0 +1,1 @@
+"""Bounds from a model's weights and leaves."""

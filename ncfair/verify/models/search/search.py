@@ -1,0 +1,158 @@
+"""Looking for a person by trying many on the real models, and then making them simple."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ncfair.errors import ModelError
+from ncfair.ir.interpreter import Interpreter
+from ncfair.ir.operations import IntOverflow
+from ncfair.ir.types import Value
+from ncfair.models.binding import Bound
+from ncfair.models.structure import Floats
+from ncfair.verify.models.bounds.margins import Extent, Margins
+from ncfair.verify.models.search.float_eval import Screen
+from ncfair.verify.models.search.guesses import Guesses
+from ncfair.verify.solver.solver import Found, Solver
+
+Person: TypeAlias = Mapping[int, Value]
+
+_CROWD, _PARENTS, _REPLAYS, _PASSES = 1024, 64, 6, 4
+
+
+class Search:
+    """A crowd is a matrix with a row for each input and a column for each person."""
+
+    def __init__(
+        self,
+        solver: Solver,
+        conditions: Sequence[int],
+        show: Sequence[int],
+        extents: Mapping[int, Extent],
+        translated: Mapping[int, Margins],
+    ) -> None:
+        graph = solver.graph
+        self._graph, self._conditions, self._translated = graph, conditions, translated
+        self._order = graph.needed(conditions)
+        self._interpreter = Interpreter(graph, [*conditions, *show])
+        self.variables = graph.inputs_of([*conditions, *show])
+        self._inputs = [solver.inputs[variable] for variable in self.variables]
+        self._screen = Screen(graph)
+        self._guesses = Guesses(solver, self.variables, extents, translated, self._screen)
+        self._parents = np.empty((len(self.variables), 0))
+        self.failure: str | None = None  # what a model last raised
+
+    def start_from(self, people: Sequence[Person]) -> None:
+        """Search near these people next."""
+        crowd = self._guesses.fresh(len(people))
+        for column, person in zip(crowd.T, people, strict=True):
+            for row, variable in enumerate(self.variables):
+                if variable in person:
+                    column[row] = self._screen.code(person[variable])
+        self._parents = crowd
+
+    def breed(self, generations: int) -> Found | None:
+        """Each crowd is made of newcomers, and of variations on those who came nearest."""
+        for _ in range(generations):
+            parents = self._parents
+            children = self._guesses.varied(parents, _CROWD // 2 if parents.size else 0)
+            newcomers = self._guesses.fresh(_CROWD - parents.shape[1] - children.shape[1])
+            crowd = np.hstack([parents, children, newcomers])
+            if (values := self._screened(crowd)) is None:
+                return None
+            shortfall = self._screen.shortfall(self._order, values)
+            misses = [(values[c] != 1) * (shortfall[c] + 0.01) for c in self._conditions]
+            missed = np.sum(misses, axis=0)
+            # Among those who qualify, the clearest case is the likeliest to replay.
+            ranking = np.lexsort((-shortfall[self._conditions[-1]], missed))
+            self._parents = crowd[:, ranking[:_PARENTS]]
+            for column in ranking[: min(_REPLAYS, np.count_nonzero(missed == 0))]:
+                if found := self._replay_column(crowd[:, column]):
+                    return found
+        return None
+
+    def evaluate(self, person: Person) -> dict[int, Value] | None:
+        """Exactly, on the real models. None if this person cannot be evaluated."""
+        try:
+            return self._interpreter(person)
+        except ModelError as error:
+            self.failure = str(error).splitlines()[0]
+        except IntOverflow:
+            pass
+        return None
+
+    def replay(self, person: Person) -> Found | None:
+        for input, variable in zip(self._inputs, self.variables, strict=True):
+            value = person[variable]
+            if value in input.missing or not (
+                input.optional if value is None else input.type.admits(value)
+            ):
+                return None
+        values = self.evaluate(person)
+        if values is None or not all(values[condition] for condition in self._conditions):
+            return None
+        return Found(person, values)
+
+    def simplest(self, found: Found) -> Found:
+        """Each input in turn takes the plainest value that keeps the conditions true."""
+        for _ in range(_PASSES):
+            before = found
+            for row in range(len(self.variables)):
+                current = np.array([self._screen.code(found.person[v]) for v in self.variables])
+                crowd = self._guesses.plainer(current, row)
+                if crowd.size and (values := self._screened(crowd)) is not None:
+                    meets = np.all([values[c] == 1 for c in self._conditions], axis=0)
+                    replays = map(self._replay_column, crowd.T[meets][:_REPLAYS])
+                    found = next(filter(None, replays), found)
+            if found is before:
+                break
+        return found
+
+    def _replay_column(self, codes: Floats) -> Found | None:
+        described = zip(self.variables, codes.tolist(), self._inputs, strict=True)
+        return self.replay(
+            {v: self._screen.value(code, input.type) for v, code, input in described}
+        )
+
+    def _screened(self, crowd: Floats) -> dict[int, Floats] | None:
+        people = dict(zip(self.variables, crowd, strict=True))
+        noise: dict[int, Floats] = {}
+
+        def predict(call: int, values: dict[int, Floats]) -> Floats:
+            predictions, noise[call] = self._predict(call, values)
+            for other in noise:
+                if other != call and self._graph[other].value == self._graph[call].value:
+                    # A proof speaks of two values in exact arithmetic, and so does the search.
+                    alike = np.abs(predictions - values[other]) <= noise[call] + noise[other]
+                    predictions[alike] = values[other][alike]
+            return predictions
+
+        try:
+            return self._screen(self._order, people, crowd.shape[1], predict)
+        except ModelError as error:
+            self.failure = str(error).splitlines()[0]
+            return None
+
+    def _predict(self, call: int, values: Mapping[int, Floats]) -> tuple[Floats, Floats]:
+        """The real model's values, and how much of each may be rounding."""
+        node = self._graph[call]
+        model, margins = self._graph.models[node.value], self._translated.get(node.value)
+        assert isinstance(model, Bound)
+        codes = np.array([values[arg] for arg in node.args])
+        rows = np.flatnonzero((np.abs(codes) < 2.0**63).all(axis=0))
+        labels = np.array(list(self._screen.labels), dtype=object)
+        features = [
+            model.column(at, labels[own.astype(np.intp)] if type.is_label else own)
+            for at, (own, (_, type)) in enumerate(zip(codes[:, rows], model.features, strict=True))
+        ]
+        predictions, noise = np.full(codes.shape[1], np.nan), np.zeros(codes.shape[1])
+        if margins is not None:
+            accepted = margins.structure.accepts(features)
+            rows, features = rows[accepted], [feature[accepted] for feature in features]
+        predictions[rows] = model.predict(features)
+        if margins is not None:
+            noise[rows] = margins.noise(features, predictions[rows])
+        return np.where(np.isfinite(predictions), predictions, np.nan), noise

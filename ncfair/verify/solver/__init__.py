@@ -1,0 +1,1 @@
+"""Questions about the IR, put to z3."""
