@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
-
-from ncfair.data.cores import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,3 +27,9 @@ def parallel_map(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def core_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -20,6 +20,8 @@ _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
+_MOST_NAMES = 8
+
 
 def number(value: Real, *limits: Real, places: int = 3, padded: bool = False) -> str:
     """`value` rounded, but never onto or across zero or one of `limits`: 0.1004 against 0.1.
@@ -123,3 +125,8 @@ def _rounded(exact: Fraction, bounds: Sequence[Fraction], places: int, padded: b
     if not padded:
         decimals = decimals.rstrip("0")
     return f"{'-' if exact < 0 else ''}{whole:,}{'.' if decimals else ''}{decimals}"
+
+
+def some_of(names: Sequence[str], conjunction: str = "and") -> str:
+    rest = len(names) - _MOST_NAMES
+    return listed([*names[:_MOST_NAMES], f"{rest:,} more"] if rest > 1 else names, conjunction)

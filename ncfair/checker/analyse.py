@@ -17,8 +17,8 @@ from ncfair.checker.names import visible
 from ncfair.checker.premises import premises_of
 from ncfair.checker.scopes import Reader, gather
 from ncfair.errors import RuleError, UsageError
-from ncfair.ir.checks import Claim, ConditionClaim, NoncomparativeClaim
-from ncfair.ir.module import Audit, Keep, Module, Protected, Term
+from ncfair.ir.checks import ConditionClaim, NoncomparativeClaim
+from ncfair.ir.module import Audit, Claim, Keep, Module, Protected, Term
 from ncfair.ir.nodes import LoadedModel
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.signatures import CLAIMS, FUNCTIONS, Form

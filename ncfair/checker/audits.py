@@ -11,8 +11,8 @@ from ncfair.checker.lowering.arguments import bind, convert, signature_of
 from ncfair.checker.lowering.comparisons import contains, require_comparable, require_possible
 from ncfair.checker.lowering.walk import lower, lower_arguments
 from ncfair.checker.meanings import MedianSplit, Mistake, Operand, Range, Scalar, ValueSet
-from ncfair.ir.checks import Check, FlowCheck, GroupCheck
-from ncfair.ir.module import Audit, Median, Outcomes
+from ncfair.ir.checks import FlowCheck, GroupCheck
+from ncfair.ir.module import Audit, Check, Median, Outcomes
 from ncfair.ir.signatures import SETTINGS
 from ncfair.ir.types import Kind, Number, Type, Value
 from ncfair.syntax.diagnostics import did_you_mean

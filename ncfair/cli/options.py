@@ -95,5 +95,5 @@ def finish(
 
     format = format or _ENDINGS.get((output or "").rpartition(".")[2].lower(), "text")
     color = output is None and wants_color(sys.stdout)
-    write_text(render(report, format, color=color, people=people), output, inputs)
+    write_text(render(report._document, format, color=color, people=people), output, inputs)
     raise click.exceptions.Exit(EXIT_CODES[report.status])

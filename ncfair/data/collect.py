@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.data.columns import Column, Rows
+from ncfair.findings import Cell, Person
+from ncfair.ir.module import Term
+from ncfair.ir.types import Kind, to_cell
 
 
 @dataclass(frozen=True)
@@ -67,3 +71,19 @@ def _join(pieces: Sequence[Column]) -> Column:
             [np.ones(len(p.values), bool) if p.known is None else p.known for p in pieces]
         )
     return Column(np.concatenate(arrays), known, labels)
+
+
+def cell(rows: Collected, term: Term, position: int) -> Cell:
+    column = rows.columns[term.node]
+    if column.known is not None and not column.known[position]:
+        return None
+    value = column.values[position].item()
+    if term.type.kind is Kind.REAL:
+        return value if math.isfinite(value) else None
+    return column.labels[value] if term.type.is_label else to_cell(value, term.type)
+
+
+def person(rows: Collected, terms: Iterable[Term], position: int) -> Person:
+    """The row's number, then each term's value under its text."""
+    values = {term.text: cell(rows, term, position) for term in terms}
+    return {"row number" if "row" in values else "row": int(rows.numbers[position]), **values}

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from ncfair.data.cells.cell import NO_ANSWER, fold
-from ncfair.data.cells.convert import Converted, Converter, differences
+from ncfair.data.cells.convert import Cells, Converted, Converter, differences
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import Ambiguous
 from ncfair.data.options import ReadOptions
-from ncfair.data.readers.base import Cells
 from ncfair.data.readers.headers import exact_name
 from ncfair.data.table import Table, open_table
 from ncfair.ir.module import Input
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
-from ncfair.syntax.source import Source, Span
+from ncfair.syntax.source import Reader, Span
 
 MOST_LABELS = 20
 _GLANCE = 32  # rows that nearly always rule a kind out
@@ -59,7 +58,7 @@ class _Seen:
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _Seen:
     """One column of one batch."""
 
     ways: dict[int, _Seen]  # those that could read every cell
@@ -71,7 +70,7 @@ class _Surveyor:
     def __init__(self, table: Table, position: int) -> None:
         def converter(type: Type, format: str | None = None) -> Converter:
             name = table.names[position]
-            nowhere = Span(Source("", ""), 0, 0)
+            nowhere = Span(Reader("", ""), 0, 0)
             input = Input(
                 name=name, column=name, type=type, date_format=format, node=0, span=nowhere
             )
@@ -87,7 +86,7 @@ class _Surveyor:
         self._is_readable = True
         self.differs_from_namesake = False
 
-    def look(self, cells: Cells) -> _Sighting:
+    def look(self, cells: Cells) -> _Seen:
         """Thread-safe."""
         text = self._text.convert(cells)
         labels = {text.column.labels[code] for code in np.unique(_known(text.column)).tolist()}
@@ -103,15 +102,15 @@ class _Surveyor:
                 and (seen := _see(converter, cells))
             ):
                 ways[way] = seen
-        return _Sighting(ways, text, labels)
+        return _Seen(ways, text, labels)
 
-    def add(self, sighting: _Sighting) -> None:
-        self._ways = {w: s + sighting.ways[w] for w, s in self._ways.items() if w in sighting.ways}
-        self._present += len(_known(sighting.text.column))
-        self._is_readable &= sighting.text.unreadable is None
-        self._no_answers |= {label for label in sighting.labels if label.casefold() in NO_ANSWER}
+    def add(self, seen: _Seen) -> None:
+        self._ways = {w: s + seen.ways[w] for w, s in self._ways.items() if w in seen.ways}
+        self._present += len(_known(seen.text.column))
+        self._is_readable &= seen.text.unreadable is None
+        self._no_answers |= {label for label in seen.labels if label.casefold() in NO_ANSWER}
         if len(self._labels) <= 10 * MOST_LABELS:
-            self._labels |= sighting.labels
+            self._labels |= seen.labels
 
     def conclude(self, rows: int) -> ColumnSurvey:
         column = ColumnSurvey(self._name, None, differs_from_namesake=self.differs_from_namesake)
@@ -139,18 +138,18 @@ def survey(data: Any, options: ReadOptions) -> Survey:
     with open_table(data, {}, options, whole=True) as table:
         surveyors = [_Surveyor(table, position) for position in range(len(table.names))]
 
-        def look(batch: Batch) -> tuple[int, list[_Sighting]]:
+        def look(batch: Batch) -> tuple[int, list[_Seen]]:
             pairs = zip(surveyors, batch.original.cells, strict=True)
             return batch.size, [surveyor.look(cells) for surveyor, cells in pairs]
 
         rows = 0
-        for size, sightings in table.map(look):
+        for size, literals_seen in table.map(look):
             rows += size
-            namesakes: dict[str, tuple[_Surveyor, _Sighting]] = {}
-            for name, surveyor, sighting in zip(table.names, surveyors, sightings, strict=True):
-                surveyor.add(sighting)
-                first, its = namesakes.setdefault(exact_name(name), (surveyor, sighting))
-                if first is not surveyor and differences(its.text, sighting.text).any():
+            namesakes: dict[str, tuple[_Surveyor, _Seen]] = {}
+            for name, surveyor, seen in zip(table.names, surveyors, literals_seen, strict=True):
+                surveyor.add(seen)
+                first, its = namesakes.setdefault(exact_name(name), (surveyor, seen))
+                if first is not surveyor and differences(its.text, seen.text).any():
                     first.differs_from_namesake = True
     return Survey(rows, [surveyor.conclude(rows) for surveyor in surveyors])
 

@@ -16,18 +16,18 @@ import pyarrow as pa
 
 from ncfair.data.arrow import both
 from ncfair.data.cells.cell import tidy
-from ncfair.data.cells.convert import Converted, Converter, differences
+from ncfair.data.cells.convert import Cells, Converted, Converter, differences
 from ncfair.data.columns import Batch, Column
-from ncfair.data.cores import core_count
 from ncfair.data.faults import data_error, first_line, quote
 from ncfair.data.options import ReadOptions
-from ncfair.data.readers.base import Cells, Chunk, Part, Request, Source
+from ncfair.data.readers.base import Chunk, Part, Reader, Request
 from ncfair.data.readers.decimal_mark import Marks
-from ncfair.data.readers.detect import file_source, name_of
+from ncfair.data.readers.detect import file_reader, name_of
 from ncfair.errors import DataError
 from ncfair.ir.module import Input
 from ncfair.ir.types import Kind, Type
 from ncfair.progress import report_progress
+from ncfair.threads import core_count
 
 T = TypeVar("T")
 _MOST_THREADS = 8  # each holds a few parts in memory
@@ -64,14 +64,14 @@ def open_table(
         return Table(frame_source(data, request), start)
     path = os.fsdecode(data)
     with ExitStack() as resources:
-        source, sha256 = file_source(path, request, resources)
+        source, sha256 = file_reader(path, request, resources)
         return Table(source, start, path, sha256, resources.pop_all())
 
 
 class Table:
     def __init__(
         self,
-        source: Source,
+        source: Reader,
         start: int,
         path: str | None = None,
         sha256: Callable[[], str] | None = None,

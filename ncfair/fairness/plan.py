@@ -16,7 +16,6 @@ from ncfair.fairness.checks.base import Examiner
 from ncfair.fairness.checks.collecting import ColumnExaminer
 from ncfair.fairness.checks.groups.examiner import GroupExaminer
 from ncfair.fairness.checks.groups.overview import Overview
-from ncfair.fairness.checks.groups.wording import some_of
 from ncfair.fairness.checks.noncomparative.examiner import NoncomparativeExaminer
 from ncfair.fairness.checks.noncomparative.flagging import Listing
 from ncfair.fairness.counts import medians
@@ -25,10 +24,10 @@ from ncfair.fairness.counts.layout import Axis, Layout, settings
 from ncfair.fairness.counts.measures import measure_views, measures
 from ncfair.fairness.counts.tabulate import HEAVIEST, NOBODY, extent
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
-from ncfair.ir.checks import Check, FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
-from ncfair.ir.module import Audit, Median, Module
+from ncfair.ir.checks import FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
+from ncfair.ir.module import Audit, Check, Median, Module
 from ncfair.ir.types import TEXT, spell
-from ncfair.wording import counted
+from ncfair.wording import counted, some_of
 
 _EXAMINERS: Mapping[type[Check], Callable[[Layout, Any], Examiner]] = {
     NoncomparativeCheck: NoncomparativeExaminer,

@@ -15,7 +15,7 @@ from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
 from ncfair.flow.arguments import Columns, columns
 from ncfair.flow.gradients.base import Loss, Settings, Targets
-from ncfair.flow.model_space import Landscape, landscape
+from ncfair.flow.model_space import ModelSpace, model_space
 from ncfair.models.loading import bind_matrix
 from ncfair.models.structure import Floats
 
@@ -171,12 +171,12 @@ def gradient_flow(
     )
 
 
-def _open(model: object, people: Columns, *, encoded: bool) -> tuple[Landscape, tuple[Any, ...]]:
-    """The landscape, and the classes in the order of the model's scores."""
+def _open(model: object, people: Columns, *, encoded: bool) -> tuple[ModelSpace, tuple[Any, ...]]:
+    """The model_space, and the classes in the order of the model's scores."""
     bound = bind_matrix(model, people.features, people.named)
     bound.spellings.check_texts(people.arrays)
     single = any(array.dtype == np.float32 for array in people.arrays)
-    return landscape(bound, encoded=encoded, single=single), bound.classes
+    return model_space(bound, encoded=encoded, single=single), bound.classes
 
 
 def _require_same_size(people: Columns, other: Columns, argument: str) -> None:
@@ -184,7 +184,7 @@ def _require_same_size(people: Columns, other: Columns, argument: str) -> None:
         raise UsageError(f"`x` has {people.size:,} rows, but `{argument}` has {other.size:,}")
 
 
-def _basis(metric: SensitiveSubspace, land: Landscape, people: Columns) -> Floats:
+def _basis(metric: SensitiveSubspace, land: ModelSpace, people: Columns) -> Floats:
     directions, names = metric.directions, metric._names
     if metric._encoded is False and any(column.table is not None for column in land.columns):
         raise UsageError(
@@ -207,11 +207,11 @@ def _basis(metric: SensitiveSubspace, land: Landscape, people: Columns) -> Float
     return subspace.orthonormal(directions)
 
 
-def _points(land: Landscape, people: Columns, rows: slice) -> Floats:
+def _points(land: ModelSpace, people: Columns, rows: slice) -> Floats:
     return land.encode([array[rows] for array in people.arrays], range(1, people.size + 1)[rows])
 
 
-def _targets(land: Landscape, classes: tuple[Any, ...], y: NDArray[Any], rows: slice) -> Targets:
+def _targets(land: ModelSpace, classes: tuple[Any, ...], y: NDArray[Any], rows: slice) -> Targets:
     targets = np.full(len(y[rows]), -1, np.int64)
     for index, label in enumerate(classes):
         targets[y[rows] == label] = index

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ncfair.findings import Verdict
 from ncfair.flow.gradients.base import Settings, Targets
-from ncfair.flow.model_space import Landscape
+from ncfair.flow.model_space import ModelSpace
 from ncfair.models.structure import Floats
 from ncfair.progress import report_progress
 from ncfair.threads import parallel_map
@@ -113,19 +113,19 @@ class Flow:
 
 
 def run(
-    land: Landscape,
+    land: ModelSpace,
     read: Callable[[slice], tuple[Floats, Targets]],
     size: int,
     basis: Floats,
     settings: Settings,
 ) -> Flow:
     """`read` gives the points and targets of some of the `size` people, who are at least one."""
-    terrain, climber = land.terrain, land.terrain.climber(basis, settings)
+    gradients, climber = land.gradients, land.gradients.climber(basis, settings)
     ratios, perturbed = np.empty(size), np.empty((size, len(land.columns)))
 
     @np.errstate(all="ignore")
     def climb(start: int) -> _Totals:
-        rows = slice(start, start + terrain.block_rows)
+        rows = slice(start, start + gradients.block_rows)
         points, targets = read(rows)
         moves = climber(points, targets)
         perturbed[rows] = points + moves
@@ -141,8 +141,8 @@ def run(
             np.bincount(2 * before.errors + after.errors, minlength=4).reshape(2, 2),
         )
 
-    starts = range(0, size, terrain.block_rows)
-    blocks = map(climb, starts) if terrain.threaded else parallel_map(climb, starts)
+    starts = range(0, size, gradients.block_rows)
+    blocks = map(climb, starts) if gradients.threaded else parallel_map(climb, starts)
     totals = next(blocks)
     with np.errstate(all="ignore"):
         for block in blocks:
@@ -152,7 +152,7 @@ def run(
     z = NormalDist().inv_cdf(float(settings.confidence))
     finite = totals.ratios
     some, _ = read(slice(0, size, -(-size // _PEOPLE_WALKED)))
-    flat = terrain.unfelt(some, totals.lowest, totals.highest)
+    flat = gradients.unfelt(some, totals.lowest, totals.highest)
     unfelt = tuple(f"`{land.names[axis]}`" for axis in np.flatnonzero(flat & basis.any(axis=0)))
     return Flow(
         settings=settings,
@@ -206,7 +206,7 @@ def _score_bound(errors: NDArray[np.int64], ratio: float, z: float) -> float:
     return high
 
 
-def _warnings(land: Landscape, totals: _Totals, unfelt: tuple[str, ...]) -> tuple[str, ...]:
+def _warnings(land: ModelSpace, totals: _Totals, unfelt: tuple[str, ...]) -> tuple[str, ...]:
     warnings = []
     if unfelt:
         warnings.append(

@@ -1,4 +1,4 @@
-"""From a bound model to the space in which people move, and the terrain over it."""
+"""From a bound model to the space in which people move, and the gradients over it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import DataError, ModelError
-from ncfair.flow.gradients.base import Standing, Targets, Terrain
-from ncfair.flow.gradients.dense import Analytic
-from ncfair.flow.gradients.one_layer import Shallow, is_shallow
+from ncfair.flow.gradients.base import Gradients, Standing, Targets
+from ncfair.flow.gradients.dense import DenseGradients
+from ncfair.flow.gradients.one_layer import OneLayerGradients, has_one_layer
 from ncfair.ir.types import TEXT, spell
 from ncfair.models.binding import Bound
 from ncfair.models.structure import (
@@ -32,8 +32,8 @@ _PROVE = "`prove individual(…)` needs no gradient"
 
 
 @dataclass(frozen=True)
-class Landscape:
-    terrain: Terrain
+class ModelSpace:
+    gradients: Gradients
     columns: tuple[Column, ...]  # the axes along which people move
     names: tuple[str, ...]
     outcome: int  # the index of the outcome's score
@@ -42,7 +42,7 @@ class Landscape:
     cut: float = 0.0  # the outcome's logit from which the model predicts it
 
     def standing(self, points: Floats, targets: Targets) -> Standing:
-        standing = self.terrain.standing(points, targets)
+        standing = self.gradients.standing(points, targets)
         if not self.cut:
             return standing
         losses_at_cut = np.logaddexp(0.0, np.where(targets < 0, self.cut, -self.cut))
@@ -63,7 +63,7 @@ class Landscape:
         return np.where(came_true, self.outcome, ~self.outcome).astype(np.int64)
 
 
-def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape:
+def model_space(model: Bound, *, encoded: bool, single: bool = False) -> ModelSpace:
     """Raises ModelError for a model that the flow cannot test.
 
     People move among the columns that the model's scalers and encoders make if `encoded`, or if
@@ -99,18 +99,22 @@ def landscape(model: Bound, *, encoded: bool, single: bool = False) -> Landscape
         from ncfair.flow.gradients.autograd import Autograd
 
         output, outcome = model.torch_output
-        terrain = Autograd(
+        gradients = Autograd(
             model.torch_module, output == "probabilities", None if scaled else scaler
         )
-        return Landscape(terrain, given, _names(model, given), outcome, True, scaled)
+        return ModelSpace(gradients, given, _names(model, given), outcome, True, scaled)
 
     body, columns = _logits(structure), structure.columns
     if scaler is not None or (not encoded and all(column.table is None for column in columns)):
         scaled = scaled or any(column.affine[0] != 1 for column in columns)
         body, columns = _over(given, body, columns), given
-    analytic = Shallow(body) if is_shallow(body) else Analytic(body, single or structure.float32)
+    analytic = (
+        OneLayerGradients(body)
+        if has_one_layer(body)
+        else DenseGradients(body, single or structure.float32)
+    )
     many, names = structure.link == "softmax", _names(model, columns)
-    return Landscape(analytic, columns, names, structure.output, many, scaled, structure.cut)
+    return ModelSpace(analytic, columns, names, structure.output, many, scaled, structure.cut)
 
 
 def _logits(structure: Structure) -> Dense | Mixture:

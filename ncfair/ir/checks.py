@@ -6,14 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from ncfair.ir.module import Metric, Term
-from ncfair.syntax.source import Span
-
-
-@dataclass(frozen=True, kw_only=True)
-class Claim:
-    kind: str
-    span: Span
+from ncfair.ir.module import Check, Claim, Metric, Term
 
 
 class Premise(NamedTuple):
@@ -56,12 +49,6 @@ class IndividualClaim(Claim):
     metric: Metric
     kappa: Fraction
     delta: Fraction
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check:
-    kind: str
-    span: Span
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -172,3 +172,14 @@ def common_type(types: Iterable[Type]) -> Type:
         return TEXT
     labels = dict.fromkeys(label for type in distinct for label in type.labels)
     return Type(Kind.CATEGORY, tuple(labels))
+
+
+def in_range_of(graph: Graph, node: int, declared: Type) -> int:
+    if declared.kind is Kind.CATEGORY:
+        return graph.member(node, declared.labels)
+    tests = []
+    if declared.low is not None:
+        tests.append(graph.compare(Op.LE, graph.const(declared.low, declared.unbounded), node))
+    if declared.high is not None:
+        tests.append(graph.compare(Op.LE, node, graph.const(declared.high, declared.unbounded)))
+    return graph.all_of(tests or [graph.compare(Op.EQ, node, node)])

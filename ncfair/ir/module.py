@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ncfair.findings import SourceFile
 from ncfair.ir.graph import Graph
 from ncfair.ir.types import Number, Type, Value
 from ncfair.syntax.source import Span
-
-if TYPE_CHECKING:
-    from ncfair.ir.checks import Check, Claim
 
 
 class Term(NamedTuple):
@@ -121,6 +118,18 @@ class Median:
 
     above: bool
     per: Term | None
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    kind: str
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    kind: str
     span: Span
 
 

@@ -134,3 +134,8 @@ def to_cell(value: Value, type: Type) -> Cell:
 def loose_name(name: str) -> str:
     """Column and feature names that differ only in case, spaces, `-` and `_` are one name."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def family(type: Type) -> Kind:
+    """Values compare only within a family."""
+    return Kind.REAL if type.is_number else Kind.TEXT if type.is_label else type.kind

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ncfair.backends.columns.instructions import LANES, MASK_WORDS, SHORT_MAX, SHORT_MIN
+from ncfair.jit.widths import LANES, MASK_WORDS, SHORT_MAX, SHORT_MIN
 
 _WORD = ir.IntType(64)
 _BITS = ir.VectorType(ir.IntType(1), LANES)

@@ -116,14 +116,14 @@ class Report:
 
     def to_json(self, *, people: bool = True) -> str:
         """The JSON report. `people=False` leaves out every row of a single person."""
-        return render(self, "json", people=people)
+        return render(self._document, "json", people=people)
 
     def to_html(self, *, people: bool = True) -> str:
         """One page that needs no network. `people=False` leaves out every single person."""
-        return render(self, "html", people=people)
+        return render(self._document, "html", people=people)
 
     def __str__(self) -> str:
-        return render(self, "text").rstrip("\n")
+        return render(self._document, "text").rstrip("\n")
 
     def __repr__(self) -> str:
         return f"<Report {self.status}: {tally(self.checks)}>"

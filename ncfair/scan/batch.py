@@ -25,7 +25,7 @@ class Dropped(NamedTuple):
     unknown: int  # those of them for which the condition is neither true nor false
 
 
-class Sieve:
+class BatchEvaluator:
     """It can be pickled, and shared between threads."""
 
     def __init__(self, module: Module, nodes: Iterable[int], options: ReadOptions) -> None:

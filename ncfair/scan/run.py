@@ -9,16 +9,12 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-import numpy as np
-
-from ncfair.data.columns import Batch
 from ncfair.data.options import ReadOptions
 from ncfair.data.table import open_table
 from ncfair.findings import DataSummary, RowCount
 from ncfair.ir.module import Module
-from ncfair.scan.batch import Sieve
 from ncfair.scan.counters import Counter
-from ncfair.scan.unmatched_literals import Lookout, Sightings
+from ncfair.scan.job import Job, Subtotal
 from ncfair.wording import counted
 
 INVALID = "invalid value"
@@ -29,56 +25,6 @@ class Scan:
     summary: DataSummary
     warnings: tuple[str, ...]
     tallies: tuple[Any, ...]
-
-
-@dataclass(frozen=True)
-class Subtotal:
-    """What some batches contribute."""
-
-    rows: int
-    dropped: tuple[int, ...]  # by each `keep`, and then as invalid
-    unknown: tuple[int, ...]  # dropped by each `keep` for lack of a value
-    sightings: Sightings
-    tallies: tuple[Any, ...]
-    listings: tuple[Any, ...] = ()
-
-    def __add__(self, other: Subtotal) -> Subtotal:
-        return Subtotal(
-            self.rows + other.rows,
-            tuple(map(operator.add, self.dropped, other.dropped)),
-            tuple(map(operator.add, self.unknown, other.unknown)),
-            self.sightings + other.sightings,
-            tuple(map(operator.add, self.tallies, other.tallies)),
-            self.listings + other.listings,
-        )
-
-
-class Job:
-    """All that is done to a batch. It can be pickled."""
-
-    def __init__(
-        self,
-        module: Module,
-        options: ReadOptions,
-        counters: Sequence[Counter],
-        lister: Counter | None,
-    ) -> None:
-        self.options, self._counters, self._lister = options, counters, lister
-        nodes = [node for counter in (*counters, lister) if counter for node in counter.nodes]
-        self.sieve = Sieve(module, nodes, options)
-        self.lookout = Lookout(module, self.sieve.inputs)
-
-    def __call__(self, batch: Batch) -> Subtotal:
-        rows, dropped = self.sieve(batch)
-        invalid = 0 if rows.invalid is None else int(np.count_nonzero(rows.invalid))
-        return Subtotal(
-            batch.size,
-            (*(each.rows for each in dropped), invalid),
-            tuple(each.unknown for each in dropped),
-            self.lookout.look(batch),
-            tuple(counter.count(rows) for counter in self._counters),
-            () if self._lister is None else (self._lister.count(rows),),
-        )
 
 
 def is_dask_frame(data: object) -> bool:
@@ -115,7 +61,9 @@ def scan(
 
         total = add_up(scan_frame(job, data))
     else:
-        with open_table(data, job.sieve.inputs, options, batch_rows=job.sieve.batch_rows) as table:
+        with open_table(
+            data, job.evaluator.inputs, options, batch_rows=job.evaluator.batch_rows
+        ) as table:
             if scheduler is None:
                 total = add_up(table.map(job))
             else:
@@ -133,7 +81,7 @@ def scan(
         rows_kept=total.rows - sum(total.dropped),
         dropped=tuple(dropped if total.dropped[-1] else dropped[:-1]),
     )
-    warnings = [*job.lookout.warnings(total.sightings)] if total.rows else []
+    warnings = [*job.literal_counter.warnings(total.literals_seen)] if total.rows else []
     warnings += (
         f"{keep.span}: `{keep.span.phrase}` drops {counted(rows, 'row')} for lack of a value, not "
         "because it is false. If that is meant, put a `keep not missing(…)` before it."

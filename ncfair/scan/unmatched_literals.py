@@ -21,7 +21,7 @@ _MOST_CANDIDATES = 1000
 
 
 @dataclass(frozen=True)
-class Sightings:
+class LiteralsSeen:
     """By input: the literals that some row has, and a bounded choice of its other values.
 
     `variants` are values that differ from a literal only in case.
@@ -31,12 +31,12 @@ class Sightings:
     others: Mapping[int, list[str]] = field(default_factory=dict)
     variants: frozenset[tuple[int, str]] = frozenset()
 
-    def __add__(self, other: Sightings) -> Sightings:
+    def __add__(self, other: LiteralsSeen) -> LiteralsSeen:
         others = {
             index: _bounded({*self.others.get(index, ()), *other.others.get(index, ())})
             for index in {*self.others, *other.others}
         }
-        return Sightings(self.found | other.found, others, self.variants | other.variants)
+        return LiteralsSeen(self.found | other.found, others, self.variants | other.variants)
 
 
 def _bounded(labels: Collection[str]) -> list[str]:
@@ -47,12 +47,12 @@ def _labels_in_use(column: Column) -> set[str]:
     return {column.labels[code] for code in codes_in_use(column)}
 
 
-def _variants_of(literal: TextLiteral, sightings: Sightings) -> list[str]:
+def _variants_of(literal: TextLiteral, literals_seen: LiteralsSeen) -> list[str]:
     wanted = literal.input, literal.value.casefold()
-    return sorted(text for at, text in sightings.variants if (at, text.casefold()) == wanted)
+    return sorted(text for at, text in literals_seen.variants if (at, text.casefold()) == wanted)
 
 
-class Lookout:
+class LiteralCounter:
     """Looks at every row read, since `keep` may be what drops the rows that a literal meant."""
 
     def __init__(self, module: Module, inputs: Collection[int]) -> None:
@@ -62,7 +62,7 @@ class Lookout:
         for literal in self._literals:
             self._sought.setdefault(literal.input, set()).add(literal.value)
 
-    def look(self, batch: Batch) -> Sightings:
+    def look(self, batch: Batch) -> LiteralsSeen:
         found: set[tuple[int, str]] = set()
         variants: set[tuple[int, str]] = set()
         others = {}
@@ -76,19 +76,19 @@ class Lookout:
             folded = set(map(str.casefold, sought))
             if alike := {label for label in column.labels if label.casefold() in folded} - sought:
                 variants.update((index, label) for label in alike & _labels_in_use(column))
-        return Sightings(frozenset(found), others, frozenset(variants))
+        return LiteralsSeen(frozenset(found), others, frozenset(variants))
 
-    def warnings(self, sightings: Sightings, *, strict: bool = True) -> tuple[str, ...]:
+    def warnings(self, literals_seen: LiteralsSeen, *, strict: bool = True) -> tuple[str, ...]:
         """If `strict`, a literal that names a privileged group or favorable outcome is an error."""
         warnings = []
         for literal in self._literals:
-            if (literal.input, literal.value) not in sightings.found:
-                absent, near = self._describe(literal, sightings)
+            if (literal.input, literal.value) not in literals_seen.found:
+                absent, near = self._describe(literal, literals_seen)
                 if strict and literal.required:
                     help = f"did you mean {quote(near)}?" if near else "spell it as the table does"
                     raise DataError(f"{absent}\nhelp: {help}")
                 warnings.append(f"{absent}; the nearest value is {quote(near)}" if near else absent)
-            elif variants := _variants_of(literal, sightings):
+            elif variants := _variants_of(literal, literals_seen):
                 warnings.append(
                     f"{literal.span}: rows with {listed(variants)} do not count as "
                     f"{quote(literal.value)}, because case counts in `text`. Declare the input's "
@@ -96,7 +96,9 @@ class Lookout:
                 )
         return tuple(dict.fromkeys(warnings))
 
-    def _describe(self, literal: TextLiteral, sightings: Sightings) -> tuple[str, str | None]:
+    def _describe(
+        self, literal: TextLiteral, literals_seen: LiteralsSeen
+    ) -> tuple[str, str | None]:
         column = quote(self._module.inputs[literal.input].column)
         absent = f"{literal.span}: no row has {quote(literal.value)} in column {column}"
-        return absent, nearest(literal.value, sightings.others.get(literal.input, ()))
+        return absent, nearest(literal.value, literals_seen.others.get(literal.input, ()))

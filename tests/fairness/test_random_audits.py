@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import ncfair
-from ncfair.report.views.render import FORMATS, render
+from ncfair.report.views.render import FORMATS
 from tests.fairness.auditing import audit, finding
+from tests.report.rendering import render
 
 DAYS = ["2024-01-01", "2024-01-03", "2024-02-01"]
 HUGE = [2**62, 2**62 + 1, 2**62 + 3]

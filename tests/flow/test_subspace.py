@@ -6,7 +6,8 @@ from statsmodels.discrete.discrete_model import MNLogit
 
 import ncfair
 from ncfair import SensitiveSubspace
-from ncfair.flow.subspace import logistic_regression, orthonormal
+from ncfair.flow.subspace import orthonormal
+from ncfair.stats.regression import logistic_regression
 
 
 def converged(x, groups):

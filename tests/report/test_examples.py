@@ -9,8 +9,9 @@ import pytest
 
 import ncfair
 from ncfair.report.views.html.pictures import draw
-from ncfair.report.views.render import FORMATS, render
+from ncfair.report.views.render import FORMATS
 from tests.command import ncfair as run
+from tests.report.rendering import render
 
 STORED = Path(__file__).with_name("schema_1.json")
 

@@ -10,7 +10,8 @@ import pytest
 
 from ncfair.errors import UsageError
 from ncfair.report.report import CheckFailed, Report
-from ncfair.report.views.render import FORMATS, render
+from ncfair.report.views.render import FORMATS
+from tests.report.rendering import render
 from tests.report.samples import AWKWARD, SECRET, finding, report_of, table, whole_report
 
 
@@ -143,7 +144,7 @@ def test_an_unknown_format_is_refused():
 def test_only_html_needs_a_heavy_import(rules):
     script = """
 import sys
-from ncfair.report.views.render import render
+from tests.report.rendering import render
 from tests.report.samples import whole_report
 for format in ("text", "json", "sarif", "junit"):
     render(whole_report(), format)

@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ncfair.backends.columns.constants import float_bits
-from ncfair.backends.columns.instructions import (
-    EVERYBODY,
-    NOBODY,
-    SHORT_MAX,
-    SHORT_MIN,
-    Do,
-)
+from ncfair.backends.columns.instructions import EVERYBODY, NOBODY, Do
 from ncfair.backends.columns.routine import MASK, SHORT, Routine, assemble
 from ncfair.ir.types import INT_MAX, INT_MIN
+from ncfair.jit.widths import SHORT_MAX, SHORT_MIN
 
 
 def invert(mask: int) -> int:

@@ -10,11 +10,10 @@ short: a register of 16-bit ints, to whose ends larger values are clamped.
 
 from enum import IntEnum, auto
 
-LANES = 64  # rows in one word of a mask
-MASK_WORDS = 16  # masks are combined, and so have room for, this many words at a time
+from ncfair.jit.widths import LANES
+
 REGISTER_BYTES = 8 * LANES  # for each word of a block
 SHORT_BYTES = 2 * LANES
-SHORT_MIN, SHORT_MAX = -(2**15), 2**15 - 1
 REAL_REGISTERS = 4
 OPERANDS = 4
 

@@ -14,9 +14,7 @@ from ncfair.backends.columns import reals
 from ncfair.backends.columns.instructions import (
     ADDRESS,
     ITEM_BYTES,
-    LANES,
     LENGTH,
-    MASK_WORDS,
     REAL_REGISTERS,
     REGISTER_BYTES,
     SHORT_BYTES,
@@ -51,6 +49,7 @@ from ncfair.jit.lanes import (
     where,
     word_at,
 )
+from ncfair.jit.widths import LANES, MASK_WORDS
 
 _SAFE_PRODUCT = 9.2e18
 _SHORT_TABLE = 8

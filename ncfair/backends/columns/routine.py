@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.backends.columns.instructions import (
-    LANES,
-    MASK_WORDS,
-    OPERANDS,
-    REGISTER_BYTES,
-    SHORT_BYTES,
-    Do,
-)
+from ncfair.backends.columns.instructions import OPERANDS, REGISTER_BYTES, SHORT_BYTES, Do
 from ncfair.jit.kernel import KernelByName
+from ncfair.jit.widths import LANES, MASK_WORDS
 
 MASK, SHORT = 0, -1  # widths, beside those that count registers
 
-_SOURCES = ("instructions.py", "../../jit/lanes.py", "reals.py", "machine.py")
+_SOURCES = (
+    "instructions.py",
+    "../../jit/lanes.py",
+    "../../jit/widths.py",
+    "reals.py",
+    "machine.py",
+)
 _run = KernelByName(
     "ncfair.backends.columns.machine", "run", [Path(__file__).parent / name for name in _SOURCES]
 )

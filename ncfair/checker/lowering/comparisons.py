@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ncfair.checker.context import Context
-from ncfair.checker.lowering.literals import family
 from ncfair.checker.meanings import Mistake, Operand, Range, Scalar, ValueSet
 from ncfair.ir.module import TextLiteral
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import BOOL, TEXT, Kind, Type, spell
+from ncfair.ir.types import BOOL, TEXT, Kind, Type, family, spell
 from ncfair.syntax.diagnostics import nearest
 from ncfair.syntax.tree import Tree
 

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 from ncfair.checker.context import Context
 from ncfair.checker.lowering.arguments import bind, signature_of
-from ncfair.checker.lowering.literals import family
 from ncfair.checker.lowering.model_calls import model
 from ncfair.checker.meanings import (
     Cross,
@@ -22,7 +21,7 @@ from ncfair.checker.meanings import (
 )
 from ncfair.ir.module import Metric, Rule
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import INT, Kind, Type
+from ncfair.ir.types import INT, Kind, Type, family
 from ncfair.syntax.tree import Tree
 
 

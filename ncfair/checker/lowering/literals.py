@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from ncfair.checker.context import Context
 from ncfair.checker.meanings import Mistake, Operand, Range, Scalar, ValueSet, string_value
-from ncfair.ir.types import BOOL, DATE, INT, INT_MAX, INT_MIN, REAL, Kind, Type, to_days
+from ncfair.ir.types import BOOL, DATE, INT, INT_MAX, INT_MIN, REAL, Kind, Type, family, to_days
 from ncfair.syntax.tree import Tree
 
 _MAX_DIGITS = 400
@@ -77,8 +77,3 @@ def _require_alike(operands: Sequence[Operand], whole: str) -> None:
     for operand in operands[1:]:
         if family(operand.scalar.type) != family(first.scalar.type):
             raise Mistake(f"{whole} cannot mix {first.noun} and {operand.noun}", operand.tree)
-
-
-def family(type: Type) -> Kind:
-    """Values compare only within a family."""
-    return Kind.REAL if type.is_number else Kind.TEXT if type.is_label else type.kind

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from ncfair.checker.context import Context
-from ncfair.checker.lowering.literals import family
 from ncfair.checker.meanings import Mistake, Operand, Scalar
 from ncfair.ir.graph import common_type
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import BOOL, INT, Kind, Type
+from ncfair.ir.types import BOOL, INT, Kind, Type, family
 from ncfair.syntax.tree import Tree
 
 _ARITHMETIC = {"+": Op.ADD, "-": Op.SUB, "*": Op.MUL, "/": Op.DIV}

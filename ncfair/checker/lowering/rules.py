@@ -8,13 +8,12 @@ from typing import Literal
 from ncfair.checker.context import Context
 from ncfair.checker.lowering.comparisons import require_label
 from ncfair.checker.lowering.declarations import declared_type
-from ncfair.checker.lowering.literals import family
 from ncfair.checker.lowering.operators import condition
 from ncfair.checker.meanings import ClauseParts, Mistake, Operand, Scalar, string_value
-from ncfair.ir.graph import Graph, common_type
+from ncfair.ir.graph import common_type, in_range_of
 from ncfair.ir.module import Clause, Rule
 from ncfair.ir.nodes import Deciding, Op
-from ncfair.ir.types import INT, Kind, Type
+from ncfair.ir.types import INT, Kind, Type, family
 from ncfair.syntax.tree import Tree
 
 
@@ -127,14 +126,3 @@ def _value(context: Context, operand: Operand, declared: Type, owner: str) -> in
             message = f"{operand.quoted} has values that {owner} does not"
             raise Mistake(message, operand.tree, f"it is {scalar.type}")
     return scalar.node
-
-
-def in_range_of(graph: Graph, node: int, declared: Type) -> int:
-    if declared.kind is Kind.CATEGORY:
-        return graph.member(node, declared.labels)
-    tests = []
-    if declared.low is not None:
-        tests.append(graph.compare(Op.LE, graph.const(declared.low, declared.unbounded), node))
-    if declared.high is not None:
-        tests.append(graph.compare(Op.LE, node, graph.const(declared.high, declared.unbounded)))
-    return graph.all_of(tests or [graph.compare(Op.EQ, node, node)])

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -32,9 +32,11 @@ from ncfair.data.cells.cell import CellReader, tidy, written
 from ncfair.data.cells.numbers import Notation
 from ncfair.data.columns import Column
 from ncfair.data.faults import Ambiguous, Unreadable
-from ncfair.data.readers.base import Cells
 from ncfair.ir.module import Input
 from ncfair.ir.types import DAY_MAX, DAY_MIN, INT_MAX, Kind
+
+Cells: TypeAlias = Any
+"""One column of a chunk: an Arrow array, a NumPy array of bools, or a list of Python values."""
 
 _DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.REAL: np.float64, Kind.DATE: np.int32}
 _TICKS_A_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}

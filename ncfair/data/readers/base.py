@@ -6,13 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from ncfair.data.cells.convert import Cells
 from ncfair.data.options import ReadOptions
 from ncfair.ir.module import Input
-
-Cells: TypeAlias = Any
-"""One column of a chunk: an Arrow array, a NumPy array of bools, or a list of Python values."""
 
 SAMPLE_ROWS = 10_000
 
@@ -52,7 +50,7 @@ class Part(NamedTuple):
     share_done: float | None
 
 
-class Source(ABC):
+class Reader(ABC):
     names: Sequence[str]
     positions: Mapping[int, Sequence[int]]  # by input; several where a column is repeated
     size: int | None = None

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from ncfair.data.arrow import bytes_of, in_one_piece, offsets_of
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
 from ncfair.data.readers.csv_rows import Dialect, Record
 from ncfair.data.readers.headers import (
     HEADER_ROWS,
@@ -50,7 +50,7 @@ class _Header(NamedTuple):
     above: list[list[str]]
 
 
-class DelimitedSource(Source):
+class CsvReader(Reader):
     def __init__(self, text: TextStream, request: Request) -> None:
         super().__init__(request)
         self._text = text

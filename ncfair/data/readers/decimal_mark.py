@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
 
-from ncfair.data.cells.convert import objects_of
+from ncfair.data.cells.convert import Cells, objects_of
 from ncfair.data.cells.numbers import OTHER_MARK, Notation, is_whole, readings
-from ncfair.data.readers.base import Cells, Chunk, Source
+from ncfair.data.readers.base import Chunk, Reader
 from ncfair.ir.types import Kind
 
 
 class Marks:
     """Reads nothing until it is asked, which it is only of numbers stored as text."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Reader) -> None:
         self._source = source
         self._shown: dict[tuple[int, Kind], set[str]] = {}
 

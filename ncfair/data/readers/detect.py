@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ncfair.data.faults import data_error
-from ncfair.data.readers.base import Request, Source
+from ncfair.data.readers.base import Reader, Request
 from ncfair.data.readers.streams import ByteStream, TextStream, unreadable_file
 from ncfair.errors import DataError, UsageError
 
-_Opened: TypeAlias = tuple[Source, Callable[[], str] | None]
+_Opened: TypeAlias = tuple[Reader, Callable[[], str] | None]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKINGS = {b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "Zstandard"}
 
@@ -25,7 +25,7 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def file_source(path: str, request: Request, resources: ExitStack) -> _Opened:
+def file_reader(path: str, request: Request, resources: ExitStack) -> _Opened:
     """The source, and a function that gives its SHA-256 once it has been read."""
     name = name_of(path)
     try:
@@ -42,38 +42,38 @@ def file_source(path: str, request: Request, resources: ExitStack) -> _Opened:
 
     # A pipe has no extension, so the first bytes speak too.
     suffix = Path(path.lower().removesuffix(".gz")).suffix
-    source: Source
+    source: Reader
     if suffix in (".xlsx", ".xlsm") or stream.head.startswith(_WORKBOOKS):
-        from ncfair.data.readers.xlsx import WorkbookSource
+        from ncfair.data.readers.xlsx import WorkbookReader
 
-        return WorkbookSource(stream.whole(), name, request), stream.sha256
+        return WorkbookReader(stream.whole(), name, request), stream.sha256
     if request.options.sheet is not None:
         raise UsageError(f"`--sheet` is for workbooks, and {name} is not one")
     if suffix == ".parquet" or stream.head.startswith(b"PAR1\x15"):
         if stream.is_plain_file and path != "-":
             return _parquet(path, request, resources)
-        from ncfair.data.readers.parquet import ParquetSource
+        from ncfair.data.readers.parquet import ParquetReader
 
-        return ParquetSource(stream.whole(), name, request), stream.sha256
+        return ParquetReader(stream.whole(), name, request), stream.sha256
     for magic, packing in _OTHER_PACKINGS.items():
         if stream.head.startswith(magic):
             raise data_error(f"{name} is packed with {packing}", "unpack it into `--data -`")
     text = TextStream(stream, request.options.encoding)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*(\[\s*)?\{\s*"', text.head):
-        from ncfair.data.readers.jsonl import JsonLinesSource
+        from ncfair.data.readers.jsonl import JsonLinesReader
 
-        source = JsonLinesSource(text, request)
+        source = JsonLinesReader(text, request)
     else:
-        from ncfair.data.readers.csv import DelimitedSource
+        from ncfair.data.readers.csv import CsvReader
 
-        source = DelimitedSource(text, request)
+        source = CsvReader(text, request)
     return source, stream.sha256
 
 
 def _parquet(path: str, request: Request, resources: ExitStack) -> _Opened:
-    from ncfair.data.readers.parquet import ParquetSource
+    from ncfair.data.readers.parquet import ParquetReader
 
-    source = ParquetSource(Path(path), path, request)
+    source = ParquetReader(Path(path), path, request)
     if request.share is not None:
         return source, None
     stop = threading.Event()

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from ncfair.data.arrow import from_codes, from_numpy
+from ncfair.data.cells.convert import Cells
 from ncfair.data.faults import data_error, first_line, quote
-from ncfair.data.readers.base import SAMPLE_ROWS, Cells, Chunk, Part, Request, Source
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
 from ncfair.data.readers.headers import find_columns, match_columns
 from ncfair.errors import UsageError
 
@@ -28,7 +29,7 @@ def is_a(data: object, library: str, *classes: str) -> bool:
     return any(isinstance(data, getattr(module, name, ())) for name in classes)
 
 
-def frame_source(data: Any, request: Request) -> Source:
+def frame_source(data: Any, request: Request) -> Reader:
     if is_a(data, "pandas", "DataFrame"):
         names, index = list(map(_column_name, data.columns)), data.index
         found = find_columns(names, request.inputs)
@@ -42,20 +43,20 @@ def frame_source(data: Any, request: Request) -> Source:
             return data.iloc[:, at] if beyond < 0 else index.get_level_values(levels[beyond])
 
         names += [str(index.names[level]) for level in levels]
-        return FrameSource(names, column, len(data), request)
+        return FrameReader(names, column, len(data), request)
     if is_a(data, "polars", "DataFrame"):
-        return FrameSource(data.columns, data.to_series, len(data), request)
+        return FrameReader(data.columns, data.to_series, len(data), request)
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return FrameSource(data.column_names, data.column, len(data), request)
+        return FrameReader(data.column_names, data.column, len(data), request)
     if isinstance(data, Mapping):
         columns = list(data.values())
-        return FrameSource(list(map(str, data)), columns.__getitem__, _length(data), request)
+        return FrameReader(list(map(str, data)), columns.__getitem__, _length(data), request)
     if is_a(data, "polars", "LazyFrame"):
-        return StreamSource(data.collect_schema().names(), partial(_collect, data), request)
+        return StreamReader(data.collect_schema().names(), partial(_collect, data), request)
     if hasattr(data, "__arrow_c_stream__"):
         with suppress(pa.ArrowInvalid):
             reader = pa.RecordBatchReader.from_stream(data)
-            return StreamSource(
+            return StreamReader(
                 reader.schema.names, lambda wanted: (b.select(wanted) for b in reader), request
             )
     raise UsageError(
@@ -64,7 +65,7 @@ def frame_source(data: Any, request: Request) -> Source:
     )
 
 
-class FrameSource(Source):
+class FrameReader(Reader):
     size: int
     # A frame may be one partition of a table, which must not be read unlike the others.
     marks = "."
@@ -88,7 +89,7 @@ class FrameSource(Source):
         return Chunk(stop - start, {at: slicer(rows) for at, slicer in self._slicers.items()})
 
 
-class StreamSource(Source):
+class StreamReader(Reader):
     """Frames that come one after another, with just the columns asked of `frames`."""
 
     marks = "."

@@ -13,7 +13,7 @@ import pyarrow.json
 
 from ncfair.data.arrow import EXACT_FLOATS, in_one_piece, values_of
 from ncfair.data.faults import data_error, quote
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
 from ncfair.data.readers.headers import match_columns
 from ncfair.data.readers.streams import LONGEST_ROW, TextStream
 from ncfair.ir.types import loose_name
@@ -43,7 +43,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-class JsonLinesSource(Source):
+class JsonLinesReader(Reader):
     """Its columns are the keys within the head of the file."""
 
     def __init__(self, text: TextStream, request: Request) -> None:

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 
 from ncfair.data.arrow import from_codes, from_numpy, from_strings
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Request, Source
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
 from ncfair.data.readers.headers import match_columns
 from ncfair.data.readers.streams import unreadable_file
 
@@ -80,7 +80,7 @@ class _File:
             ) from error
 
 
-class ParquetSource(Source):
+class ParquetReader(Reader):
     def __init__(self, content: Path | bytes, name: str, request: Request) -> None:
         super().__init__(request)
         self._folder = content if isinstance(content, Path) and content.is_dir() else None

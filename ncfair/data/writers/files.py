@@ -19,10 +19,9 @@ from numpy.typing import NDArray
 from ncfair.data.arrow import bytes_of, from_numpy, from_strings, in_one_piece
 from ncfair.data.atomic import atomic_output
 from ncfair.data.cells.cell import written
-from ncfair.data.cells.convert import objects_of
+from ncfair.data.cells.convert import Cells, objects_of
 from ncfair.data.columns import Column
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.readers.base import Cells
 from ncfair.data.table import Original
 from ncfair.data.writers.frames import Result
 from ncfair.errors import UsageError

@@ -15,8 +15,8 @@ from ncfair.engine.evaluate.run import choose_values, results_of
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT
-from ncfair.scan.batch import Sieve
-from ncfair.scan.unmatched_literals import Lookout, Sightings
+from ncfair.scan.batch import BatchEvaluator
+from ncfair.scan.unmatched_literals import LiteralCounter, LiteralsSeen
 from ncfair.wording import counted
 
 
@@ -49,29 +49,37 @@ def export(
     nodes = choose_values(module, rules)
     if clauses:
         module, nodes = _with_clauses(module, nodes)
-    sieve = Sieve(module if kept else replace(module, keeps=()), nodes.values(), options)
-    lookout = Lookout(module, sieve.inputs)
-    sightings, rows_read, skipped = Sightings(), 0, 0
+    evaluator = BatchEvaluator(
+        module if kept else replace(module, keeps=()), nodes.values(), options
+    )
+    literal_counter = LiteralCounter(module, evaluator.inputs)
+    literals_seen, rows_read, skipped = LiteralsSeen(), 0, 0
     inputs = [data, *(source.path for source in module.sources)]
     with (
-        open_table(data, sieve.inputs, options, whole=True, batch_rows=sieve.batch_rows) as table,
+        open_table(
+            data, evaluator.inputs, options, whole=True, batch_rows=evaluator.batch_rows
+        ) as table,
         write_table(output, inputs) as writer,
     ):
         taken = set(table.names)
         renamed = {name: _free_name(name, taken, nodes) for name in nodes if name in taken}
         nodes = {renamed.get(name, name): node for name, node in nodes.items()}
 
-        def work(batch: Batch) -> tuple[Piece, Sightings, int, int]:
-            rows, _ = sieve(batch)
+        def work(batch: Batch) -> tuple[Piece, LiteralsSeen, int, int]:
+            rows, _ = evaluator(batch)
             results = results_of(module, nodes, rows)
             piece = writer.encode(results, batch.original, rows.kept if kept else None)
             invalid = 0 if rows.invalid is None else int(np.count_nonzero(rows.invalid))
-            return piece, lookout.look(batch), batch.size, invalid
+            return piece, literal_counter.look(batch), batch.size, invalid
 
         for piece, seen, size, invalid in table.map(work, "Evaluating"):
             writer.write(piece)
-            sightings, rows_read, skipped = sightings + seen, rows_read + size, skipped + invalid
-    warnings = list(lookout.warnings(sightings, strict=False)) if rows_read else []
+            literals_seen, rows_read, skipped = (
+                literals_seen + seen,
+                rows_read + size,
+                skipped + invalid,
+            )
+    warnings = list(literal_counter.warnings(literals_seen, strict=False)) if rows_read else []
     warnings += [
         f"the table has a column `{old}`, so ours is `{new}`" for old, new in renamed.items()
     ]

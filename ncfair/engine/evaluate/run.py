@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from ncfair.backends.columns.evaluator import value_at
-from ncfair.backends.columns.instructions import LANES
 from ncfair.backends.columns.stage import Flags, dtype_of
 from ncfair.data.columns import Batch, Column, Rows
-from ncfair.data.cores import core_count
 from ncfair.data.joining import compact, concatenate
 from ncfair.data.options import ReadOptions
 from ncfair.data.table import open_table
@@ -29,11 +27,13 @@ from ncfair.data.writers.frames import (
 from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 from ncfair.ir.types import Kind, Value
+from ncfair.jit.widths import LANES
 from ncfair.progress import report_progress
-from ncfair.scan.batch import Sieve
+from ncfair.scan.batch import BatchEvaluator
 from ncfair.scan.row_errors import cell_error
 from ncfair.scan.run import is_dask_frame
 from ncfair.syntax.diagnostics import did_you_mean
+from ncfair.threads import core_count
 from ncfair.wording import counted, listed
 
 _FEWEST_ROWS, _MOST_ROWS = 1 << 15, 1 << 23
@@ -70,10 +70,10 @@ class Valuer:
     def __init__(self, module: Module, rule: str | None, options: ReadOptions) -> None:
         self._module, self._rule, self._options = replace(module, keeps=()), rule, options
         self._nodes = choose_values(module, [] if rule is None else [rule])
-        self.sieve = Sieve(self._module, self._nodes.values(), options)
+        self.evaluator = BatchEvaluator(self._module, self._nodes.values(), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
-        inputs, options, rows = self.sieve.inputs, self._options, self._batch_rows(data)
+        inputs, options, rows = self.evaluator.inputs, self._options, self._batch_rows(data)
         with open_table(data, inputs, options, start=start, batch_rows=rows) as table:
             kinds = {self._module.graph.type(node).kind for node in self._nodes.values()}
             if table.size is None or Kind.TEXT in kinds:
@@ -87,13 +87,13 @@ class Valuer:
     def _batch_rows(self, data: Any) -> int | None:
         """A frame's results are held whole anyway, and few batches leave Python little to do."""
         size = next(iter(getattr(data, "shape", ())), None)
-        if self.sieve.batch_rows is not None or not isinstance(size, int):
-            return self.sieve.batch_rows
+        if self.evaluator.batch_rows is not None or not isinstance(size, int):
+            return self.evaluator.batch_rows
         even_share = -(-size // (core_count() * LANES)) * LANES
         return min(max(even_share, _FEWEST_ROWS), _MOST_ROWS)
 
     def _of_batch(self, batch: Batch) -> list[Result]:
-        return compact(results_of(self._module, self._nodes, self.sieve(batch)[0]))
+        return compact(results_of(self._module, self._nodes, self.evaluator(batch)[0]))
 
     def _room_for(self, size: int) -> list[Result]:
         types = {name: self._module.graph.type(node) for name, node in self._nodes.items()}
@@ -108,7 +108,7 @@ class Valuer:
         room: list[Any] = [
             (c.values[here], c.known[here]) for *_, c in whole if c.known is not None
         ]
-        rows, _ = self.sieve(batch, dict(zip(self._nodes.values(), room, strict=True)))
+        rows, _ = self.evaluator(batch, dict(zip(self._nodes.values(), room, strict=True)))
         results = results_of(self._module, self._nodes, rows)
         for (values, known), (_, _, column) in zip(room, results, strict=True):
             if column.values is not values:
@@ -121,12 +121,12 @@ class Keeper:
     """Gives the kept rows of a whole table. It can be pickled."""
 
     def __init__(self, module: Module, options: ReadOptions) -> None:
-        self._options, self.sieve = options, Sieve(module, (), options)
+        self._options, self.evaluator = options, BatchEvaluator(module, (), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
         is_path = isinstance(data, str | os.PathLike)
         with open_table(
-            data, self.sieve.inputs, self._options, whole=is_path, start=start
+            data, self.evaluator.inputs, self._options, whole=is_path, start=start
         ) as table:
             pieces = table.map(lambda batch: (batch.original, self._kept(batch)))
             if is_path:
@@ -134,7 +134,7 @@ class Keeper:
             return filter_rows(data, np.concatenate([kept for _, kept in pieces]))
 
     def _kept(self, batch: Batch) -> Flags:
-        kept = self.sieve(batch)[0].kept
+        kept = self.evaluator(batch)[0].kept
         return np.ones(batch.size, bool) if kept is None else kept
 
 
@@ -143,7 +143,7 @@ def _apply(function: Valuer | Keeper, data: Any) -> Any:
         return function(data)
     from ncfair.scan.sources.dask import map_frame
 
-    return map_frame(function, data, function.sieve.inputs, whole=isinstance(function, Keeper))
+    return map_frame(function, data, function.evaluator.inputs, whole=isinstance(function, Keeper))
 
 
 # By the id of a module, until it is collected. A Valuer holds only a copy of it.

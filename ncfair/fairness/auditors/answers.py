@@ -12,8 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.collect import Collected
-from ncfair.data.people import cell
+from ncfair.data.collect import Collected, cell
 from ncfair.errors import UsageError
 from ncfair.fairness.checks.individual.points import is_nominal, magnitudes
 from ncfair.fairness.counts.layout import CROSS

@@ -12,7 +12,6 @@ import numpy as np
 
 from ncfair.errors import UsageError
 from ncfair.fairness.auditors.answers import Feedback, Mask, Reading, partition
-from ncfair.fairness.checks.groups.wording import some_of
 from ncfair.fairness.checks.individual.points import (
     exceeds,
     is_nominal,
@@ -28,6 +27,7 @@ from ncfair.stats import intervals
 from ncfair.stats.intervals import DEFAULT_CONFIDENCE, Floats, Share
 from ncfair.stats.neighbours.search import Positions, reach
 from ncfair.stats.worst_pair import worst_pair
+from ncfair.wording import some_of
 
 Standing: TypeAlias = Literal["fair", "biased", "undetermined"]
 

@@ -10,7 +10,7 @@ from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.layout import Layout, Need
-from ncfair.fairness.counts.missing import discount, personal_gap_views, personal_gaps
+from ncfair.fairness.counts.missing import discount, personal_missing, personal_missing_views
 from ncfair.findings import Finding
 from ncfair.ir.checks import FlowCheck, IndividualCheck
 
@@ -20,7 +20,7 @@ class ColumnExaminer(Examiner):
         self._layout, self._check = layout, check
         asked = (layout.module, layout.audit, check)
         self._needs = [Need.of(term) for term in self._judge.needs(*asked)]
-        self.views = personal_gap_views(layout, self._needs)
+        self.views = personal_missing_views(layout, self._needs)
         self.nodes = self._judge.nodes(*asked)
         # A Mahalanobis covariance is that of all the kept rows, which `where` does not narrow.
         self._population = []
@@ -49,5 +49,5 @@ class ColumnExaminer(Examiner):
         found = self._judge.judge(
             module, audit, self._check, sum(chosen, Pieces()).join(), **population
         )
-        gaps = personal_gaps(census, self._needs, weighed=False)
+        gaps = personal_missing(census, self._needs, weighed=False)
         return [discount(finding, gaps, audit.allow_missing) for finding in found]

@@ -8,16 +8,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.collect import Collected
+from ncfair.data.collect import Collected, cell
 from ncfair.data.columns import Column
-from ncfair.data.people import cell
 from ncfair.errors import DataError, ModelError, UsageError
 from ncfair.findings import Cell, Finding, Heading, Table
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
 from ncfair.flow.gradients.base import Settings
 from ncfair.flow.loss_ratio import Flow
-from ncfair.flow.model_space import Landscape, landscape
+from ncfair.flow.model_space import ModelSpace, model_space
 from ncfair.ir.checks import FlowCheck
 from ncfair.ir.module import Audit, Module, Term
 from ncfair.models.binding import Bound
@@ -81,10 +80,10 @@ def judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> li
     )
 
 
-def _prepare(module: Module, check: FlowCheck) -> tuple[Landscape, Settings]:
+def _prepare(module: Module, check: FlowCheck) -> tuple[ModelSpace, Settings]:
     model = cast(Bound, module.graph.models[module.graph[check.model.node].value])
     try:
-        return landscape(model, encoded=True), _settings(check)
+        return model_space(model, encoded=True), _settings(check)
     except (ModelError, UsageError) as error:
         raise type(error)(f"{check.span}: {error}") from None
 
@@ -101,7 +100,7 @@ def _settings(check: FlowCheck) -> Settings:
 
 
 def _people(
-    module: Module, audit: Audit, check: FlowCheck, land: Landscape, rows: Collected
+    module: Module, audit: Audit, check: FlowCheck, land: ModelSpace, rows: Collected
 ) -> tuple[Collected, Floats]:
     """Those with a prediction and a label, and their points, in an order set by their values.
 
@@ -201,7 +200,7 @@ def _figures(flow: Flow, directions: int) -> dict[str, Cell]:
     }
 
 
-def _features(land: Landscape, flow: Flow) -> Table:
+def _features(land: ModelSpace, flow: Flow) -> Table:
     order = np.argsort(-flow.movement, kind="stable")
     return Table(
         name="features",
@@ -216,7 +215,7 @@ def _features(land: Landscape, flow: Flow) -> Table:
 
 
 def _moved_most(
-    audit: Audit, land: Landscape, people: Collected, points: Floats, flow: Flow
+    audit: Audit, land: ModelSpace, people: Collected, points: Floats, flow: Flow
 ) -> Table:
     keys = [] if audit.key is None else [audit.key]
     rows = []

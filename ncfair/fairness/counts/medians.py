@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.collect import Pieces
+from ncfair.data.collect import Pieces, cell
 from ncfair.data.columns import Column, Rows
-from ncfair.data.people import cell
-from ncfair.fairness.checks.groups.wording import some_of
 from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.ir.module import Median
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Type, exact, spell
-from ncfair.wording import number
+from ncfair.wording import number, some_of
 
 _KEPT = -1  # not a node: whether a collected row was kept, and so not invalid
 # Sums of weights, and computed scores, that differ by less than this share differ by rounding.

@@ -16,7 +16,7 @@ EVERYONE = Grouping()
 
 
 @dataclass
-class Gap:
+class MissingRows:
     """The rows of one group that a check could not use, among all of that group's."""
 
     who: str = ""
@@ -53,11 +53,11 @@ class Gap:
         )
 
 
-def gap_view(needs: Sequence[Need], grouping: Grouping, strata: Grouping = EVERYONE) -> View:
+def missing_view(needs: Sequence[Need], grouping: Grouping, strata: Grouping = EVERYONE) -> View:
     return (*grouping.axes, *strata.axes, *(need.axis for need in needs))
 
 
-def find_gaps(
+def find_missing(
     census: Census,
     needs: Sequence[Need],
     grouping: Grouping,
@@ -65,7 +65,7 @@ def find_gaps(
     *,
     exempt: Container[tuple[Key | None, Key]] = (),
     weighed: bool = True,
-) -> list[Gap]:
+) -> list[MissingRows]:
     """The gap of each group, and of each group in each stratum.
 
     `exempt` holds (stratum, group), with None for the whole group. A check that is not `weighed`
@@ -75,9 +75,9 @@ def find_gaps(
     unusable = {Standing.NO_WHERE: audit.where, Standing.NO_WEIGHT: weighed and audit.weight}
     names = [term.text for term in strata.terms] + [need.name for need in needs]
     split = len(grouping.terms) + 1
-    gaps: dict[tuple[Key | None, Key], Gap] = {}
+    gaps: dict[tuple[Key | None, Key], MissingRows] = {}
     strays = NOBODY
-    for key, sums in census.everyone(*gap_view(needs, grouping, strata)).items():
+    for key, sums in census.everyone(*missing_view(needs, grouping, strata)).items():
         standing, group, stratum = key[0], key[1:split], key[split : split + len(strata.terms)]
         invalid = standing is Standing.INVALID
         if not weighed:
@@ -89,7 +89,9 @@ def find_gaps(
         if setting := unusable.get(standing):
             lacks.append(setting.text)
         for place in [None, stratum] if stratum and None not in stratum else [None]:
-            gaps.setdefault((place, group), Gap()).add(sums, [] if invalid else lacks, invalid)
+            gaps.setdefault((place, group), MissingRows()).add(
+                sums, [] if invalid else lacks, invalid
+            )
     for (place, group), gap in gaps.items():
         gap.who = f" of {grouping.phrase(group)}" if group else ""
         gap.who += f" in {strata.phrase(place)}" if place else ""
@@ -100,17 +102,19 @@ def find_gaps(
     return [gap for place, gap in gaps.items() if place not in exempt]
 
 
-def personal_gap_views(layout: Layout, needs: Sequence[Need]) -> list[View]:
-    return [gap_view(needs, grouping) for grouping in (EVERYONE, *layout.protected)]
+def personal_missing_views(layout: Layout, needs: Sequence[Need]) -> list[View]:
+    return [missing_view(needs, grouping) for grouping in (EVERYONE, *layout.protected)]
 
 
-def personal_gaps(census: Census, needs: Sequence[Need], *, weighed: bool = True) -> list[Gap]:
+def personal_missing(
+    census: Census, needs: Sequence[Need], *, weighed: bool = True
+) -> list[MissingRows]:
     """For a check on single people: the gaps of all the rows and of each protected group."""
     groupings = (EVERYONE, *census.layout.protected)
-    return [gap for by in groupings for gap in find_gaps(census, needs, by, weighed=weighed)]
+    return [gap for by in groupings for gap in find_missing(census, needs, by, weighed=weighed)]
 
 
-def discount(finding: Finding, gaps: Sequence[Gap], allowed: Fraction) -> Finding:
+def discount(finding: Finding, gaps: Sequence[MissingRows], allowed: Fraction) -> Finding:
     """The finding with its widest gap stated. Past `allowed`, a pass becomes `inconclusive`."""
     widest = min(gaps, key=lambda gap: (-gap.size, gap.who), default=None)
     if widest is None or not widest.size or finding.status == "info":

@@ -72,7 +72,7 @@ class Standing(NamedTuple):
     errors: NDArray[np.bool_]
 
 
-class Terrain(Protocol):
+class Gradients(Protocol):
     block_rows: int  # how many people to take at once
     threaded: bool  # whether it already uses every core by itself
 

@@ -31,7 +31,7 @@ _CACHE_LINE = 64
 _BLOCK_WORK = 2_500_000
 
 
-class Analytic:
+class DenseGradients:
     """The scores of a dense body are logits. `single` climbs in float32; losses are float64.
 
     Nothing here calls BLAS, whose own threads would compete with ours, and whose rounding depends

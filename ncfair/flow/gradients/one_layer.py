@@ -9,7 +9,7 @@ from typing import TypeGuard
 import numpy as np
 
 from ncfair.flow.gradients.base import Climber, Settings, Targets
-from ncfair.flow.gradients.dense import Analytic, aligned
+from ncfair.flow.gradients.dense import DenseGradients, aligned
 from ncfair.jit.kernel import KernelByName
 from ncfair.models.structure import Dense, Floats, Mixture
 
@@ -27,13 +27,14 @@ _SOURCES = (
     "flow/gradients/one_layer_kernel.py",
     "flow/gradients/dense_kernel.py",
     "jit/lanes.py",
+    "jit/widths.py",
 )
 _climb = KernelByName(
     "ncfair.flow.gradients.one_layer_kernel", "climb", [_PACKAGE / name for name in _SOURCES]
 )
 
 
-def is_shallow(body: Dense | Mixture) -> TypeGuard[Dense]:
+def has_one_layer(body: Dense | Mixture) -> TypeGuard[Dense]:
     return (
         isinstance(body, Dense)
         and [layer.activation for layer in body.layers] == ["relu", "identity"]
@@ -42,7 +43,7 @@ def is_shallow(body: Dense | Mixture) -> TypeGuard[Dense]:
     )
 
 
-class Shallow(Analytic):
+class OneLayerGradients(DenseGradients):
     """Climbs the margin of class 1 over class 0, always in float64."""
 
     def __init__(self, body: Dense) -> None:

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ncfair.errors import UsageError
-from ncfair.report.document import render_json, without_people
+from ncfair.report.document import Document, render_json, without_people
 from ncfair.report.views.text import render_text
 from ncfair.wording import listed
-
-if TYPE_CHECKING:
-    from ncfair.report.report import Report
 
 FORMATS = ("text", "json", "html", "sarif", "junit")
 
 
-def render(report: Report, format: str, *, color: bool = False, people: bool = True) -> str:
+def render(document: Document, format: str, *, color: bool = False, people: bool = True) -> str:
     """The report as one of `FORMATS`, ending in a line break. Only text has `color`."""
-    document = report._document if people else without_people(report._document)
+    document = document if people else without_people(document)
     match format:
         case "text":
             return render_text(document, color=color)

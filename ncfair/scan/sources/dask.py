@@ -21,7 +21,7 @@ from ncfair.data.table import Table, open_table
 from ncfair.errors import DataError, Error, UsageError, import_extra
 from ncfair.ir.module import Input
 from ncfair.progress import report_progress
-from ncfair.scan.run import Job, Subtotal
+from ncfair.scan.job import Job, Subtotal
 from ncfair.version import __version__
 
 _CONNECT_SECONDS = 10
@@ -37,7 +37,7 @@ def _in_use(frame: Any, inputs: Mapping[int, Input]) -> Any:
 
 def _scan_part(job: Job, data: Any, **where: Any) -> Subtotal | Error:
     """An error is returned, so that the first in the table is raised and not the quickest."""
-    inputs, rows = job.sieve.inputs, job.sieve.batch_rows
+    inputs, rows = job.evaluator.inputs, job.evaluator.batch_rows
     try:
         with open_table(data, inputs, job.options, batch_rows=rows, **where) as table:
             first, *rest = table.map(job)
@@ -70,7 +70,7 @@ def _current_client() -> Any:
 def scan_frame(job: Job, frame: Any) -> Iterator[Subtotal]:
     import dask
 
-    partitions = _in_use(frame, job.sieve.inputs).to_delayed()
+    partitions = _in_use(frame, job.evaluator.inputs).to_delayed()
     sizes = dask.compute(*map(_delayed(len), partitions))
     shared = _delayed(job)
     tasks = [

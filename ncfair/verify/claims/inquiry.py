@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ncfair.findings import Finding, Person, Status
-from ncfair.ir.checks import Claim
-from ncfair.ir.module import Term
+from ncfair.ir.module import Claim, Term
 from ncfair.ir.types import spell, to_cell
 from ncfair.verify.solver.solver import Found, Nobody, Solver, Unknown
 from ncfair.verify.solver.z3_api import OUT_OF_BUDGET

@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 from ncfair.findings import Cell, Finding
 from ncfair.ir.checks import (
-    Claim,
     ConditionClaim,
     IgnoresClaim,
     IndividualClaim,
@@ -18,7 +17,7 @@ from ncfair.ir.checks import (
 )
 from ncfair.ir.distances import farthest, lost_ranks
 from ncfair.ir.graph import Graph
-from ncfair.ir.module import Metric, Module, Term
+from ncfair.ir.module import Claim, Metric, Module, Term
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import REAL, Kind, Number, spell
 from ncfair.verify.claims.inquiry import Inquiry, Need, Outcome

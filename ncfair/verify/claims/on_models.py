@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import chain
 
 from ncfair.findings import Finding
-from ncfair.ir.checks import Claim, ConditionClaim, IgnoresClaim, NoncomparativeClaim
-from ncfair.ir.module import Module, Rule
+from ncfair.ir.checks import ConditionClaim, IgnoresClaim, NoncomparativeClaim
+from ncfair.ir.module import Claim, Module, Rule
 from ncfair.ir.types import Kind, spell
 from ncfair.models.structure import Trees
 from ncfair.models.tree_cells import LARGEST

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from ncfair.findings import Finding
-from ncfair.ir.checks import Claim, IndividualClaim, NoncomparativeClaim
+from ncfair.ir.checks import IndividualClaim, NoncomparativeClaim
+from ncfair.ir.module import Claim
 from ncfair.ir.types import REAL, Type, exact, spell, to_cell
 from ncfair.wording import number
 

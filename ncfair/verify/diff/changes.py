@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ncfair.checker.lowering.literals import family
 from ncfair.findings import Finding, Heading, Table
 from ncfair.ir.module import Outcomes
 from ncfair.ir.nodes import Op
 from ncfair.ir.printer import Printer
-from ncfair.ir.types import Kind
+from ncfair.ir.types import Kind, family
 from ncfair.verify.diff.outcomes import Move, Piece, differs, moves
 from ncfair.verify.drafts import ROWS, CountedTable, Draft, in_regions
 from ncfair.verify.evidence import Witnesses

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ncfair.checker.lowering.literals import family
 from ncfair.ir.module import Rule
-from ncfair.ir.types import BOOL
+from ncfair.ir.types import BOOL, family
 from ncfair.verify.geometry.boxes import Box, BoxIndex, Effort, positions_in
 from ncfair.verify.geometry.decisions import Decisions, unequal
 from ncfair.verify.geometry.regions import Population

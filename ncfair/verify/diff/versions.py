@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
-from ncfair.checker.lowering.literals import family
-from ncfair.checker.lowering.rules import in_range_of
-from ncfair.ir.graph import Graph, common_type
+from ncfair.ir.graph import Graph, common_type, in_range_of
 from ncfair.ir.module import Input, Keep, Module, Protected, Rule, Term, TextLiteral
 from ncfair.ir.nodes import Op
 from ncfair.ir.printer import Printer
-from ncfair.ir.types import INT, Kind, Type, loose_name
+from ncfair.ir.types import INT, Kind, Type, family, loose_name
 from ncfair.syntax.source import Source, Span
 
 _EITHER_KEEP = "by the keep of both versions"

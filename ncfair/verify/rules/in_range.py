@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from ncfair.checker.lowering.rules import in_range_of
-from ncfair.ir.graph import Graph
+from ncfair.ir.graph import Graph, in_range_of
 from ncfair.ir.module import Rule
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow

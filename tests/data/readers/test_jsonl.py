@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ncfair.data.readers import streams
-from ncfair.data.readers.jsonl import JsonLinesSource
+from ncfair.data.readers.jsonl import JsonLinesReader
 from ncfair.errors import DataError
 from tests.data.reading import BAD, batches, rows
 
@@ -50,7 +50,7 @@ def test_reading_in_bulk_agrees_with_reading_each_line(seed, saved, monkeypatch)
         path = saved(f'{{"n":{first}}}\n' * 12 + f'{{"n":{other}}}\n', "a.jsonl")
         types = f"n: {chance.choice(['int', 'real', 'bool', 'text', 'date'])}"
         with monkeypatch.context() as patch:
-            patch.setattr(JsonLinesSource, "_in_bulk", lambda self, block: None)
+            patch.setattr(JsonLinesReader, "_in_bulk", lambda self, block: None)
             expected = outcome(path, types)
         assert outcome(path, types) == expected, (first, other, types)
 

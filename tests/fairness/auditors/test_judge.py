@@ -10,8 +10,9 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 import ncfair
 from ncfair.fairness.auditors.flag_rates import flagged_rate
 from ncfair.fairness.auditors.targets import UNSETTLED, Judgement, for_every_reading
-from ncfair.report.views.render import FORMATS, render
+from ncfair.report.views.render import FORMATS
 from tests.command import ncfair as run
+from tests.report.rendering import render
 
 PARITY = "statistical_parity(delta = 0.2)"
 

@@ -6,9 +6,9 @@ import pytest
 import ncfair
 from ncfair import LogisticMixture, SensitiveSubspace, gradient_flow
 from ncfair.flow.gradients.base import Settings
-from ncfair.flow.gradients.dense import Analytic
-from ncfair.flow.gradients.one_layer import Shallow
-from ncfair.flow.model_space import landscape
+from ncfair.flow.gradients.dense import DenseGradients
+from ncfair.flow.gradients.one_layer import OneLayerGradients
+from ncfair.flow.model_space import model_space
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
@@ -50,7 +50,7 @@ def bound(module, outcome):
 
 def moves(land, came_true):
     settings = Settings(**OPTIONS, epsilon=0, loss="cross_entropy", confidence=0.95)
-    climber = land.terrain.climber(np.linalg.qr(DIRECTIONS.T).Q.T, settings)
+    climber = land.gradients.climber(np.linalg.qr(DIRECTIONS.T).Q.T, settings)
     return climber(X, land.targets(came_true))
 
 
@@ -66,7 +66,12 @@ def assert_flows_like(loss, model, y, dtype=np.float64, tolerance=1e-8):
 @pytest.mark.parametrize("probabilities", [False, True])
 @pytest.mark.parametrize(
     ("activation", "path"),
-    [(nn.ReLU, Analytic), (nn.Tanh, Analytic), (nn.Sigmoid, Analytic), (nn.Mish, Autograd)],
+    [
+        (nn.ReLU, DenseGradients),
+        (nn.Tanh, DenseGradients),
+        (nn.Sigmoid, DenseGradients),
+        (nn.Mish, Autograd),
+    ],
 )
 def test_networks(activation, path, outputs, probabilities):
     y = np.arange(150) % max(outputs, 2)
@@ -79,7 +84,7 @@ def test_networks(activation, path, outputs, probabilities):
 
     ending = [nn.Softmax(1) if outputs > 1 else nn.Sigmoid()] * probabilities
     model = network(activation, outputs, *ending)
-    assert isinstance(landscape(bound(model, 1), encoded=False).terrain, path)
+    assert isinstance(model_space(bound(model, 1), encoded=False).gradients, path)
     assert_flows_like(loss, model, y)
     assert_flows_like(loss, model, y, np.float32, 2e-5)
 
@@ -94,8 +99,8 @@ def test_one_hidden_relu_layer(outputs, outcome):
         p = module(x).softmax(1)[:, 1] if outputs > 1 else module(x)[:, 0].sigmoid()
         return nn.BCELoss(reduction="none")(p, torch.tensor(came_true == outcome).double())
 
-    land = landscape(bound(module, outcome), encoded=True)
-    assert isinstance(land.terrain, Shallow)
+    land = model_space(bound(module, outcome), encoded=True)
+    assert isinstance(land.gradients, OneLayerGradients)
     assert X + moves(land, came_true) == pytest.approx(euler(loss)[0], abs=1e-10)
     assert_flows_like(loss, module, (came_true == outcome).astype(int))
 
@@ -122,9 +127,9 @@ def test_one_outcome_against_the_rest(activation, outputs, outcome):
         p = module(x).softmax(1)[:, outcome] if outputs > 1 else 1 - module(x)[:, 0].sigmoid()
         return nn.BCELoss(reduction="none")(p, torch.tensor(came_true).double())
 
-    land = landscape(bound(module, outcome), encoded=True)
+    land = model_space(bound(module, outcome), encoded=True)
     assert X + moves(land, came_true) == pytest.approx(euler(loss)[0], abs=1e-8)
-    losses = land.terrain.standing(X, land.targets(came_true)).losses
+    losses = land.gradients.standing(X, land.targets(came_true)).losses
     assert losses == pytest.approx(loss(torch.tensor(X)).detach().numpy())
 
 

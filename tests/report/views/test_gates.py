@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ncfair.findings import SourceFile
-from ncfair.report.views.render import render
+from tests.report.rendering import render
 from tests.report.samples import AWKWARD, finding, report_of, whole_report
 
 STATUSES = ["pass", "fail", "inconclusive", "skipped", "info"]

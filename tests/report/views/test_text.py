@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from ncfair.findings import Heading, Region
 from ncfair.report.cells import spelled
-from ncfair.report.views.render import render
 from ncfair.report.views.text import render_table
+from tests.report.rendering import render
 from tests.report.samples import AWKWARD, finding, report_of, table, whole_report
 
 

@@ -11,7 +11,7 @@ from ncfair.fairness.checks.groups.transfer import Transfer
 from ncfair.fairness.checks.groups.wording import Account
 from ncfair.fairness.counts.census import Census, Standing
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout, Need
-from ncfair.fairness.counts.missing import EVERYONE, discount, find_gaps, gap_view
+from ncfair.fairness.counts.missing import EVERYONE, discount, find_missing, missing_view
 from ncfair.fairness.counts.panels import Panel, rate_table
 from ncfair.fairness.counts.rates import (
     FAVORABLE,
@@ -49,7 +49,7 @@ class GroupExaminer(Examiner):
         self.needs_largest_distance = self._transfer is not None
         outcomes = self._transfer.axes if self._transfer else (self._outcome,)
         self.views = [
-            (*gap_view(self._needs, by, self._strata), *outcomes) for by in self._groupings
+            (*missing_view(self._needs, by, self._strata), *outcomes) for by in self._groupings
         ]
 
     def findings(self, census: Census, gathered: Any) -> list[Finding]:
@@ -179,7 +179,7 @@ class GroupExaminer(Examiner):
             message = "Nobody's score is beyond the median, so the rates say nothing of the scores."
             finding = replace(finding, status="inconclusive", message=message)
         exempt = self._exempt(census, grouping, strata, small)
-        gaps = find_gaps(census, self._needs, grouping, self._strata, exempt=exempt)
+        gaps = find_missing(census, self._needs, grouping, self._strata, exempt=exempt)
         return discount(finding, gaps, audit.allow_missing)
 
     def _exempt(
@@ -199,7 +199,9 @@ class GroupExaminer(Examiner):
     def _accounting(self, census: Census, grouping: Grouping) -> dict[str, int]:
         """The audit's rows in three parts."""
         parts = dict.fromkeys(["used", "unknown_group", "lacking"], 0)
-        cells: Mapping[Key, Sums] = census.everyone(*gap_view(self._needs, grouping, self._strata))
+        cells: Mapping[Key, Sums] = census.everyone(
+            *missing_view(self._needs, grouping, self._strata)
+        )
         for (standing, *levels), sums in cells.items():
             if standing in (Standing.OUTSIDE, Standing.INVALID):
                 continue

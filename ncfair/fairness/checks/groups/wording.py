@@ -13,14 +13,7 @@ from ncfair.fairness.counts.tabulate import Key
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.types import spell
 from ncfair.stats.worst_pair import Comparison, Pair
-from ncfair.wording import counted, listed, number, share
-
-_MOST_NAMES = 8
-
-
-def some_of(names: Sequence[str], conjunction: str = "and") -> str:
-    rest = len(names) - _MOST_NAMES
-    return listed([*names[:_MOST_NAMES], f"{rest:,} more"] if rest > 1 else names, conjunction)
+from ncfair.wording import counted, listed, number, share, some_of
 
 
 def unknown_note(rows: int, grouping: Grouping) -> str:

@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ncfair.data.collect import Collected
-from ncfair.data.people import person
+from ncfair.data.collect import Collected, person
 from ncfair.fairness.checks.individual import points as metrics
 from ncfair.findings import Cell, Finding, Heading, Person, Status, Table
 from ncfair.ir.checks import IndividualCheck

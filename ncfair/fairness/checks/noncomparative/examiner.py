@@ -10,12 +10,16 @@ from typing import Any
 
 from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner
-from ncfair.fairness.checks.groups.wording import some_of
 from ncfair.fairness.checks.noncomparative.flagging import TREATMENT, Farthest, Flagging
 from ncfair.fairness.counts.bins import bin_name, merged
 from ncfair.fairness.counts.census import Census, Standing
 from ncfair.fairness.counts.layout import Axis, Layout, Need, level_name
-from ncfair.fairness.counts.missing import EVERYONE, discount, personal_gap_views, personal_gaps
+from ncfair.fairness.counts.missing import (
+    EVERYONE,
+    discount,
+    personal_missing,
+    personal_missing_views,
+)
 from ncfair.fairness.counts.panels import Panel, rate_table
 from ncfair.fairness.counts.rates import FLAGGED, members
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
@@ -24,7 +28,7 @@ from ncfair.ir.checks import NoncomparativeCheck
 from ncfair.ir.distances import farthest, lost_ranks
 from ncfair.ir.types import Kind, Type
 from ncfair.stats.worst_pair import WEIGHT_ROUNDING
-from ncfair.wording import counted, number, share
+from ncfair.wording import counted, number, share, some_of
 
 _MOST_HEAT_LEVELS = 30
 _MOST_CLAUSES = 200
@@ -51,7 +55,7 @@ class NoncomparativeExaminer(Examiner):
             self._needs.append(Need(layout.auditor, audit.auditor.text))
         self.nodes = flagging.nodes
         self.views = [
-            *personal_gap_views(layout, self._needs),
+            *personal_missing_views(layout, self._needs),
             *((self.flagged, *grouping.axes, self._treatment) for grouping in layout.protected),
             (self.flagged, layout.system, layout.auditor, self._treatment),
             (self.flagged, self._clause, self._treatment),
@@ -104,7 +108,7 @@ class NoncomparativeExaminer(Examiner):
         unranked = lost_ranks(audit.system.type, self._auditor.type, check.epsilon)
         if unranked and status == "pass":
             finding = replace(finding, status="inconclusive", message=unranked)
-        return [discount(finding, personal_gaps(census, self._needs), audit.allow_missing)]
+        return [discount(finding, personal_missing(census, self._needs), audit.allow_missing)]
 
     def _status(self, flagged: Sums, rate: Fraction | None, weighted: bool) -> Status:
         # The definition speaks of every person, however little their row weighs.

@@ -1,9 +1,0 @@
-"""How many threads are worth starting."""
-
-import os
-
-
-def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
