@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -55,6 +55,11 @@ class Table:
     detail: bool = False
     # Every row is a result in its own right, so no view cuts it short.
     whole: bool = False
+    # Gives every row of a list of people that `rows` cuts short, under the same columns. It feeds
+    # the workbook and `Report.lists`, and no stored report holds it.
+    uncut: Callable[[], Iterable[tuple[Cell, ...]]] | None = field(
+        default=None, compare=False, repr=False, metadata={"stored": False}
+    )
 
 
 @dataclass(frozen=True)

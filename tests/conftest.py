@@ -26,3 +26,13 @@ def real_data():
 @pytest.fixture(scope="session")
 def rules():
     return ROOT / "rules"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="people.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save

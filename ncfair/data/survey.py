@@ -17,7 +17,7 @@ from ncfair.data.readers.headers import exact_name
 from ncfair.data.table import Table, open_table
 from ncfair.ir.module import Input
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
-from ncfair.syntax.source import Reader, Span
+from ncfair.syntax.source import Source, Span
 
 MOST_LABELS = 20
 _GLANCE = 32  # rows that nearly always rule a kind out
@@ -58,7 +58,7 @@ class _Seen:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _SeenInBatch:
     """One column of one batch."""
 
     ways: dict[int, _Seen]  # those that could read every cell
@@ -70,7 +70,7 @@ class _Surveyor:
     def __init__(self, table: Table, position: int) -> None:
         def converter(type: Type, format: str | None = None) -> Converter:
             name = table.names[position]
-            nowhere = Span(Reader("", ""), 0, 0)
+            nowhere = Span(Source("", ""), 0, 0)
             input = Input(
                 name=name, column=name, type=type, date_format=format, node=0, span=nowhere
             )
@@ -86,7 +86,7 @@ class _Surveyor:
         self._is_readable = True
         self.differs_from_namesake = False
 
-    def look(self, cells: Cells) -> _Seen:
+    def look(self, cells: Cells) -> _SeenInBatch:
         """Thread-safe."""
         text = self._text.convert(cells)
         labels = {text.column.labels[code] for code in np.unique(_known(text.column)).tolist()}
@@ -102,9 +102,9 @@ class _Surveyor:
                 and (seen := _see(converter, cells))
             ):
                 ways[way] = seen
-        return _Seen(ways, text, labels)
+        return _SeenInBatch(ways, text, labels)
 
-    def add(self, seen: _Seen) -> None:
+    def add(self, seen: _SeenInBatch) -> None:
         self._ways = {w: s + seen.ways[w] for w, s in self._ways.items() if w in seen.ways}
         self._present += len(_known(seen.text.column))
         self._is_readable &= seen.text.unreadable is None
@@ -138,15 +138,15 @@ def survey(data: Any, options: ReadOptions) -> Survey:
     with open_table(data, {}, options, whole=True) as table:
         surveyors = [_Surveyor(table, position) for position in range(len(table.names))]
 
-        def look(batch: Batch) -> tuple[int, list[_Seen]]:
+        def look(batch: Batch) -> tuple[int, list[_SeenInBatch]]:
             pairs = zip(surveyors, batch.original.cells, strict=True)
             return batch.size, [surveyor.look(cells) for surveyor, cells in pairs]
 
         rows = 0
-        for size, literals_seen in table.map(look):
+        for size, seen_in_batch in table.map(look):
             rows += size
-            namesakes: dict[str, tuple[_Surveyor, _Seen]] = {}
-            for name, surveyor, seen in zip(table.names, surveyors, literals_seen, strict=True):
+            namesakes: dict[str, tuple[_Surveyor, _SeenInBatch]] = {}
+            for name, surveyor, seen in zip(table.names, surveyors, seen_in_batch, strict=True):
                 surveyor.add(seen)
                 first, its = namesakes.setdefault(exact_name(name), (surveyor, seen))
                 if first is not surveyor and differences(its.text, seen.text).any():

@@ -72,7 +72,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) + 0.0 if math.isfinite(value) else None
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {name: plain(getattr(value, name)) for name in _stored(value.__class__)}
     if isinstance(value, Heading):
         return value._asdict()
     if isinstance(value, Mapping):
@@ -82,6 +82,13 @@ def plain(value: Any) -> Any:
     if hasattr(value, "item"):
         return plain(value.item())
     return plain(float(value)) if isinstance(value, Real) else str(value)
+
+
+@cache
+def _stored(record: Any) -> list[str]:
+    if record is Heading:
+        return list(Heading._fields)
+    return [field.name for field in fields(record) if field.metadata.get("stored", True)]
 
 
 def from_dict(stored: Mapping[str, Any]) -> Document:
@@ -125,7 +132,7 @@ def _without_people(finding: Finding) -> Finding:
         note = "The people behind this finding are left out of this report."
         finding = replace(finding, counterexamples=(), notes=(*finding.notes, note))
     tables = (
-        replace(table, rows=(), omitted=table.omitted + len(table.rows), picture=None)
+        replace(table, rows=(), omitted=table.omitted + len(table.rows), picture=None, uncut=None)
         if table.personal
         else table
         for table in finding.tables
@@ -191,7 +198,8 @@ def _collection_reader(origin: Any, arguments: tuple[Any, ...]) -> _Reader:
 
 
 def _record_reader(record: Any) -> _Reader:
-    readers = {name: _reader(hint) for name, hint in get_type_hints(record).items()}
+    hints = get_type_hints(record)
+    readers = {name: _reader(hints[name]) for name in _stored(record)}
     if record is Heading:
         required = [name for name in readers if name not in Heading._field_defaults]
     else:

@@ -3,16 +3,6 @@ import pytest
 from ncfair.data.readers import streams
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="people.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 @pytest.fixture(params=[None, 1, 7], ids=lambda size: f"blocks of {size or 'usual size'}")
 def any_blocks(request, monkeypatch):
     """Text is cut at every possible place, except in the head that holds the header."""

@@ -15,7 +15,7 @@ from ncfair.ir.graph import common_type
 from ncfair.ir.module import Input
 from ncfair.ir.nodes import Op
 from ncfair.ir.signatures import TYPES
-from ncfair.ir.types import Kind, Number, Type, loose_name, spell
+from ncfair.ir.types import Kind, Number, Type, family, loose_name, spell
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.syntax.tree import Tree
 
@@ -57,7 +57,7 @@ def _bounded(context: Context, kind: Kind, tree: Tree) -> Type:
             continue
         end = (literals.day if child.kind == "DATE" else literals.number)(context, child, ())
         value = context.graph[end.node].value
-        if literals.family(end.type) is not literals.family(Type(kind)):
+        if family(end.type) is not family(Type(kind)):
             raise Mistake(f"`{child.text}` cannot bound the type `{kind}`", child)
         if kind is Kind.INT and end.type.kind is Kind.REAL:
             if value.denominator != 1 or abs(value) >= 2**63:
@@ -157,7 +157,7 @@ def _one_variable(readers: Sequence[tuple[Definition, Input]]) -> Input:
         if other.column != variable.column:
             message = f'"{other.column}" and "{variable.column}" could be the same column'
             raise Mistake(message, at, f"spell it as {first} does, or rename one of the columns")
-        if literals.family(other.type) is not literals.family(variable.type):
+        if family(other.type) is not family(variable.type):
             message = f"`{other.name}` reads the same column as {first}, but as another type"
             raise Mistake(message, at, "read it once, and derive the other with `let`")
         if own and definition.scope.prefix:
