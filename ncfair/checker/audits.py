@@ -11,8 +11,7 @@ from ncfair.checker.lowering.arguments import bind, convert, signature_of
 from ncfair.checker.lowering.comparisons import contains, require_comparable, require_possible
 from ncfair.checker.lowering.walk import lower, lower_arguments
 from ncfair.checker.meanings import MedianSplit, Mistake, Operand, Range, Scalar, ValueSet
-from ncfair.ir.checks import FlowCheck, GroupCheck
-from ncfair.ir.module import Audit, Check, Median, Outcomes
+from ncfair.ir.module import Audit, Check, Median, Outcomes, Refusal, Surroundings
 from ncfair.ir.signatures import SETTINGS
 from ncfair.ir.types import Kind, Number, Type, Value
 from ncfair.syntax.diagnostics import did_you_mean
@@ -69,23 +68,12 @@ def _check(
     assert signature.record is not None
     arguments = bind(context, signature, call, operands)
     check: Check = signature.record(kind=signature.name, span=require.span, **arguments)
-    if isinstance(check, GroupCheck):
-        if not check.by and not has_protected:
-            help = "declare a `protected` attribute, or give the check a `by = …`"
-            raise Mistake(f"`{signature.name}` has no groups to compare", name, help)
-        system = given["system"].meaning if "system" in given else None
-        is_real = isinstance(system, Scalar) and system.type.kind is Kind.REAL
-        if is_real and "favorable" not in given and not signature.needs:
-            help = "say which values are good: `favorable = 0.5..` or `above_median()`"
-            raise Mistake(f"`{signature.name}` of a real outcome needs `favorable`", name, help)
-    if isinstance(check, FlowCheck) and check.penalty * check.step_size >= 1:
-        step = 1 / (2 * check.penalty)
-        steps = -(-check.step_size * check.steps // step)
-        raise Mistake(
-            "these steps are unstable: `penalty` times `step_size` must be below 1",
-            call,
-            f"`step_size = {float(step):g}, steps = {steps}` keeps the same horizon",
-        )
+    system = given.get("system")
+    term = system.term if system and isinstance(system.meaning, Scalar) else None
+    try:
+        check.validate(Surroundings(frozenset(given), term, has_protected))
+    except Refusal as refusal:
+        raise Mistake(refusal.message, call if refusal.whole_call else name, refusal.help) from None
     return check
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from ncfair.ir.module import Check, Claim, Metric, Term
+from ncfair.ir.module import Check, Claim, Metric, Refusal, Surroundings, Term
+from ncfair.ir.types import Kind
 
 
 class Premise(NamedTuple):
@@ -70,6 +71,15 @@ class GroupCheck(Check):
     confidence: Fraction | None = None
     lipschitz: Fraction | None = None
 
+    def validate(self, around: Surroundings) -> None:
+        if not self.by and not around.has_protected:
+            help = "declare a `protected` attribute, or give the check a `by = …`"
+            raise Refusal(f"`{self.kind}` has no groups to compare", help)
+        is_real = around.system is not None and around.system.type.kind is Kind.REAL
+        if is_real and "favorable" not in around.settings and self.kind == "statistical_parity":
+            help = "say which values are good: `favorable = 0.5..` or `above_median()`"
+            raise Refusal(f"`{self.kind}` of a real outcome needs `favorable`", help)
+
 
 @dataclass(frozen=True, kw_only=True)
 class IndividualCheck(Check):
@@ -89,3 +99,13 @@ class FlowCheck(Check):
     steps: int = 200
     loss: Literal["cross_entropy", "zero_one"] = "cross_entropy"
     confidence: Fraction = Fraction(19, 20)
+
+    def validate(self, around: Surroundings) -> None:
+        if self.penalty * self.step_size >= 1:
+            step = 1 / (2 * self.penalty)
+            steps = -(-self.step_size * self.steps // step)
+            raise Refusal(
+                "these steps are unstable: `penalty` times `step_size` must be below 1",
+                f"`step_size = {float(step):g}, steps = {steps}` keeps the same horizon",
+                whole_call=True,
+            )

@@ -127,10 +127,29 @@ class Claim:
     span: Span
 
 
+class Refusal(Exception):
+    """Arguments that are each in order, but together have no sound meaning."""
+
+    def __init__(self, message: str, help: str | None = None, *, whole_call: bool = False) -> None:
+        self.message, self.help = message, help
+        self.whole_call = whole_call  # otherwise only the name is underlined
+
+
+class Surroundings(NamedTuple):
+    """What a check's arguments must fit: its audit, and the file's protected attributes."""
+
+    settings: frozenset[str]
+    system: Term | None  # None if it is absent or has a mistake
+    has_protected: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check:
     kind: str
     span: Span
+
+    def validate(self, around: Surroundings) -> None:
+        """Raises a Refusal if the arguments do not fit each other or the audit."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from ncfair.checker.context import Context
 from ncfair.checker.lowering.arguments import bind, signature_of
@@ -63,8 +63,10 @@ def call(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
             if len(first) > 1:
                 raise Mistake("`per` takes one attribute", tree)
             return MedianSplit(signature.name == "above_median", first[0] if first else None)
-        case metric:
-            return Metric(cast(Any, metric), first, tree.span)
+        case "manhattan" | "euclidean" | "chebyshev" | "mahalanobis" | "sensitive_subspace" as kind:
+            return Metric(kind, first, tree.span)
+        case name:
+            raise NotImplementedError(f"the function `{name}` has a signature but no lowering")
     return Scalar(node, graph.type(node))
 
 
