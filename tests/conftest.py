@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import running_server
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -26,6 +28,13 @@ def real_data():
 @pytest.fixture(scope="session")
 def rules():
     return ROOT / "rules"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The address of a server that the tests share."""
+    with running_server() as server:
+        yield server.url
 
 
 @pytest.fixture
