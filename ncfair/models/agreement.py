@@ -2,46 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
+from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind, Type
 from ncfair.models.rounding import rounding
-from ncfair.models.structure import Column, Structure, Trees, Untranslatable
+from ncfair.models.runtime import Columns, as_column
+from ncfair.models.structure import Column, Floats, Structure, Trees, Untranslatable
 from ncfair.models.tree_cells import Cells, labels_of
-
-if TYPE_CHECKING:
-    from ncfair.models.binding import Bound
 
 _SPREAD_ROWS, _CORNER_ROWS = 512, 4096
 
 
-def compare(model: Bound, structure: Structure) -> None:
+def compare(
+    predict: Callable[[Columns], Floats], given: Sequence[Feature], structure: Structure
+) -> None:
     """Raises Untranslatable unless the two agree, as far as rounding lets them."""
-    for position, (name, type) in enumerate(model.features):
+    for position, (name, type) in enumerate(given):
         if type.is_label and any(c.table is None for c in structure.columns_of(position)):
             raise Untranslatable(f"it reads `{name}` as a number")
     random = np.random.default_rng(0)
     parts = [
         [
             typical_values(type, structure.columns_of(position), random, _SPREAD_ROWS)
-            for position, (_, type) in enumerate(model.features)
+            for position, (_, type) in enumerate(given)
         ]
     ]
     if isinstance(structure.body, Trees):
-        parts.append(_leaf_corners(Cells(structure, model.features), random))
+        parts.append(_leaf_corners(Cells(structure, given), random))
     features = [
-        model.column(position, np.concatenate(values))
+        as_column(given[position].type, np.concatenate(values))
         for position, values in enumerate(zip(*parts, strict=True))
     ]
     accepted = structure.accepts(features)
     features = [values[accepted] for values in features]
     try:
-        real = model.predict(features)
+        real = predict(features)
         translated = structure.predict(features)
     except (ModelError, ValueError, IndexError) as error:
         cause = str(error).splitlines()[0]

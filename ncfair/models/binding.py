@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from ncfair.errors import Error, ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import Kind, Value
+from ncfair.ir.types import Value
 from ncfair.models.agreement import compare
 from ncfair.models.building import activate
-from ncfair.models.formats.arrays import ArrayRuntime
 from ncfair.models.matching import Spellings, class_index, feature_order
 from ncfair.models.output_kind import PROBABILITY_SLACK, kind_of_output, try_far_and_near
-from ncfair.models.runtime import Columns, Output, Runtime
+from ncfair.models.runtime import Columns, Output, Runtime, as_column
 from ncfair.models.structure import (
     Column,
     Floats,
@@ -30,7 +29,6 @@ from ncfair.models.structure import (
     softmax,
 )
 
-_DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.DATE: np.int64, Kind.REAL: np.float64}
 _ASKED_AGAIN = 16
 
 
@@ -148,7 +146,7 @@ class Bound:
 
     def column(self, position: int, values: Any) -> NDArray[Any]:
         """Some values of one feature, as `predict` takes them."""
-        return np.asarray(values, dtype=_DTYPES.get(self.features[position].type.kind, object))
+        return as_column(self.features[position].type, values)
 
     def structure(self) -> Structure:
         """The translation, once it has agreed with the original. Raises Untranslatable."""
@@ -166,8 +164,8 @@ class Bound:
                 structure = activate(structure, "softmax" if structure.width > 1 else "sigmoid")
             if self.is_classifier:
                 structure = structure.for_class(self._class)
-            if not isinstance(self._runtime, ArrayRuntime):  # which runs the structure itself
-                compare(self, structure)
+            if not self._runtime.is_own_translation:
+                compare(self.predict, self.features, structure)
         except Untranslatable as obstacle:
             return str(obstacle)
         return structure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -19,6 +20,9 @@ from ncfair.models.structure import (
     Structure,
     Untranslatable,
 )
+
+WHOLE_UP_TO = 2**24
+"""Beyond it, several whole numbers are one float32."""
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -94,27 +98,49 @@ def _with_layer(structure: Structure, activation: Literal["relu", "tanh", "sigmo
     return replace(structure, body=Dense(layers, sizes))
 
 
-def look_up(column: Column, table: Mapping[Any, float], default: float) -> Column:
-    """The column, put through a table. A default of NaN means that other values are refused."""
-    levels: dict[Level, float] = {
-        level.item() if isinstance(level, np.generic) else level: float(number)
-        for level, number in table.items()
-        # A person with a missing feature never reaches the model.
-        if level is not None and level == level
-    }
+def look_up(
+    column: Column, table: Mapping[Any, float], default: float | None, blank: float | None = None
+) -> Column:
+    """The column, put through a table. With no default, other values are refused.
+
+    NaN or None gives `blank`; failing that its own entry in the table, or else the default.
+    """
+    other = math.nan if default is None else float(default)
+    levels: dict[Level, float] = {}
+    for level, number in table.items():
+        if not is_nothing(level):
+            levels[level.item() if isinstance(level, np.generic) else level] = float(number)
+        elif blank is None:
+            blank = float(number)
+    for_nothing = other if blank is None else blank
+
+    def found(number: float) -> float:
+        return for_nothing if math.isnan(number) else levels.get(number, other)
+
     if column.table is not None:
-        known = [*column.table]
-        numbers = column(np.array([*known, None], dtype=object))
-        mapped = [number if np.isnan(number) else levels.get(number, default) for number in numbers]
-        return Column(column.feature, dict(zip(known, mapped, strict=False)), mapped[-1])
+        *numbers, usual = column(np.array([*column.table, None], dtype=object)).tolist()
+        pairs = zip(column.table, numbers, strict=True)
+        mapped = {key: found(own) for key, own in pairs if default is not None or own in levels}
+        refuses = column.refuses or (default is None and usual not in levels)
+        usual = math.nan if refuses else found(usual)
+        return Column(column.feature, mapped, usual, (), refuses, found(column.blank))
     if any(step.operation != "float32" for step in column.steps):
         raise Untranslatable("it encodes the categories of a feature after scaling it")
     if not all(isinstance(level, str | int | float) for level in levels):
         raise Untranslatable("it has categories that are neither text nor numbers")
-    return Column(column.feature, levels, default)
+    if column.steps and any(isinstance(x, str) or abs(x) >= WHOLE_UP_TO for x in levels):
+        raise Untranslatable("it has categories that float32 cannot tell from their neighbours")
+    return Column(column.feature, levels, other, (), default is None, found(column.blank))
 
 
-def one_hot(column: Column, codes: Mapping[Any, int], default: Sequence[float]) -> list[Column]:
+def is_nothing(value: Any) -> bool:
+    """NaN, None or pandas' NA, as opposed to a code such as -1 or "?"."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def one_hot(
+    column: Column, codes: Mapping[Any, int], default: Sequence[float | None]
+) -> list[Column]:
     """A column for each code, with its value for a level that has none."""
     return [
         look_up(column, {level: own == code for level, own in codes.items()}, unknown)

@@ -4,41 +4,75 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.models.binding import Bound, Loaded
 from ncfair.models.formats.arrays import ArrayRuntime, LogisticMixture, Network
+from ncfair.models.formats.function import FunctionRuntime
+
+
+class Format(NamedTuple):
+    name: str
+    accepts: Callable[[Any], bool]  # imports nothing heavy
+    load: Callable[[Any], Loaded]
+
+
+def _is_module(source: object) -> bool:
+    return "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module)
+
+
+def _is_estimator(source: object) -> bool:
+    return hasattr(source, "get_params") or (hasattr(source, "predict") and not callable(source))
+
+
+def _load_pytorch(module: Any) -> Loaded:
+    from ncfair.models.formats.pytorch.runtime import TorchRuntime
+
+    return Loaded(TorchRuntime(module))
+
+
+def _load_onnx(path: Path) -> Loaded:
+    from ncfair.models.formats.onnx.runtime import read_onnx
+
+    return Loaded(*read_onnx(path))
+
+
+def _load_estimator(estimator: Any) -> Loaded:
+    from ncfair.models.formats.sklearn.runtime import EstimatorRuntime
+
+    return Loaded(EstimatorRuntime(estimator))
+
+
+# The first that accepts a source loads it.
+FORMATS = (
+    Format(
+        "a Network or a LogisticMixture",
+        lambda source: isinstance(source, Network | LogisticMixture),
+        lambda source: Loaded(ArrayRuntime(source)),
+    ),
+    Format("a PyTorch module", _is_module, _load_pytorch),
+    Format("the path of an ONNX file", lambda source: isinstance(source, Path), _load_onnx),
+    Format("a scikit-learn estimator", _is_estimator, _load_estimator),
+    Format("a function", callable, lambda source: Loaded(FunctionRuntime(source))),
+)
 
 
 def load_model(source: Path | object) -> Loaded:
-    """A path is an ONNX file. Raises ModelError, or UsageError if the `onnx` extra is absent."""
-    if isinstance(source, str | os.PathLike):
-        from ncfair.models.formats.onnx.runtime import read_onnx
-
-        return Loaded(*read_onnx(Path(source)))
-    if isinstance(source, Network | LogisticMixture):
-        return Loaded(ArrayRuntime(source))
+    """Raises ModelError, or UsageError if the format's extra is absent."""
     if isinstance(source, type):
         raise ModelError(f"{source.__name__} is a class, not a trained model")
-    if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
-        from ncfair.models.formats.pytorch.runtime import TorchRuntime
-
-        return Loaded(TorchRuntime(source))
-    if hasattr(source, "get_params") or (hasattr(source, "predict") and not callable(source)):
-        from ncfair.models.formats.sklearn.runtime import EstimatorRuntime
-
-        return Loaded(EstimatorRuntime(source))
-    if callable(source):
-        from ncfair.models.formats.function import FunctionRuntime
-
-        return Loaded(FunctionRuntime(source))
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+    for format in FORMATS:
+        if format.accepts(source):
+            return format.load(source)
     raise ModelError(
         f"a value of type {type(source).__name__} is not a model\n"
-        "help: give the path of an ONNX file, a scikit-learn estimator, a PyTorch module,"
-        " a function, a Network or a LogisticMixture"
+        f"help: give one of these: {'; '.join(format.name for format in FORMATS)}"
     )
 
 

@@ -21,11 +21,11 @@ class Rounding(NamedTuple):
     floor: float
     link: float
 
-    def of_value(self, features: Sequence[NDArray[Any]]) -> Floats:
-        """No link is steeper than 1."""
-        total = np.full(len(features[0]), self.floor + self.link)
+    def of_value(self, features: Sequence[NDArray[Any]], steepness: float = 1.0) -> Floats:
+        """For a link that is no steeper than this."""
+        total = np.full(len(features[0]), self.floor * steepness + self.link)
         for feature, slope in self.slopes.items():
-            total += slope * np.abs(features[feature].astype(np.float64))
+            total += slope * steepness * np.abs(features[feature].astype(np.float64))
         return total
 
 
@@ -33,6 +33,7 @@ def rounding(structure: Structure) -> Rounding:
     """A sum of n terms, in any order, is within n roundings of the sum of their sizes."""
     body, epsilon = structure.body, EPSILON32 if structure.float32 else EPSILON64
     link = 4 * epsilon if structure.is_squashed else 0.0
+    link += max((curve.error for curve in structure.curves), default=0.0)
     if isinstance(body, Trees):
         size = np.abs(body.base) + sum(np.abs(tree.values).max(axis=0) for tree in body.trees)
         return Rounding({}, (len(body.trees) + 4) * epsilon * float(size.max()), link)

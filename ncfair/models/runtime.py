@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
+from ncfair.ir.types import Kind, Type
 from ncfair.models.structure import Floats, Scaler, Structure
 
 Columns: TypeAlias = Sequence[NDArray[Any]]
 Output: TypeAlias = Literal["value", "probabilities", "logits"]
+
+_DTYPES = {Kind.BOOL: np.bool_, Kind.INT: np.int64, Kind.DATE: np.int64, Kind.REAL: np.float64}
 
 
 class Runtime(ABC):
@@ -30,6 +33,8 @@ class Runtime(ABC):
     output: Output | None = None
     # Matrix products round by the shape of the batch, so short batches are padded to this.
     block_rows = 1024
+    # It runs its own translation, so there is nothing to compare that with.
+    is_own_translation = False
 
     @abstractmethod
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
@@ -92,6 +97,10 @@ def refuse_labels(features: Sequence[Feature]) -> None:
                 f" {feature.type.kind}\n"
                 "help: encode it as in training, with `onehot(…)` or `if … then 1 else 0`"
             )
+
+
+def as_column(type: Type, values: Any) -> NDArray[Any]:
+    return np.asarray(values, dtype=_DTYPES.get(type.kind, object))
 
 
 def as_matrix(columns: Columns) -> NDArray[Any]:

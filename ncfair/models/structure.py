@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import repeat
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Level: TypeAlias = str | float
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
-Link: TypeAlias = Literal["identity", "sigmoid", "softmax"]
+Link: TypeAlias = Literal["identity", "sigmoid", "softmax", "curves"]
 
 
 class Untranslatable(Exception):
@@ -49,9 +49,12 @@ ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
 
 
 class Step(NamedTuple):
-    """One float64 operation of a scaler, or a rounding to float32."""
+    """One float64 operation of a scaler, or a rounding to float32.
 
-    operation: Literal["add", "multiply", "divide", "float32"]
+    `zero_blank` makes NaN of a number within the operand of 0. It is only ever a tree's last step.
+    """
+
+    operation: Literal["add", "multiply", "divide", "float32", "zero_blank"]
     operand: float = 0.0
 
 
@@ -62,17 +65,24 @@ FLOAT32 = Step("float32")
 class Column:
     """One number made from one feature: looked up in `table` if there is one, then scaled.
 
-    A table has every level that the model knows. Any other value gives `default`, which is NaN
-    where the model refuses it.
+    A table has every level that the model knows. Any other value gives `default`, unless the model
+    `refuses` it. `blank` is the finished number for a missing feature: NaN unless it is filled in.
     """
 
     feature: int
     table: Mapping[Level, float] | None = None
     default: float = 0.0
     steps: tuple[Step, ...] = ()
+    refuses: bool = False
+    blank: float = math.nan
 
     def then(self, *steps: Step) -> Column:
-        return replace(self, steps=self.steps + steps)
+        blank = Column(self.feature, steps=steps)(np.array([self.blank])).item()
+        return replace(self, steps=self.steps + steps, blank=blank)
+
+    def knows(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        levels = self.table or {}
+        return np.fromiter(map(levels.__contains__, values.tolist()), np.bool_, len(values))
 
     def __call__(self, values: NDArray[Any]) -> Floats:
         """The column, rounded at each step as the model rounds it."""
@@ -85,6 +95,8 @@ class Column:
             for operation, operand in self.steps:
                 if operation == "float32":
                     numbers = numbers.astype(np.float32).astype(np.float64)
+                elif operation == "zero_blank":
+                    numbers = np.where(np.abs(numbers) <= operand, np.nan, numbers)
                 else:
                     numbers = getattr(np, operation)(numbers, operand)
         return numbers
@@ -185,21 +197,45 @@ class Mixture:
 
 
 class Tree(NamedTuple):
-    """Node 0 is the root. A row goes left where its column <= threshold. A leaf's left is -1."""
+    """Node 0 is the root. A row goes left where its column <= threshold. A leaf's left is -1.
+
+    A node in `members` has no threshold: it lists the codes of a category that go left.
+    """
 
     column: NDArray[np.intp]
     threshold: Floats
     left: NDArray[np.intp]
     right: NDArray[np.intp]
     values: Floats  # a row of scores for each node; only the leaves' rows count
+    blank_left: NDArray[np.bool_] | None = None  # where NaN goes; None if that is not known
+    members: Mapping[int, frozenset[int]] = {}
+
+    def goes_left(self, node: int, numbers: Floats) -> NDArray[np.bool_]:
+        if node in self.members:
+            left = np.isin(numbers, [*self.members[node]])
+        else:
+            left = numbers <= self.threshold[node]
+        if self.blank_left is not None and self.blank_left[node]:
+            left |= np.isnan(numbers)
+        return left
 
     def leaves(self, matrix: Floats) -> NDArray[np.intp]:
         """The leaf that each row reaches."""
         nodes = np.zeros(len(matrix), dtype=np.intp)
         rows = np.flatnonzero(self.left[nodes] >= 0)
+        by_code = np.zeros(len(self.left), dtype=np.bool_)
+        by_code[[*self.members]] = True
+        # A node and a code in one number, so that a whole level of the tree is one lookup.
+        pairs = [code * len(by_code) + at for at, codes in self.members.items() for code in codes]
         while len(rows):
             at = nodes[rows]
-            goes_left = matrix[rows, self.column[at]] <= self.threshold[at]
+            numbers = matrix[rows, self.column[at]]
+            goes_left = numbers <= self.threshold[at]
+            if (coded := by_code[at]).any():
+                keys = np.nan_to_num(numbers[coded], nan=-1) * len(by_code) + at[coded]
+                goes_left[coded] = np.isin(keys.astype(np.int64), pairs)
+            if self.blank_left is not None:
+                goes_left |= np.isnan(numbers) & self.blank_left[at]
             nodes[rows] = at = np.where(goes_left, self.left[at], self.right[at])
             rows = rows[self.left[at] >= 0]
         return nodes
@@ -224,11 +260,28 @@ class Trees:
         return Trees(trees, self.base @ matrix + offset)
 
 
+class Curve(Protocol):
+    """A function of one score that never falls, such as a calibration."""
+
+    def __call__(self, scores: Floats) -> Floats: ...
+
+    @property
+    def steepest(self) -> float: ...
+
+    @property
+    def error(self) -> float:
+        """How far the real model's arithmetic may take it from this, for the same score."""
+
+    def opposite(self) -> Curve:
+        """1 - curve(-score)."""
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """The value is link(body.scores(columns))[output].
 
-    In a bound model's structure, only a softmax over three or more classes has several scores.
+    The link "curves" is the mean of each score's own curve. Apart from that, in a bound model's
+    structure only a softmax over three or more classes has several scores.
     """
 
     columns: tuple[Column, ...]
@@ -237,6 +290,9 @@ class Structure:
     output: int = 0
     float32: bool = False  # the real model computes its scores in float32
     cut: float = 0.0  # the lone logit from which a classifier predicts its class
+    curves: tuple[Curve, ...] = ()
+    # For trees: each feature that may be blank, and the later feature that says whether it is.
+    flags: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -247,15 +303,31 @@ class Structure:
 
     @property
     def is_squashed(self) -> bool:
-        """Whether the value comes through a sigmoid or a softmax."""
+        """Whether the value comes through a sigmoid, a softmax or curves."""
         return self.link != "identity" or isinstance(self.body, Mixture)
+
+    @property
+    def steepness(self) -> float:
+        """The most that the value moves when no margin moves by more than 1."""
+        if self.link == "curves":
+            return sum(curve.steepest for curve in self.curves) / len(self.curves)
+        return 0.25 if self.is_squashed else 1.0
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of the real value, whatever the scores."""
+        if self.link != "curves":
+            return (0.0, 1.0) if self.is_squashed else (-math.inf, math.inf)
+        low, high = self.finish(np.repeat([[-1e300], [1e300]], self.width, axis=1))[:, 0].tolist()
+        error = max(curve.error for curve in self.curves)
+        return max(low - error, 0.0), high if high == 1 else high + error
 
     def accepts(self, features: Sequence[NDArray[Any]]) -> NDArray[np.bool_]:
         """The rows with no value that an encoder refuses."""
         accepted = np.ones(len(features[0]), dtype=np.bool_)
         for column in self.columns:
-            if math.isnan(column.default):
-                accepted &= ~np.isnan(column(features[column.feature]))
+            if column.refuses:
+                accepted &= column.knows(features[column.feature]) | self._blanks(column, features)
         return accepted
 
     def columns_of(self, feature: int) -> list[Column]:
@@ -263,14 +335,24 @@ class Structure:
 
     def encode(self, features: Sequence[NDArray[Any]]) -> Floats:
         """The matrix that the body reads, from one array for each feature."""
-        return np.column_stack([column(features[column.feature]) for column in self.columns])
+        made = ((column, column(features[column.feature])) for column in self.columns)
+        return np.column_stack([np.where(self._blanks(c, features), c.blank, x) for c, x in made])
+
+    def _blanks(self, column: Column, features: Sequence[NDArray[Any]]) -> Any:
+        return column.feature in self.flags and features[self.flags[column.feature]] != 0
+
+    def finish(self, scores: Floats) -> Floats:
+        """The link."""
+        if self.link == "curves":
+            values = [curve(own) for curve, own in zip(self.curves, scores.T, strict=True)]
+            return np.asarray(np.mean(values, axis=0))[:, None]
+        if self.link == "identity":
+            return scores
+        return sigmoid(scores) if self.link == "sigmoid" else softmax(scores)
 
     def outputs(self, features: Sequence[NDArray[Any]]) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self.body.scores(self.encode(features))
-            if self.link == "identity":
-                return scores
-            return sigmoid(scores) if self.link == "sigmoid" else softmax(scores)
+            return self.finish(self.body.scores(self.encode(features)))
 
     def predict(self, features: Sequence[NDArray[Any]]) -> Floats:
         return self.outputs(features)[:, self.output]
@@ -282,6 +364,9 @@ class Structure:
             opposite = Mixture(-body.weights, -body.bias, body.shares)
             return self if index else replace(self, body=opposite)
         width = self.width
+        if self.link == "curves":
+            curves = tuple(curve.opposite() for curve in self.curves)
+            return self if index else replace(self, body=body.mapped(-np.eye(width)), curves=curves)
         if width == 1:
             offset = 1.0 if self.link == "identity" else 0.0
             opposite_body = body.mapped(-np.eye(1), offset)

@@ -77,6 +77,7 @@ class LogisticMixture:
 
 class ArrayRuntime(Runtime):
     output = "probabilities"
+    is_own_translation = True
 
     def __init__(self, model: Network | LogisticMixture) -> None:
         self._structure = model._structure

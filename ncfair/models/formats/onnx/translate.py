@@ -108,7 +108,7 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
                 "cats_strings" if "cats_strings" in settings else "cats_int64s"
             ].tolist()
             codes = building.numbered(levels)
-            unknown = [0.0 if settings.get("zeros", 1) else np.nan] * len(levels)
+            unknown = [0.0 if settings.get("zeros", 1) else None] * len(levels)
             return [part for column in subject for part in building.one_hot(column, codes, unknown)]
         case "LabelEncoder":
             return [building.look_up(column, *_label_table(settings)) for column in subject]

@@ -226,7 +226,7 @@ def _transform(step: Any, columns: Sequence[Column]) -> Sequence[Column]:
         case "OneHotEncoder":
             return _one_hot(step, columns)
         case "OrdinalEncoder":
-            unknown = np.nan if step.handle_unknown == "error" else float(step.unknown_value)
+            unknown = None if step.handle_unknown == "error" else float(step.unknown_value)
             return [look_up(c, _codes(step, at), unknown) for at, c in enumerate(columns)]
         case "TargetEncoder" if step.target_type_ != "multiclass":
             parts = zip(columns, step.categories_, step.encodings_, strict=True)
@@ -286,7 +286,7 @@ def _one_hot(encoder: Any, columns: Sequence[Column]) -> list[Column]:
     made: list[Column] = []
     for position, column in enumerate(columns):
         codes = _codes(encoder, position)
-        unknown = [np.nan if encoder.handle_unknown == "error" else 0.0] * (max(codes.values()) + 1)
+        unknown = [None if encoder.handle_unknown == "error" else 0.0] * (max(codes.values()) + 1)
         has_rare = _rare_codes(encoder, position) is not None
         if has_rare and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
             unknown[-1] = 1.0
