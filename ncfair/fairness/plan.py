@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,29 +12,18 @@ from ncfair.data.cells.cell import fold
 from ncfair.data.collect import Pieces
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
-from ncfair.fairness.checks.base import Examiner
-from ncfair.fairness.checks.collecting import ColumnExaminer
-from ncfair.fairness.checks.groups.examiner import GroupExaminer
 from ncfair.fairness.checks.groups.overview import Overview
-from ncfair.fairness.checks.noncomparative.examiner import NoncomparativeExaminer
 from ncfair.fairness.checks.noncomparative.flagging import Listing
+from ncfair.fairness.checks.registry import examiners
 from ncfair.fairness.counts import medians
 from ncfair.fairness.counts.census import Census, Counts, Standing, View, count_rows, plan_tables
 from ncfair.fairness.counts.layout import Axis, Layout, settings
 from ncfair.fairness.counts.measures import measure_views, measures
 from ncfair.fairness.counts.tabulate import HEAVIEST, NOBODY, extent
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
-from ncfair.ir.checks import FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
-from ncfair.ir.module import Audit, Check, Median, Module
+from ncfair.ir.module import Audit, Median, Module
 from ncfair.ir.types import TEXT, spell
 from ncfair.wording import counted, some_of
-
-_EXAMINERS: Mapping[type[Check], Callable[[Layout, Any], Examiner]] = {
-    NoncomparativeCheck: NoncomparativeExaminer,
-    GroupCheck: GroupExaminer,
-    IndividualCheck: ColumnExaminer,
-    FlowCheck: ColumnExaminer,
-}
 
 
 @dataclass(frozen=True)
@@ -72,22 +61,19 @@ class AuditPlan:
     def __init__(self, module: Module, audit: Audit) -> None:
         self._layout = layout = Layout(module, audit)
         self.module, self._audit = layout.module, audit
-        self._examiners = [_EXAMINERS[type(check)](layout, check) for check in audit.checks]
-        checks = [check for check in audit.checks if isinstance(check, GroupCheck)]
-        groupings = [*layout.protected, *(layout.grouping(c.by) for c in checks if c.by)]
-        if not audit.checks:
-            self._examiners.append(overview := Overview(layout))
-            groupings += overview.groupings
+        self._examiners = [each for check in audit.checks for each in examiners(layout, check)]
+        self._examiners = self._examiners or [Overview(layout)]
+        groupings = [*layout.protected, *(by for each in self._examiners for by in each.groupings)]
         self._groupings = list({each.axes: each for each in groupings[::-1]}.values())[::-1]
         self._group_terms = [term for grouping in self._groupings for term in grouping.terms]
-        self._group_terms += [term for check in checks for term in check.given]
+        self._group_terms += [term for each in self._examiners for term in each.strata]
         self._median = audit.favorable if isinstance(audit.favorable, Median) else None
         if self._median and self._median.per:
             self._group_terms.append(self._median.per)
 
-        flagging = (each for each in self._examiners if isinstance(each, NoncomparativeExaminer))
-        self._strictest = min(flagging, key=lambda each: each.check.epsilon, default=None)
-        self._flagged = self._strictest.flagged if self._strictest else None
+        flaggings = filter(None, (each.flagging for each in self._examiners))
+        self._strictest = min(flaggings, key=lambda each: each.epsilon, default=None)
+        self._flagged = self._strictest and Axis("value", self._strictest.node)
         self._blank = layout.undecided_by_blanks() if self._strictest else None
         accounted = [
             ("the system", layout.system),
@@ -137,7 +123,7 @@ class AuditPlan:
 
     def flagged(self, rows: Rows) -> Listing:
         """These rows' flagged people, at the audit's smallest `epsilon`. Reads `flagged_nodes`."""
-        return self._strictest.flagging.everyone(rows) if self._strictest else []
+        return self._strictest.everyone(rows) if self._strictest else []
 
     def conclude(self, tally: Tally) -> AuditResult:
         layout, counts = self._layout, tally.counts
@@ -148,18 +134,20 @@ class AuditPlan:
             rows, sides, notes = medians.release(layout, self._median, counts)
             counts = count_rows(layout, self._tables, rows, sides)
         census = Census(layout, counts, tally.largest_distance, notes)
+        findings = tuple(
+            finding
+            for examiner, gathered in zip(self._examiners, tally.gathered, strict=True)
+            for finding in examiner.findings(census, gathered)
+        )
         return AuditResult(
             self._summary(census),
-            tuple(
-                finding
-                for examiner, gathered in zip(self._examiners, tally.gathered, strict=True)
-                for finding in examiner.findings(census, gathered)
-            ),
+            findings,
             tuple(each for by in self._groupings for each in measures(census, by, self._flagged)),
             (
                 *self._blank_warnings(census),
                 *self._case_warnings(census),
                 *self._key_warnings(tally.keys),
+                *census.warnings,
             ),
         )
 

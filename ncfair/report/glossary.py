@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ncfair.ir.signatures import CHECKS
+
 
 class Topic(NamedTuple):
     name: str
     method: str = ""
 
+
+_PREDICTIVE_PARITY = (
+    "Among those who get a favorable outcome, the share who were qualified is compared "
+    "between groups. The pair furthest apart decides."
+)
 
 _TOPICS = {
     "total": Topic(
@@ -71,13 +78,43 @@ _TOPICS = {
     ),
     "calibration": Topic(
         "Predictive parity (calibration)",
-        "Among those who get a favorable outcome, the share who were qualified is compared "
-        "between groups. The pair furthest apart decides.",
+        _PREDICTIVE_PARITY,
     ),
     "impact_ratio": Topic(
         "Impact ratio",
         "The lowest group's rate of favorable outcomes is divided by the highest group's. A "
         "minimum of 0.8 is the four-fifths rule.",
+    ),
+    "predictive_parity": Topic("Predictive parity", _PREDICTIVE_PARITY),
+    "odds_ratio": Topic(
+        "Odds ratio",
+        "The odds of a favorable outcome in the group that fares best are divided by those in the "
+        "group that fares worst. Equal groups give 1.",
+    ),
+    "mean_gap": Topic(
+        "Gap between means",
+        "The mean of an amount, such as pay or a price, is compared between groups. The pair "
+        "furthest apart decides.",
+    ),
+    "overrides": Topic(
+        "Overrides of the rule",
+        "Two shares are compared between groups: those turned down although the rule favors them, "
+        "and those favored although it does not. Both gaps must be within the limit.",
+    ),
+    "matched_pairs": Topic(
+        "Matched pairs",
+        "Each person outside the privileged group who was turned down is set beside similar "
+        "people in it who were favored. A match is a file to review: it shows no reason.",
+    ),
+    "auc_parity": Topic(
+        "Ranking by group (AUC)",
+        "In each group, the chance that a qualified person scores above an unqualified one. The "
+        "pair of groups furthest apart decides.",
+    ),
+    "score_calibration": Topic(
+        "Calibration of scores",
+        "In each group, people with like scores are put together, and their mean score is held "
+        "against the share of them who were qualified. The group with the largest error decides.",
     ),
     "individual": Topic(
         "Individual fairness",
@@ -130,7 +167,8 @@ SETTINGS = {
 
 
 def topic(kind: str) -> Topic:
-    return _TOPICS.get(kind) or Topic(spoken(kind))
+    """A check with no entry here is described by its signature."""
+    return _TOPICS.get(kind) or Topic(spoken(kind), CHECKS[kind].summary if kind in CHECKS else "")
 
 
 def spoken(name: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ncfair.errors import UsageError
 from ncfair.fairness.auditors.answers import Feedback, Mask, Reading, partition
+from ncfair.fairness.checks.groups.kinds import KINDS
 from ncfair.fairness.checks.individual.points import (
     exceeds,
     is_nominal,
@@ -20,10 +21,12 @@ from ncfair.fairness.checks.individual.points import (
     radius,
 )
 from ncfair.fairness.counts.layout import Grouping
+from ncfair.fairness.counts.rates import FALSE_POSITIVE, PRECISION
 from ncfair.ir.checks import GroupCheck, IndividualCheck
 from ncfair.ir.module import Audit, Module, Term
 from ncfair.ir.types import exact
 from ncfair.stats import intervals
+from ncfair.stats.contrasts import RATIO
 from ncfair.stats.intervals import DEFAULT_CONFIDENCE, Floats, Share
 from ncfair.stats.neighbours.search import Positions, reach
 from ncfair.stats.worst_pair import worst_pair
@@ -35,7 +38,6 @@ UNSETTLED = "more answers will not settle it"
 _NOTHING_FITS = "no outcome is as far from the benchmark as a flag says"
 _TOO_MANY_GAPS = "too many of their people lack a value that this needs"
 _NO_PAIR = "they saw no two groups to compare"
-_WITHOUT_COROLLARY = ("impact_ratio", "equalized_odds")
 
 
 class Judgement(NamedTuple):
@@ -79,10 +81,11 @@ class GroupTarget:
         self.check, self.by = check, Grouping(tuple(by)).name
         self.label = f"{check.kind} by {self.by}"
         self.label += f" given {Grouping(check.given).name}" * bool(check.given)
-        self.is_ratio = check.delta is None
-        self.limit = check.minimum if check.delta is None else check.delta
+        self._kind = kind = KINDS[check.kind]
+        self.is_ratio = kind.contrast == RATIO
+        self.limit: Fraction = getattr(check, kind.contrast.argument)
         self.confidence = check.confidence or DEFAULT_CONFIDENCE
-        self.corollary = None if check.kind in _WITHOUT_COROLLARY else 2
+        self.corollary = 2 if kind.proposition else None
         self._feedback, self._allow_missing = feedback, audit.allow_missing
         people, scale = feedback.people, feedback.scale
         self._groups, self._strata = partition(people, by), partition(people, check.given)
@@ -91,7 +94,7 @@ class GroupTarget:
         placed = self._cells.codes >= 0
         self._present[self._strata.codes[placed], self._groups.codes[placed]] = True
         qualified = np.ones(len(people.numbers))
-        if audit.qualified and check.kind not in ("statistical_parity", "impact_ratio"):
+        if audit.qualified and kind.merit:
             qualified = magnitudes(people.columns[audit.qualified.node], audit.qualified.type)
         self._qualified = np.where(feedback.doubtful, np.nan, qualified)
         self._lacking = np.isnan(self._qualified) | (self._strata.codes < 0)
@@ -159,7 +162,7 @@ class GroupTarget:
             must = ~(reading.possible & ~happens).any(axis=1)
             for inside, judged, names in strata:
                 count = partial(_count, groups, inside, judged, size)
-                if self.check.kind == "calibration":
+                if PRECISION in self._kind.quantities:
                     # Precision is lowest when every doubt favours the unqualified alone.
                     low, high = count(must & qualified), count(may & qualified)
                     yield _Bounds(
@@ -168,7 +171,7 @@ class GroupTarget:
                         _shares(high, high + count(must & unqualified)),
                     )
                     continue
-                both = self.check.kind == "equalized_odds"
+                both = FALSE_POSITIVE in self._kind.quantities
                 for among in (qualified, unqualified) if both else (qualified,):
                     lower, upper = (_shares(count(x & among), count(among)) for x in (must, may))
                     yield _Bounds(names, lower, upper)

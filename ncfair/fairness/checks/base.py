@@ -3,25 +3,93 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import MISSING, fields
+from typing import TYPE_CHECKING, Any
 
+from ncfair.data.collect import Collected, Pieces
 from ncfair.data.columns import Rows
+from ncfair.errors import UsageError
 from ncfair.fairness.counts.census import Census, View
+from ncfair.fairness.counts.layout import Grouping, Layout, Need
+from ncfair.fairness.counts.missing import discount, personal_missing, personal_missing_views
 from ncfair.findings import Finding
+from ncfair.ir.module import Audit, Check, Term
+from ncfair.wording import listed
+
+if TYPE_CHECKING:
+    from ncfair.fairness.checks.noncomparative.flagging import Flagging
+
+# The settings of an audit that change what each of its checks computes.
+_BINDING_SETTINGS = ("weight", "count")
 
 
 class Examiner(ABC):
     """Made from a layout and a check. It is pickled, and `gather` runs on several threads."""
 
+    # The optional arguments and binding settings that it honours. Any other is refused.
+    options: Set[str] = frozenset()
     # The axes that it will ask the census for, and the further nodes that `gather` reads.
     views: Sequence[View] = ()
     nodes: Sequence[int] = ()
     needs_largest_distance = False
+    # The groups that it compares, which get measures, and what else it splits the rows by.
+    groupings: Sequence[Grouping] = ()
+    strata: Sequence[Term] = ()
+    # Whom it flags, if it flags single people.
+    flagging: Flagging | None = None
 
     def gather(self, rows: Rows) -> Any:
         """What counts cannot hold. Results add up with `+` in any order."""
         return ()
 
     @abstractmethod
-    def findings(self, census: Census, gathered: Any) -> list[Finding]: ...
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        """A warning for the report goes to `census.warn`."""
+
+
+class ColumnExaminer(Examiner):
+    """A check that needs whole columns, under the same rule about blanks as the others."""
+
+    def __init__(self, layout: Layout, needs: Sequence[Need], nodes: Iterable[int]) -> None:
+        """`needs` are the values that a row must have to be judged. `nodes` are collected."""
+        self.layout, self.needs = layout, needs
+        self.nodes = tuple(dict.fromkeys(nodes))
+        self.views = personal_missing_views(layout, needs)
+
+    @abstractmethod
+    def judge(self, rows: Collected, census: Census) -> list[Finding]:
+        """`rows` are the kept rows inside `where`, in table order."""
+
+    def guarded(self, finding: Finding, census: Census) -> Finding:
+        """The finding once the rows that lack a value are held against `allow_missing`."""
+        lacking = personal_missing(census, self.needs, weighed=False)
+        return discount(finding, lacking, self.layout.audit.allow_missing)
+
+    def gather(self, rows: Rows) -> Any:
+        return Pieces.of(rows, self.nodes, self.layout.chosen(rows))
+
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        return [self.guarded(each, census) for each in self.judge(gathered.join(), census)]
+
+
+def options_in_use(audit: Audit, check: Check) -> set[str]:
+    """The check's optional arguments that are not at their defaults, and the binding settings."""
+    optional = (each for each in fields(check) if each.default is not MISSING)
+    return {
+        *(each.name for each in optional if getattr(check, each.name) != each.default),
+        *(
+            each.name
+            for each in fields(audit)
+            if each.name in _BINDING_SETTINGS and getattr(audit, each.name)
+        ),
+    }
+
+
+def refuse_unread(check: Check, used: Set[str], honoured: Set[str], reader: str = "") -> None:
+    """An option that nothing would read must not pass for applied."""
+    if unread := [f"`{name}`" for name in sorted(used - honoured)]:
+        raise UsageError(
+            f"{check.span}: {reader or f'`{check.kind}`'} does not work with {listed(unread, 'or')}"
+            f"\nhelp: leave {'it' if len(unread) == 1 else 'them'} out"
+        )

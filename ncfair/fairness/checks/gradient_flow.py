@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from ncfair.data.collect import Collected, cell
 from ncfair.data.columns import Column
 from ncfair.errors import DataError, ModelError, UsageError
+from ncfair.fairness.checks.base import ColumnExaminer
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.layout import Layout, Need
 from ncfair.findings import Cell, Finding, Heading, Table
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
@@ -18,7 +21,7 @@ from ncfair.flow.gradients.base import Settings
 from ncfair.flow.loss_ratio import Flow
 from ncfair.flow.model_space import ModelSpace, model_space
 from ncfair.ir.checks import FlowCheck
-from ncfair.ir.module import Audit, Module, Term
+from ncfair.ir.module import Audit, Module
 from ncfair.models.binding import Bound
 from ncfair.models.structure import Floats
 from ncfair.wording import counted, listed, number, share
@@ -28,17 +31,23 @@ _PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
 _TAIL = 0.01
 
 
-def needs(module: Module, audit: Audit, check: FlowCheck) -> tuple[Term, ...]:
-    return check.model, check.label
+class FlowExaminer(ColumnExaminer):
+    options = frozenset(
+        {"epsilon", "penalty", "step_size", "steps", "loss", "confidence", "weight", "count"}
+    )
+
+    def __init__(self, layout: Layout, check: FlowCheck) -> None:
+        self._check = check
+        _prepare(layout.module, check)  # an unsuitable model is refused before any row is read
+        terms = filter(None, (check.model, check.label, layout.audit.key, *check.metric.terms))
+        nodes = [*(term.node for term in terms), *layout.graph[check.model.node].args]
+        super().__init__(layout, [Need.of(check.model), Need.of(check.label)], nodes)
+
+    def judge(self, rows: Collected, census: Census) -> list[Finding]:
+        return _judge(self.layout.module, self.layout.audit, self._check, rows)
 
 
-def nodes(module: Module, audit: Audit, check: FlowCheck) -> tuple[int, ...]:
-    _prepare(module, check)  # an unsuitable model is refused before any row is read
-    terms = filter(None, (check.model, check.label, audit.key, *check.metric.terms))
-    return tuple(dict.fromkeys([*(t.node for t in terms), *module.graph[check.model.node].args]))
-
-
-def judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> list[Finding]:
+def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> list[Finding]:
     land, settings = _prepare(module, check)
     people, points = _people(module, audit, check, land, rows)
     size = len(points)
@@ -107,7 +116,7 @@ def _people(
     Sums of floats depend on their order, and the table's must change nothing.
     """
     usable = np.ones(len(rows.numbers), bool)
-    for term in needs(module, audit, check):
+    for term in (check.model, check.label):
         if (known := rows.columns[term.node].known) is not None:
             usable &= known
     rows = rows.take(np.flatnonzero(usable))

@@ -15,7 +15,6 @@ from ncfair.data.columns import Column, Rows
 from ncfair.fairness.counts.bins import binned
 from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.fairness.counts.tabulate import (
-    HEAVIEST,
     UNIT,
     Coded,
     Key,
@@ -101,11 +100,7 @@ def count_rows(
         Coded.of(rows.columns[audit.where.node]) if audit.where else _constant(True),
         _presence(weight.known if weight else None),
     ]
-    weights = None
-    if weight:
-        # Weights that are out of range belong to unused rows, or are an error raised later.
-        usable = (weight.values > 0) & (True if weight.known is None else weight.known)
-        weights = np.where(usable, np.minimum(weight.values.astype(float), HEAVIEST), 0.0)
+    weights = layout.weights(rows.columns)
     return Counts(
         {
             table: tabulate([*standing, *(coded[axis] for axis in table)], rows.size, weights)
@@ -142,6 +137,7 @@ class Census:
     ) -> None:
         # What a reader of the favorable rates should know.
         self.notes = notes
+        self.warnings: list[str] = []
         self.layout, self.weighted = layout, layout.audit.weight is not None
         # The largest d(system, auditor), if a check asked for it and some row has one.
         self.largest_distance = largest_distance
@@ -151,6 +147,10 @@ class Census:
             for key, sums in table.sums().items():
                 if standing := _standing(*key[:4]):
                     add_to(cells, (standing, *key[4:]), sums)
+
+    def warn(self, warning: str) -> None:
+        """For `Report.warnings`: a result may be right, but is suspect."""
+        self.warnings.append(warning)
 
     def everyone(self, *view: Axis | None) -> Mapping[Key, Sums]:
         """The rows by their standing and then by these axes."""

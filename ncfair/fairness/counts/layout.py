@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.data.columns import Column, Rows
-from ncfair.fairness.counts.tabulate import Key
+from ncfair.errors import UsageError
+from ncfair.fairness.counts.tabulate import HEAVIEST, Key
 from ncfair.ir.distances import on_one_scale
 from ncfair.ir.module import Audit, Median, Module, Outcomes, Term
 from ncfair.ir.types import TEXT, Type, spell, to_cell
@@ -154,6 +155,30 @@ class Layout:
         declared = {each.term.node: each.privileged for each in self.module.protected}
         privileged = tuple(declared.get(term.node) for term in terms)
         return Grouping(tuple(terms), None if None in privileged else privileged)
+
+    @property
+    def weighing_nodes(self) -> tuple[int, ...]:
+        """Those that `weights` and `people` read."""
+        return (self.audit.weight.node,) if self.audit.weight else ()
+
+    def weights(self, columns: Mapping[int, Column]) -> NDArray[np.float64] | None:
+        """Each row's `weight`, or 0 where it has none. None if the audit sets none."""
+        if self.audit.weight is None:
+            return None
+        weight = columns[self.audit.weight.node]
+        # Weights that are out of range belong to unused rows, or are an error raised later.
+        usable = (weight.values > 0) & (True if weight.known is None else weight.known)
+        return np.where(usable, np.minimum(weight.values.astype(float), HEAVIEST), 0.0)
+
+    def people(self, columns: Mapping[int, Column]) -> NDArray[np.int64] | None:
+        """How many people each row stands for. None where that is always one."""
+        return None
+
+    def column(self, axis: Axis, columns: Mapping[int, Column]) -> Column:
+        """The values of an axis such as `favored`, in rows that have its node."""
+        if axis.kind == "median":
+            raise UsageError("this check does not work with a `favorable` that is a median")
+        return columns[axis.node]
 
     def chosen(self, rows: Rows, weighed: bool = False) -> NDArray[np.bool_]:
         """The kept rows inside `where`; if `weighed`, only those of known weight."""

@@ -64,14 +64,6 @@ PRECISION = Rate(
 )
 FLAGGED = Rate("flagged_rate", "Flagged rate", "all", headings=("Flagged", "People"))
 
-RATES_OF = {
-    "statistical_parity": (FAVORABLE,),
-    "equal_opportunity": (TRUE_POSITIVE,),
-    "equalized_odds": (TRUE_POSITIVE, FALSE_POSITIVE),
-    "calibration": (PRECISION,),
-    "impact_ratio": (FAVORABLE,),
-}
-
 
 def outcome_rate(outcome: bool | int | str, type: Type) -> Rate:
     title = f"Rate of outcome {spell(outcome, type)}"

@@ -1,4 +1,4 @@
-"""The five group checks."""
+"""A group check on rates, from counts."""
 
 from __future__ import annotations
 
@@ -7,59 +7,57 @@ from dataclasses import replace
 from typing import Any
 
 from ncfair.fairness.checks.base import Examiner
+from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.transfer import Transfer
 from ncfair.fairness.checks.groups.wording import Account
 from ncfair.fairness.counts.census import Census, Standing
-from ncfair.fairness.counts.layout import Axis, Grouping, Layout, Need
-from ncfair.fairness.counts.missing import EVERYONE, discount, find_missing, missing_view
+from ncfair.fairness.counts.layout import Grouping
+from ncfair.fairness.counts.missing import EVERYONE, missing_view
 from ncfair.fairness.counts.panels import Panel, rate_table
 from ncfair.fairness.counts.rates import (
     FAVORABLE,
-    RATES_OF,
     Members,
+    Rate,
     highest,
     members,
     outcome_rate,
 )
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
 from ncfair.findings import Cell, Finding
-from ncfair.ir.checks import GroupCheck
 from ncfair.ir.module import Median
+from ncfair.stats.contrasts import RATIO
 from ncfair.stats.intervals import DEFAULT_CONFIDENCE
 from ncfair.stats.worst_pair import Comparison, compare
 
 
 class GroupExaminer(Examiner):
-    def __init__(self, layout: Layout, check: GroupCheck) -> None:
-        audit = layout.audit
-        self._layout, self._check = layout, check
-        self._rates = RATES_OF[check.kind]
-        self._groupings = (layout.grouping(check.by),) if check.by else layout.protected
-        self._strata = Grouping(check.given)
-        self._is_ratio = check.delta is None
-        self._limit = check.minimum if check.delta is None else check.delta
-        self._outcome = layout.favored or Axis("value", audit.system.node)
-        self._qualified = None if self._rates == (FAVORABLE,) else layout.qualified
-        self._needs = [Need(layout.system, audit.system.text)]
-        if isinstance(audit.favorable, Median) and audit.favorable.per:
-            self._needs.append(Need.of(audit.favorable.per))
-        if self._qualified and audit.qualified:
-            self._needs.append(Need(self._qualified, audit.qualified.text))
-        self._transfer = Transfer.of(layout, check, self._outcome, self._qualified)
+    options = Question.options | {
+        "given",
+        "min_group",
+        "min_share",
+        "confidence",
+        "lipschitz",
+        "weight",
+    }
+
+    def __init__(self, question: Question) -> None:
+        self._question, self._layout, self._check = question, question.layout, question.check
+        self._rates = tuple(each for each in question.quantities if isinstance(each, Rate))
+        self._strata, self._limit, self._needs = question.strata, question.limit, question.needs
+        self._is_ratio = question.contrast == RATIO
+        self.groupings, self.strata = (question.grouping,), question.strata.terms
+        self._transfer = Transfer.of(self._layout, self._check, question.outcome, question.merit)
         self.needs_largest_distance = self._transfer is not None
-        outcomes = self._transfer.axes if self._transfer else (self._outcome,)
-        self.views = [
-            (*missing_view(self._needs, by, self._strata), *outcomes) for by in self._groupings
-        ]
+        outcomes = self._transfer.axes if self._transfer else (question.outcome,)
+        self.views = [(*view, *outcomes) for view in question.views()]
 
     def findings(self, census: Census, gathered: Any) -> list[Finding]:
-        found = []
-        for grouping in self._groupings:
-            strata = members(census, grouping, self._strata, self._outcome, self._qualified)
-            small = {stratum: self._small(census, groups) for stratum, groups in strata.items()}
-            found.append(self._finding(census, grouping, strata, small))
-            if self._transfer:
-                found.append(self._transfer.finding(census, grouping, small))
+        question, grouping = self._question, self._question.grouping
+        strata = members(census, grouping, self._strata, question.outcome, question.merit)
+        small = {stratum: self._small(census, groups) for stratum, groups in strata.items()}
+        found = [self._finding(census, grouping, strata, small)]
+        if self._transfer:
+            found.append(self._transfer.finding(census, grouping, small))
         return found
 
     def _small(self, census: Census, groups: Mapping[Key, Members]) -> frozenset[Key]:
@@ -159,19 +157,14 @@ class GroupExaminer(Examiner):
                     bands=self._bands(panels),
                 )
             )
-        finding = Finding(
-            kind=check.kind,
-            subject=audit.name,
-            by=grouping.name,
+        finding = self._question.finding(
             status=result.verdict,
             message=account.message(),
             value=result.worst and float(result.worst.value),
-            limit=float(self._limit),
             rows=figures.pop("used"),
             notes=(*account.notes(figures["unknown_group"], left_out), *census.notes),
             tables=tuple(tables),
             figures={**figures, **self._worst_figures(grouping, compared, result)},
-            **check.span.place,
         )
         rates = [panel for panel in compared if panel.rate == FAVORABLE]
         tied = isinstance(audit.favorable, Median) and rates and not any(x.top for x in rates)
@@ -179,8 +172,7 @@ class GroupExaminer(Examiner):
             message = "Nobody's score is beyond the median, so the rates say nothing of the scores."
             finding = replace(finding, status="inconclusive", message=message)
         exempt = self._exempt(census, grouping, strata, small)
-        gaps = find_missing(census, self._needs, grouping, self._strata, exempt=exempt)
-        return discount(finding, gaps, audit.allow_missing)
+        return self._question.guarded(finding, census, exempt=exempt)
 
     def _exempt(
         self,

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from ncfair.fairness.checks.groups.kinds import KINDS
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout
-from ncfair.fairness.counts.rates import RATES_OF, Rate
+from ncfair.fairness.counts.rates import PRECISION, Rate
 from ncfair.fairness.counts.tabulate import Key, Sums
 from ncfair.findings import Cell, Finding
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.types import Kind, exact
 from ncfair.wording import counted, number
-
-_PROPOSITIONS = {"statistical_parity": 3, "equal_opportunity": 4, "calibration": 5}
 
 Joint = dict[tuple[Any, Any, bool | None], Sums]
 """One group's rows by the system's outcome, the auditor's, and whether they are qualified."""
@@ -41,7 +40,7 @@ class Transfer:
         layout: Layout, check: GroupCheck, system: Axis, qualified: Axis | None
     ) -> Transfer | None:
         auditor = layout.audit.auditor
-        if auditor is None or check.kind not in _PROPOSITIONS:
+        if auditor is None or KINDS[check.kind].proposition is None:
             return None
         axis = layout.deserving
         if layout.favored is None and auditor.type.kind is not Kind.REAL:
@@ -108,7 +107,8 @@ class Transfer:
     def _panels(
         self, census: Census, strata: Mapping[Key, Mapping[Key, Joint]]
     ) -> Iterator[list[Rates | None]]:
-        (rate,) = RATES_OF[self.check.kind]
+        (rate,) = KINDS[self.check.kind].quantities
+        assert isinstance(rate, Rate)
         for groups in strata.values():
             if self.layout.favored:
                 yield [_rates(rate, joint, census) for joint in groups.values()]
@@ -154,13 +154,13 @@ class Bounds:
 
     def __init__(self, panels: list[list[Rates]], epsilon: Fraction, check: GroupCheck) -> None:
         self._epsilon, self._stated = epsilon, check.lipschitz
-        self._proposition = _PROPOSITIONS[check.kind]
+        self._proposition = KINDS[check.kind].proposition
         columns = [tuple(zip(*panel, strict=True)) for panel in panels]
         self.system_gap: Fraction = max(max(g) - min(g) for g, _, _ in columns)
         self._auditor_gap: Fraction = max(max(f) - min(f) for _, f, _ in columns)
         # Precision has a different denominator under each judge, so disagreement does not bound it.
         self._free: Fraction | None = None
-        if check.kind != "calibration":
+        if PRECISION not in KINDS[check.kind].quantities:
             self._free = self._auditor_gap + max(sum(sorted(r)[-2:]) for _, _, r in columns)
         drift = max(abs(rates.system - rates.auditor) for panel in panels for rates in panel)
         self._needed = drift / epsilon if epsilon else None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ncfair.fairness.checks.groups.kinds import KINDS
 from ncfair.fairness.counts.layout import Grouping
 from ncfair.fairness.counts.panels import Panel
 from ncfair.fairness.counts.rates import FAVORABLE
@@ -36,8 +37,8 @@ class Account:
     def title(self) -> str:
         rates = {panel.rate for panel in self.panels}
         subject = rates.pop().title if len(rates) == 1 else "Rates"
-        if self.check.kind == "calibration":
-            subject = f"Predictive parity: {subject.lower()}"
+        if heading := KINDS[self.check.kind].title:
+            subject = f"{heading}: {subject.lower()}"
         within = f", within each {self.strata.name}" if self.strata.terms else ""
         return f"{subject}, by {self.grouping.name}{within}"
 

@@ -5,16 +5,21 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ncfair.data.collect import Collected, person
+from ncfair.data.collect import Collected, Pieces, person
+from ncfair.data.columns import Rows
+from ncfair.fairness.checks.base import ColumnExaminer
 from ncfair.fairness.checks.individual import points as metrics
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.layout import Layout, Need
 from ncfair.findings import Cell, Finding, Heading, Person, Status, Table
 from ncfair.ir.checks import IndividualCheck
 from ncfair.ir.distances import farthest
 from ncfair.ir.graph import Graph
-from ncfair.ir.module import Audit, Module, Term
+from ncfair.ir.module import Audit, Term
 from ncfair.ir.types import Kind, Type, exact
 from ncfair.stats.neighbours.search import Curve, Neighbourhood, Step
 from ncfair.stats.neighbours.tree import Floats
@@ -24,35 +29,45 @@ _LONGEST_SHOWN_CURVE = 25
 _LARGEST_DECIMAL_GAP = 1e300  # beyond it a fraction may not fit a float
 
 
-def needs(module: Module, audit: Audit, check: IndividualCheck) -> tuple[Term, ...]:
-    return (audit.system, *check.metric.terms)
+class IndividualExaminer(ColumnExaminer):
+    options = frozenset({"weight"})
 
+    def __init__(self, layout: Layout, check: IndividualCheck) -> None:
+        audit, self._check = layout.audit, check
+        needed = (audit.system, *check.metric.terms)
+        nodes = [term.node for term in (*needed, audit.auditor, audit.key) if term]
+        nodes += [] if audit.distance is None else [audit.distance]
+        super().__init__(layout, [Need.of(term) for term in needed], nodes)
+        # A Mahalanobis covariance is that of all the kept rows, which `where` does not narrow.
+        self._population = []
+        if audit.where and check.metric.kind == "mahalanobis":
+            self._population = [term.node for term in check.metric.terms]
 
-def nodes(module: Module, audit: Audit, check: IndividualCheck) -> tuple[int, ...]:
-    terms = (*needs(module, audit, check), audit.auditor, audit.key)
-    wanted = [term.node for term in terms if term is not None]
-    return tuple(dict.fromkeys(wanted if audit.distance is None else [*wanted, audit.distance]))
+    def gather(self, rows: Rows) -> tuple[tuple[Pieces, Pieces]]:
+        kept = Pieces.of(rows, self._population, rows.kept) if self._population else Pieces()
+        return ((super().gather(rows), kept),)
 
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        chosen, kept = (sum(each, Pieces()) for each in zip(*gathered, strict=True))
+        found = self.judge(chosen.join(), census, kept.join() if self._population else None)
+        return [self.guarded(each, census) for each in found]
 
-def judge(
-    module: Module,
-    audit: Audit,
-    check: IndividualCheck,
-    rows: Collected,
-    kept: Collected | None = None,
-) -> list[Finding]:
-    """The verdict on the system and, with an auditor, the transfer bounds.
+    def judge(
+        self, rows: Collected, census: Census, kept: Collected | None = None
+    ) -> list[Finding]:
+        """The verdict on the system and, with an auditor, the transfer bounds.
 
-    `kept` has the metric's terms for all kept rows, if `where` leaves some of them out of `rows`.
-    """
-    people = metrics.neighbourhood(module.graph, check.metric, rows, kept)
-    pairs = _Pairs(module.graph, audit, check, rows, people)
-    system = pairs.outcome(audit.system)
-    if audit.auditor is None or audit.distance is None:
-        return [_verdict(pairs, system, None)]
-    auditor = pairs.outcome(audit.auditor)
-    distances = pairs.magnitudes(audit.distance)
-    return [_verdict(pairs, system, auditor), _transfer(pairs, system, auditor, distances)]
+        `kept` has the metric's terms for all kept rows, if `where` leaves some out of `rows`.
+        """
+        graph, audit = self.layout.graph, self.layout.audit
+        people = metrics.neighbourhood(graph, self._check.metric, rows, kept)
+        pairs = _Pairs(graph, audit, self._check, rows, people)
+        system = pairs.outcome(audit.system)
+        if audit.auditor is None or audit.distance is None:
+            return [_verdict(pairs, system, None)]
+        auditor = pairs.outcome(audit.auditor)
+        distances = pairs.magnitudes(audit.distance)
+        return [_verdict(pairs, system, auditor), _transfer(pairs, system, auditor, distances)]
 
 
 @dataclass(frozen=True)

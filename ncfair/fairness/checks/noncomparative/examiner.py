@@ -36,7 +36,9 @@ _COUNTS = (Heading("rows", "People", "count"), Heading("flagged", "Flagged", "co
 
 
 class NoncomparativeExaminer(Examiner):
+    options = frozenset({"allow", "weight", "count"})
     needs_largest_distance = True
+    flagging: Flagging
 
     def __init__(self, layout: Layout, check: NoncomparativeCheck) -> None:
         audit = layout.audit

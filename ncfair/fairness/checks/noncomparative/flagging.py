@@ -78,7 +78,7 @@ class Flagging:
     def __init__(self, layout: Layout, epsilon: Fraction) -> None:
         graph, audit = layout.graph, layout.audit
         assert audit.auditor is not None and audit.distance is not None
-        self._layout, self.distance = layout, audit.distance
+        self._layout, self.distance, self.epsilon = layout, audit.distance, epsilon
         if graph.type(self.distance) == REAL:
             epsilon *= 1 - _TOLERANCE
         self.node = graph.compare(Op.LE, graph.const(epsilon, REAL), self.distance)
