@@ -293,3 +293,90 @@ def stretch(
                         largest = max(largest, _between(points, i, j, caps, power))
     state[HEIGHT] = height
     return largest
+
+
+@kernel(forceinline=True)
+def _to_box(queries: Array, i: int, boxes: Array, node: int, caps: Array, power: float) -> float:
+    total = 0.0
+    for axis in range(len(caps)):
+        part = max(boxes[node, axis, 0] - queries[i, axis], queries[i, axis] - boxes[node, axis, 1])
+        total = _add(total, min(max(part, 0.0), caps[axis]), power)
+    return total
+
+
+@kernel(forceinline=True)
+def _to_point(queries: Array, i: int, points: Array, j: int, caps: Array, power: float) -> float:
+    total = 0.0
+    for axis in range(len(caps)):
+        total = _add(total, min(abs(queries[i, axis] - points[j, axis]), caps[axis]), power)
+    return total
+
+
+@kernel
+def nearest(
+    points: Array,
+    caps: Array,
+    power: float,
+    nodes: Array,
+    boxes: Array,
+    queries: Array,
+    found: Array,
+    distances: Array,
+    stack: Array,
+) -> None:
+    """Lower each query's entry of `distances` to that of its nearest point, and note the point."""
+    for i in range(len(queries)):
+        height, stack[0], best = 1, 0, distances[i]
+        while height:
+            height -= 1
+            node = stack[height]
+            if _to_box(queries, i, boxes, node, caps, power) >= best:
+                continue
+            child = nodes[node, CHILD]
+            if child:
+                second = _to_box(queries, i, boxes, child + 1, caps, power)
+                nearer = second < _to_box(queries, i, boxes, child, caps, power)
+                stack[height], stack[height + 1] = child + 1 - nearer, child + nearer
+                height += 2
+                continue
+            for j in range(nodes[node, START], nodes[node, END]):
+                distance = _to_point(queries, i, points, j, caps, power)
+                if distance < best:
+                    best, found[i] = distance, j
+        distances[i] = best
+
+
+@kernel
+def list_within(
+    points: Array,
+    caps: Array,
+    power: float,
+    nodes: Array,
+    boxes: Array,
+    queries: Array,
+    bound: float,
+    pairs: Array,
+    stack: Array,
+) -> int:
+    """Write query, point and distance for each pair nearer than `bound`, until `pairs` is full."""
+    count = 0
+    for i in range(len(queries)):
+        height, stack[0] = 1, 0
+        while height:
+            height -= 1
+            node = stack[height]
+            if _to_box(queries, i, boxes, node, caps, power) >= bound:
+                continue
+            child = nodes[node, CHILD]
+            if child:
+                stack[height], stack[height + 1] = child, child + 1
+                height += 2
+                continue
+            for j in range(nodes[node, START], nodes[node, END]):
+                distance = _to_point(queries, i, points, j, caps, power)
+                if distance < bound:
+                    pairs[count, 0], pairs[count, 1], pairs[count, 2] = i, j, distance
+                    count += 1
+                    if count == len(pairs):
+                        return count
+    return count

@@ -101,11 +101,7 @@ class Neighbourhood:
 
     @cached_property
     def rounding(self) -> float:
-        """How far a distance can be off because coordinates are rounded. Whole numbers are not."""
-        sizes = np.abs(self._points).max(
-            axis=0, initial=0, where=self._points != np.rint(self._points)
-        )
-        return float(np.spacing(sizes[sizes > 0]).sum())
+        return rounding(self._points)
 
     def curve(
         self, outcomes: Floats, kappa: float, nominal: bool = False, keys: Floats | None = None
@@ -209,3 +205,9 @@ def finite_rows(points: Floats) -> NDArray[np.bool_]:
     for column in points.T:
         finite &= np.isfinite(column)
     return finite
+
+
+def rounding(points: Floats) -> float:
+    """How far a distance can be off because coordinates are rounded. Whole numbers are not."""
+    sizes = np.abs(points).max(axis=0, initial=0, where=points != np.rint(points))
+    return float(np.spacing(sizes[sizes > 0]).sum())

@@ -1,4 +1,4 @@
-"""A k-d tree over distinct points, and the two searches of all its pairs."""
+"""A k-d tree over distinct points, the searches of all its pairs, and those from outside it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _TASK = "Comparing similar people"
 _THINNESS = 32.0
 # The edges of a grid are dealt out to this many searches, so any machine finds the same pairs.
 _SEARCHES = 4
+_QUERIES_AT_ONCE = 2048
 
 
 class _Search(NamedTuple):
@@ -97,6 +98,38 @@ class Tree:
                 records.append((float(self._rooted(distance)), gap, lower, higher))
         return records
 
+    def nearest(self, queries: Floats, reach: float) -> tuple[NDArray[np.intp], Floats]:
+        """Each query's nearest point and its distance. The point is -1 if none is in `reach`."""
+        found, distances = np.full(len(queries), -1), np.full(len(queries), self._bound(reach))
+
+        def search(some: slice) -> None:
+            stack = self._start()[0].ravel()
+            kernels.nearest(*self._geometry, queries[some], found[some], distances[some], stack)
+
+        for _ in parallel_map(search, _spells(queries)):
+            report_progress(_TASK, None)
+        report_progress(_TASK, 1)
+        return np.where(found < 0, -1, self._order[found]), self._rooted(distances)
+
+    def within(
+        self, queries: Floats, reach: float, most: int
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats] | None:
+        """Query, point and distance of every pair in `reach`. None if there are over `most`."""
+        pairs, count = np.empty((most + 1, 3)), 0
+        bound, stack = self._bound(reach), self._start()[0].ravel()
+        for some in _spells(queries):
+            room = pairs[count:]
+            added = kernels.list_within(*self._geometry, queries[some], bound, room, stack)
+            room[:added, 0] += some.start
+            if (count := count + added) > most:
+                return None
+        asked, found, distances = pairs[:count].T
+        return asked.astype(np.intp), self._order[found.astype(np.intp)], self._rooted(distances)
+
+    def _bound(self, reach: float) -> float:
+        """The least distance, as the kernels hold it, that is out of reach."""
+        return float(np.nextafter(reach * reach if self._power == 2 else reach, np.inf))
+
     def _search(self, edges: Sequence[float], floor: float, most: int) -> _Search:
         with np.errstate(over="ignore"):
             ends = np.array(edges) ** (2 if self._power == 2 else 1)
@@ -121,6 +154,10 @@ class Tree:
 
     def _rooted(self, distance: Any) -> Any:
         return np.sqrt(distance) if self._power == 2 else distance
+
+
+def _spells(queries: Floats) -> list[slice]:
+    return [slice(at, at + _QUERIES_AT_ONCE) for at in range(0, len(queries), _QUERIES_AT_ONCE)]
 
 
 def _nearest_then_widest(step: list[float]) -> tuple[float, float]:
