@@ -4,12 +4,11 @@ import click
 
 from ncfair.cli import options
 from ncfair.data.atomic import refuse_overwriting
-from ncfair.data.options import ReadOptions
 
 
 @click.command()
 @click.argument("file", type=options.PATH)
-@options.data(required=True)
+@options.table(required=True)
 @click.option(
     "--feedback",
     metavar="TABLE",
@@ -23,10 +22,9 @@ from ncfair.data.options import ReadOptions
 @options.format
 @options.output
 @options.people
-@options.reading(can_skip=True)
 def command(
     file: str,
-    data: str,
+    table: options.TableFlags,
     feedback: str,
     key: str | None,
     audit: str | None,
@@ -34,7 +32,6 @@ def command(
     format: str | None,
     output: str | None,
     people: bool,
-    reading: ReadOptions,
 ) -> None:
     """Tell from their feedback which auditors are fair.
 
@@ -48,10 +45,10 @@ def command(
     from ncfair.engine.loading import load_module
 
     module = load_module(file)
-    inputs = [*(source.path for source in module.sources), data, feedback]
+    inputs = [*(source.path for source in module.sources), *table.files, feedback]
     if output is not None:
         refuse_overwriting(output, inputs)
     report = assess_auditors(
-        module, data, feedback, reading, key=key, audit_name=audit, epsilon=epsilon
+        module, table.source(), feedback, key=key, audit_name=audit, epsilon=epsilon
     )
     options.finish(report, format, output, inputs, people=people)

@@ -8,7 +8,6 @@ import click
 
 from ncfair.cli import options
 from ncfair.data.atomic import refuse_overwriting
-from ncfair.data.options import ReadOptions
 from ncfair.errors import RuleError, UsageError
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
-@options.data(required=False)
+@options.table(required=False)
 @click.option("--rules-only", is_flag=True, help="Only the proofs: leave the audits out.")
 @click.option("--audit", metavar="NAME", help="Only this audit.")
 @options.format
@@ -32,10 +31,9 @@ if TYPE_CHECKING:
 @options.people
 @options.budget
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
-@options.reading(can_skip=True)
 def command(
     files: Sequence[str],
-    data: str | None,
+    table: options.TableFlags,
     rules_only: bool,
     audit: str | None,
     format: str | None,
@@ -44,7 +42,6 @@ def command(
     people: bool,
     budget: float,
     scheduler: str | None,
-    reading: ReadOptions,
 ) -> None:
     """Prove the rules and claims, and run the audits on a table.
 
@@ -59,7 +56,7 @@ def command(
     """
     from ncfair.engine.check.run import check, choose_audits
 
-    files = list(dict.fromkeys(files))
+    files, data = list(dict.fromkeys(files)), table.data
     for wrong, message in (
         (rules_only and audit is not None, "--rules-only leaves out the audit that --audit names"),
         (
@@ -76,19 +73,17 @@ def command(
             raise UsageError(message)
     modules = _load_all(files)
     inputs = [source.path for module in modules for source in module.sources]
-    inputs += [data] if data else []
+    inputs += table.files
     for path in filter(None, (output, flagged)):
         refuse_overwriting(path, inputs)
     choose_audits([each for module in modules for each in module.audits], audit)
     reports = [
         check(
             module,
-            data,
-            reading,
+            table.source_if_any(scheduler),
             [] if rules_only else [each for each in module.audits if audit in (None, each.name)],
             budget=budget,
             flagged_path=flagged,
-            scheduler=scheduler,
         )
         for module in modules
     ]

@@ -4,25 +4,22 @@ import click
 
 from ncfair.cli import options
 from ncfair.data.atomic import refuse_overwriting
-from ncfair.data.options import ReadOptions
 
 
 @click.command()
 @click.argument("old", type=options.PATH)
 @click.argument("new", type=options.PATH)
-@options.data(required=False)
+@options.table(required=False)
 @options.format
 @options.output
 @options.budget
-@options.reading(can_skip=True)
 def command(
     old: str,
     new: str,
-    data: str | None,
+    table: options.TableFlags,
     format: str | None,
     output: str | None,
     budget: float,
-    reading: ReadOptions,
 ) -> None:
     """Prove two versions equal, or show for whom they differ.
 
@@ -39,7 +36,7 @@ def command(
 
     modules = load_module(old), load_module(new)
     inputs = [source.path for module in modules for source in module.sources]
-    inputs += [data] if data else []
+    inputs += table.files
     if output:
         refuse_overwriting(output, inputs)
-    options.finish(diff(*modules, data, reading, budget=budget), format, output, inputs)
+    options.finish(diff(*modules, table.source_if_any(), budget=budget), format, output, inputs)

@@ -5,26 +5,23 @@ import sys
 import click
 
 from ncfair.cli import options
-from ncfair.data.options import ReadOptions
 from ncfair.wording import printable
 
 
 @click.command()
 @click.argument("file", type=options.PATH)
-@options.data(required=True)
+@options.table(required=True)
 @click.option("--rule", metavar="NAME", multiple=True, help="Only this rule or `let`; repeatable.")
 @click.option("--kept", is_flag=True, help="Only the rows that `keep` keeps.")
 @click.option("--clauses", is_flag=True, help="Add the line of each rule's deciding clause.")
 @options.output
-@options.reading(can_skip=True)
 def command(
     file: str,
-    data: str,
+    table: options.TableFlags,
     rule: tuple[str, ...],
     kept: bool,
     clauses: bool,
     output: str | None,
-    reading: ReadOptions,
 ) -> None:
     """Write the table with a column for each rule.
 
@@ -40,6 +37,6 @@ def command(
     from ncfair.engine.loading import load_module
 
     module = load_module(file)
-    warnings = export(module, data, reading, output, rules=rule, kept=kept, clauses=clauses)
+    warnings = export(module, table.source(), output, rules=rule, kept=kept, clauses=clauses)
     for warning in warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)

@@ -3,7 +3,6 @@
 import click
 
 from ncfair.cli import options
-from ncfair.data.options import ReadOptions
 from ncfair.errors import UsageError
 from ncfair.wording import printable
 
@@ -11,7 +10,7 @@ from ncfair.wording import printable
 @click.command()
 @click.argument("file", type=options.PATH)
 @click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
-@options.data(required=False)
+@options.table(required=False, can_skip=False)
 @click.option("--row", metavar="N", type=int, help="The person in this row of --data, from 1.")
 @click.option("--rule", metavar="NAME", multiple=True, help="Only this rule; repeatable.")
 @click.option(
@@ -21,17 +20,15 @@ from ncfair.wording import printable
 )
 @options.output
 @options.budget
-@options.reading(can_skip=False)
 def command(
     file: str,
     pairs: tuple[str, ...],
-    data: str | None,
+    table: options.TableFlags,
     row: int | None,
     rule: tuple[str, ...],
     format: str | None,
     output: str | None,
     budget: float,
-    reading: ReadOptions,
 ) -> None:
     """Show what each rule gives one person, and why.
 
@@ -47,17 +44,17 @@ def command(
     from ncfair.engine.explain.run import explain_values, inputs_in_use
     from ncfair.engine.loading import load_module
 
-    if (data is None) != (row is None):
+    if (table.data is None) != (row is None):
         raise UsageError("--data and --row go together\nhelp: as in --data people.csv --row 7")
     module = load_module(file)
-    person = read_values(module, _split(pairs), reading.decimal)
+    person = read_values(module, _split(pairs), table.reading.decimal)
     inputs = [source.path for source in module.sources]
-    if data is not None and row is not None:
+    if row is not None:
         from ncfair.engine.evaluate.run import read_person
 
         wanted = [index for index in inputs_in_use(module, rule) if index not in person]
-        person |= read_person(module, data, row, reading, wanted)
-        inputs.append(data)
+        person |= read_person(module, table.source(), row, wanted)
+        inputs += table.files
     explanation = explain_values(module, person, rule, budget=budget)
     if format == "json" or (format is None and (output or "").lower().endswith(".json")):
         from ncfair.report.document import dump_json

@@ -12,10 +12,9 @@ from ncfair.errors import UsageError
 
 
 @click.command()
-@options.data(required=True)
+@options.table(required=True, can_skip=False)
 @options.output
-@options.reading(can_skip=False)
-def command(data: str, output: str | None, reading: ReadOptions) -> None:
+def command(table: options.TableFlags, output: str | None) -> None:
     """Write a first rule file from a table's columns.
 
     Each column becomes an input with the narrowest type that fits it. Likely protected attributes
@@ -34,8 +33,10 @@ def command(data: str, output: str | None, reading: ReadOptions) -> None:
         raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")
     flags = " ".join(
         f"--{flag} {shlex.quote(value)}"
-        for flag, value in asdict(reading).items()
+        for flag, value in asdict(table.reading).items()
         if value != getattr(ReadOptions(), flag)
     )
-    text = starter_file(survey(data, reading), os.path.basename(name_of(data).rstrip("/")), flags)
-    options.write_text(text, output, [data])
+    source = table.source()
+    name = os.path.basename(name_of(source.path or "").rstrip("/"))
+    text = starter_file(survey(source.open({}, whole=True)), name, flags)
+    options.write_text(text, output, source.files)

@@ -110,11 +110,22 @@ def run(arguments: Sequence[str]) -> int:
     return WRONG
 
 
+def _show_log(level: str) -> None:
+    import logging
+
+    logging.basicConfig(format="%(name)s: %(message)s")
+    logging.getLogger("ncfair").setLevel(
+        logging.DEBUG if level.lower() == "debug" else logging.INFO
+    )
+
+
 def main() -> NoReturn:
     # A job that is stopped for its time limit should leave no draft of its output.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Imports make many objects and no garbage, and nothing needs collecting on the way out.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if level := os.environ.get("NCFAIR_LOG"):
+        _show_log(level)
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import fields
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 
@@ -16,6 +16,7 @@ from ncfair.progress import report_progress
 
 if TYPE_CHECKING:
     from ncfair.report.report import Report
+    from ncfair.scan.sources.base import Source
 
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -53,22 +54,38 @@ _ON_INVALID = click.option(
 _ENDINGS = {"json": "json", "html": "html", "htm": "html", "sarif": "sarif", "xml": "junit"}
 
 
-def data(*, required: bool) -> Callable[[Command], Command]:
+class TableFlags(NamedTuple):
+    """`--data` and the flags for reading it."""
+
+    data: str | None
+    reading: ReadOptions
+
+    @property
+    def files(self) -> list[str]:
+        return [] if self.data is None else [self.data]
+
+    def source(self, scheduler: str | None = None) -> "Source":
+        from ncfair.scan.sources.detect import as_source
+
+        return as_source(self.data, self.reading, scheduler)
+
+    def source_if_any(self, scheduler: str | None = None) -> "Source | None":
+        return None if self.data is None else self.source(scheduler)
+
+
+def table(*, required: bool, can_skip: bool = True) -> Callable[[Command], Command]:
+    """The flags for a table, which reach the command together as `table`."""
     help = "The people: CSV, TSV, Parquet, JSON Lines or xlsx, or - for standard input."
-    return click.option("--data", metavar="TABLE", type=PATH, required=required, help=help)
-
-
-def reading(*, can_skip: bool) -> Callable[[Command], Command]:
-    """The flags for reading a table, which reach the command together as `reading`."""
+    data = click.option("--data", metavar="TABLE", type=PATH, required=required, help=help)
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def gathered(**flags: Any) -> None:
+        def gathered(data: str | None, **flags: Any) -> None:
             names = [field.name for field in fields(ReadOptions) if field.name in flags]
             options = ReadOptions(**{name: flags.pop(name) for name in names})
-            command(**flags, reading=options)
+            command(**flags, table=TableFlags(data, options))
 
-        for option in reversed([*_READING, *[_ON_INVALID] * can_skip]):
+        for option in reversed([data, *_READING, *[_ON_INVALID] * can_skip]):
             option(gathered)
         return gathered
 

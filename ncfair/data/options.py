@@ -7,11 +7,21 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from ncfair.errors import UsageError
 
 _MARK_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
+
+
+class Reading(TypedDict, total=False):
+    """The keyword arguments that say how to read a table."""
+
+    encoding: str | None
+    decimal: str | None
+    sheet: str | None
+    separator: str | None
+    on_invalid: Literal["error", "skip"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,8 @@ from ncfair.data.cells.cell import NO_ANSWER, fold
 from ncfair.data.cells.convert import Cells, Converted, Converter, differences
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import Ambiguous
-from ncfair.data.options import ReadOptions
 from ncfair.data.readers.headers import exact_name
-from ncfair.data.table import Table, open_table
+from ncfair.data.table import Table
 from ncfair.ir.module import Input
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
 from ncfair.syntax.source import Source, Span
@@ -134,8 +133,9 @@ class _Surveyor:
         return replace(column, type=TEXT, optional=optional, missing=missing, doubt=doubt)
 
 
-def survey(data: Any, options: ReadOptions) -> Survey:
-    with open_table(data, {}, options, whole=True) as table:
+def survey(table: Table) -> Survey:
+    """Of a table that was opened whole, with no inputs. It is read to its end and closed."""
+    with table:
         surveyors = [_Surveyor(table, position) for position in range(len(table.names))]
 
         def look(batch: Batch) -> tuple[int, list[_SeenInBatch]]:

@@ -4,29 +4,52 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol, TypeAlias, Unpack, overload
 
-from ncfair.data.options import ReadOptions
+from ncfair.data.options import Reading, ReadOptions
 from ncfair.engine.loading import compile_module, load_module
 from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 
 if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame, Series
+
     from ncfair.engine.auditors.run import AuditorsReport
+    from ncfair.engine.evaluate.run import Valuer
     from ncfair.engine.explain.run import Explanation
     from ncfair.report.report import Report
+    from ncfair.scan.sources.base import Source
+
+
+class ArrowStream(Protocol):
+    """A Polars frame, an Arrow table, and whatever else hands out Arrow batches."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+Data: TypeAlias = (
+    "str | os.PathLike[str] | DataFrame | DaskFrame | ArrowStream | Mapping[str, ArrayLike]"
+)
 
 
 class Program:
     """A checked rule file, from `ncfair.load` or `ncfair.compile`. It never changes.
 
     `data` is a path, a pandas, Polars or Dask frame, an Arrow table or a dict of arrays. The
-    `options` for reading it are `encoding`, `separator`, `decimal`, `sheet` and `on_invalid`.
-    `budget` multiplies the work that the solver may do on each question.
+    `options` for reading it are those of the command line: `encoding`, `separator`, `decimal`,
+    `sheet` and `on_invalid`. `budget` multiplies the work that the solver may do on each question.
+
+    Example:
+        >>> program = ncfair.load("lending.rule")
+        >>> program.check("lending.csv").raise_for_status()
     """
 
     def __init__(self, module: Module) -> None:
         self._module = module
+        # A program that is called again and again is lowered once.
+        self._valuers: dict[tuple[str, ReadOptions], Valuer] = {}
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -43,77 +66,198 @@ class Program:
         """The names of the audits."""
         return tuple(audit.name for audit in self._module.audits)
 
-    def evaluate(self, data: Any, rule: str | None = None, **options: str) -> Any:
-        """One rule's value for every row as a Series, or all rules' as a DataFrame."""
-        from ncfair.engine.evaluate.run import evaluate
+    @overload
+    def evaluate(self, data: Data, rule: str, **options: Unpack[Reading]) -> Series: ...
 
-        return evaluate(self._module, data, rule, ReadOptions.from_keywords(options))
+    @overload
+    def evaluate(self, data: Data, rule: None = None, **options: Unpack[Reading]) -> DataFrame: ...
 
-    def keep(self, data: Any, **options: str) -> Any:
-        """The rows for which every `keep` is true."""
-        from ncfair.engine.evaluate.run import keep
+    def evaluate(
+        self, data: Data, rule: str | None = None, **options: Unpack[Reading]
+    ) -> Series | DataFrame:
+        """The rules' values for every row, in order. `keep` plays no part.
 
-        return keep(self._module, data, ReadOptions.from_keywords(options))
+        Args:
+            data: The people.
+            rule: A rule, `let` or input, to get a Series. By default, a DataFrame of all rules.
+            **options: How to read `data`.
+
+        Example:
+            >>> people["policy"] = program.evaluate(people, "policy")
+        """
+        from ncfair.engine.evaluate.run import Valuer
+
+        source = _source(data, options)
+        key = repr(rule), source.options
+        if key not in self._valuers:
+            self._valuers[key] = Valuer(self._module, rule, source.options)
+        return source.map_rows(self._valuers[key])
+
+    def keep(self, data: Data, **options: Unpack[Reading]) -> DataFrame:
+        """The rows for which every `keep` is true, in a table of the same kind.
+
+        Args:
+            data: The people. A file gives a pandas frame.
+            **options: How to read `data`.
+
+        Example:
+            >>> kept = program.keep("lending.csv")
+        """
+        from ncfair.engine.evaluate.run import Keeper
+
+        source = _source(data, options)
+        return source.map_rows(Keeper(self._module, source.options))
 
     def explain(self, person: Mapping[str, object], *, budget: float = 1) -> Explanation:
-        """What each rule gives one person, why, and the smallest change that alters it."""
+        """What each rule gives one person, why, and the smallest change that alters it.
+
+        Args:
+            person: A value for each input that the rules read. None is a missing value.
+            budget: How many times the usual work the solver may do.
+
+        Example:
+            >>> print(program.explain({"priors": 5, "age": 50, "degree": "F"}))
+        """
         from ncfair.engine.explain.run import explain
 
         return explain(self._module, person, budget=budget)
 
     def verify(self, *, budget: float = 1) -> Report:
-        """The rule checks and claims, over every possible person."""
+        """The rule checks and claims, over every possible person.
+
+        Args:
+            budget: How many times the usual work the solver may do.
+
+        Example:
+            >>> assert program.verify().status == "pass"
+        """
         from ncfair.engine.check.run import check_without_table
 
         return check_without_table(self._module, (), budget)
 
     def check(
-        self, data: Any = None, *, audit: str | None = None, budget: float = 1, **options: str
+        self,
+        data: Data | None = None,
+        *,
+        audit: str | None = None,
+        budget: float = 1,
+        **options: Unpack[Reading],
     ) -> Report:
-        """The proofs, and the audits (or one) on a table. Without a table those are skipped."""
+        """The proofs, and the audits on a table.
+
+        Args:
+            data: The people. Without them each `require` is skipped, which is no pass.
+            audit: The name of the only audit to run.
+            budget: How many times the usual work the solver may do.
+            **options: How to read `data`.
+
+        Example:
+            >>> report = program.check("lending.csv", on_invalid="skip")
+            >>> report.raise_for_status()
+        """
         from ncfair.engine.check.run import check, choose_audits
 
         audits = choose_audits(self._module.audits, audit)
-        return check(self._module, data, ReadOptions.from_keywords(options), audits, budget=budget)
+        return check(self._module, _source_if_any(data, options), audits, budget=budget)
 
-    def diff(self, new: Program, data: Any = None, *, budget: float = 1, **options: str) -> Report:
-        """Prove this version equal to `new`, or list whom they treat differently."""
+    def diff(
+        self,
+        new: Program,
+        data: Data | None = None,
+        *,
+        budget: float = 1,
+        **options: Unpack[Reading],
+    ) -> Report:
+        """Prove this version equal to `new`, or list whom they treat differently.
+
+        Args:
+            new: The other version.
+            data: People, to count who wins and who loses.
+            budget: How many times the usual work the solver may do.
+            **options: How to read `data`.
+
+        Example:
+            >>> print(ncfair.load("2024.rule").diff(ncfair.load("2025.rule"), "lending.csv"))
+        """
         from ncfair.engine.diff.run import diff
 
         if not isinstance(new, Program):
             raise UsageError("`diff` takes another Program\nhelp: make it with `ncfair.load`")
-        reading = ReadOptions.from_keywords(options)
-        return diff(self._module, new._module, data, reading, budget=budget)
+        return diff(self._module, new._module, _source_if_any(data, options), budget=budget)
 
     def auditors(
         self,
-        data: Any,
-        feedback: Any,
+        data: Data,
+        feedback: Data,
         *,
         key: str | None = None,
         audit: str | None = None,
         epsilon: float | None = None,
-        **options: str,
+        **options: Unpack[Reading],
     ) -> AuditorsReport:
-        """Which auditors are fair. `feedback` has `auditor`, the key, and `outcome` or `flag`."""
+        """Tell from their feedback which auditors are fair.
+
+        Args:
+            data: The people.
+            feedback: The answers, with the columns `auditor`, the key, and `outcome` or `flag`.
+            key: The column that joins the two. By default, the audit's `key`.
+            audit: The audit whose system is the benchmark, if there are several.
+            epsilon: The distance that a flag stands for.
+            **options: How to read both tables.
+
+        Example:
+            >>> program.auditors("compas.csv", "answers.csv", key="id").auditors
+        """
         from ncfair.engine.auditors.run import assess_auditors
 
-        reading = ReadOptions.from_keywords(options)
+        source = _source(data, options)
         return assess_auditors(
-            self._module, data, feedback, reading, key=key, audit_name=audit, epsilon=epsilon
+            self._module, source, feedback, key=key, audit_name=audit, epsilon=epsilon
         )
 
     def __repr__(self) -> str:
         return f"<Program {self._module.sources[0].path}: rules {', '.join(self.rules) or 'none'}>"
 
+    def __reduce__(self) -> tuple[type[Program], tuple[Module]]:
+        return Program, (self._module,)
+
+
+def _source(data: Data, options: Reading) -> Source:
+    from ncfair.scan.sources.detect import as_source
+
+    return as_source(data, ReadOptions.from_keywords(options))
+
+
+def _source_if_any(data: Data | None, options: Reading) -> Source | None:
+    if data is None:
+        ReadOptions.from_keywords(options)  # a misspelled option is an error even so
+        return None
+    return _source(data, options)
+
 
 def load(path: str | os.PathLike[str], *, models: Mapping[str, object] | None = None) -> Program:
-    """Read and check a rule file. `models` gives the model of a `let`, by its name."""
+    """Read and check a rule file. Raises `RuleError` with every mistake in it.
+
+    Args:
+        path: The file. Paths in it are relative to its folder.
+        models: The model of each `let … = model(…)`, by the name of the `let`.
+
+    Example:
+        >>> program = ncfair.load("risk.rule", models={"risk": pipeline})
+    """
     return Program(load_module(path, models))
 
 
 def compile(text: str, *, models: Mapping[str, object] | None = None) -> Program:
-    """Check the text of a rule file. Paths in it are relative to the current folder."""
+    """Check the text of a rule file. Raises `RuleError` with every mistake in it.
+
+    Args:
+        text: The rules. Paths in them are relative to the current folder.
+        models: The model of each `let … = model(…)`, by the name of the `let`.
+
+    Example:
+        >>> program = ncfair.compile("input age: int  let adult = age >= 18")
+    """
     if not isinstance(text, str):
         raise UsageError("`compile` takes the text of a rule file\nhelp: `load` takes a path")
     return Program(compile_module(text, models))

@@ -73,7 +73,7 @@ class AuditPlan:
 
         flaggings = filter(None, (each.flagging for each in self._examiners))
         self._strictest = min(flaggings, key=lambda each: each.epsilon, default=None)
-        self._flagged = self._strictest and Axis("value", self._strictest.node)
+        self._flagged = Axis("value", self._strictest.node) if self._strictest else None
         self._blank = layout.undecided_by_blanks() if self._strictest else None
         accounted = [
             ("the system", layout.system),

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, assert_never
 
 from ncfair.ir.nodes import Deciding, Node, Op
 from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Type, Value, from_days
@@ -50,7 +50,10 @@ _STRICT: dict[Op, Callable[..., Value]] = {
 def apply(node: Node, args: Sequence[Any], first_type: Type) -> Value:
     """The value of an operation, given its arguments' values and the type of the first."""
     result: Any
-    match node.op:
+    op = node.op
+    match op:
+        case Op.INPUT | Op.CONST | Op.MODEL:
+            raise AssertionError(f"{op.name} is given, not computed")
         case Op.MISSING:
             return args[0] is None
         case Op.AND:
@@ -71,8 +74,12 @@ def apply(node: Node, args: Sequence[Any], first_type: Type) -> Value:
             return first_type.labels.index(args[0])
         case Op.CAST:
             result = Fraction(args[0]) if node.type.kind is Kind.REAL else args[0]
+        case Op.NOT | Op.EQ | Op.LT | Op.LE | Op.MIN | Op.MAX | Op.YEARS:
+            result = _STRICT[op](*args)
+        case Op.ADD | Op.SUB | Op.MUL | Op.DIV | Op.ABS | Op.FLOOR:
+            result = _STRICT[op](*args)
         case _:
-            result = _STRICT[node.op](*args)
+            assert_never(op)
     if node.type.kind is Kind.INT and result is not None and not INT_MIN <= result <= INT_MAX:
         raise IntOverflow("a whole number leaves 64 bits")
     value: Value = result

@@ -27,7 +27,14 @@ class CheckFailed(AssertionError):
 
 
 class Report:
-    """What `Program.verify` and `Program.check` return. `print` it, or show it in a notebook."""
+    """What `Program.verify` and `Program.check` return. `print` it, or show it in a notebook.
+
+    It is true only if it passed.
+
+    Example:
+        >>> report = program.check("lending.csv")
+        >>> [each.message for each in report.checks if each.status == "fail"]
+    """
 
     def __init__(
         self,
@@ -56,7 +63,14 @@ class Report:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Report:
-        """Open a report that was stored with `to_dict`, `to_json` or `--format json`."""
+        """Open a report that was stored with `to_dict`, `to_json` or `--format json`.
+
+        Args:
+            stored: The parsed JSON, from this release or any earlier one.
+
+        Example:
+            >>> report = ncfair.Report.from_dict(json.loads(path.read_text()))
+        """
         report = cls(checks=())
         report._document = from_dict(stored)
         return report
@@ -105,7 +119,12 @@ class Report:
         return self._flagged
 
     def raise_for_status(self) -> None:
-        """Raise `CheckFailed` unless the report passed. Inconclusive is not a pass."""
+        """Raise `CheckFailed` unless the report passed. Inconclusive is not a pass.
+
+        Example:
+            >>> def test_the_model_is_fair():
+            ...     program.check(people).raise_for_status()
+        """
         __tracebackhide__ = True
         if self.status != "pass":
             raise CheckFailed(render_unsettled(self._document), unsettled(self.checks))
@@ -115,11 +134,25 @@ class Report:
         return to_dict(self._document)
 
     def to_json(self, *, people: bool = True) -> str:
-        """The JSON report. `people=False` leaves out every row of a single person."""
+        """The JSON report.
+
+        Args:
+            people: False leaves out every row of a single person.
+
+        Example:
+            >>> path.write_text(report.to_json(people=False))
+        """
         return render(self._document, "json", people=people)
 
     def to_html(self, *, people: bool = True) -> str:
-        """One page that needs no network. `people=False` leaves out every single person."""
+        """One page that needs no network.
+
+        Args:
+            people: False leaves out every row of a single person.
+
+        Example:
+            >>> path.write_text(report.to_html(), encoding="utf-8")
+        """
         return render(self._document, "html", people=people)
 
     def __str__(self) -> str:

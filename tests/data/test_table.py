@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import ncfair
-from ncfair.data.readers import streams
 from ncfair.errors import DataError
 from tests.data.reading import batches
+from tests.limits import lower
 
 SAVERS = {
     "a.csv": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig"),
@@ -36,8 +36,8 @@ def results_of(report):
 @pytest.mark.parametrize("name", SAVERS)
 def test_every_format_gives_the_same_report(name, lending, tmp_path, monkeypatch):
     program, frame, expected = lending
-    monkeypatch.setattr(streams, "HEAD_BYTES", 5000)
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 5000)
+    lower(monkeypatch, "ncfair.data.readers.streams.HEAD_BYTES", 5000)
+    lower(monkeypatch, "ncfair.data.readers.streams.BLOCK_BYTES", 5000)
     SAVERS[name](frame, tmp_path / name)
     assert results_of(program.check(tmp_path / name)) == expected
 

@@ -15,9 +15,10 @@ from ncfair.data.options import ReadOptions
 from ncfair.engine.loading import compile_module
 from ncfair.fairness.plan import AuditPlan
 from ncfair.scan.run import scan
+from ncfair.scan.sources.detect import as_source
 
 
-@dataclass
+@dataclass(eq=False)
 class InChunks:
     plan: AuditPlan
     chunk: int
@@ -41,7 +42,7 @@ def audit(text, data, *, name=None, chunk=None, **options):
     module = compile_module(text)
     plan = AuditPlan(module, next(each for each in module.audits if name in (None, each.name)))
     counter = InChunks(pickle.loads(pickle.dumps(plan)), chunk) if chunk else plan
-    (tally,) = scan(plan.module, data, ReadOptions(**options), [counter]).tallies
+    tally = scan(plan.module, as_source(data, ReadOptions(**options)), [counter]).tally(counter)
     return plan.conclude(tally)
 
 

@@ -15,6 +15,7 @@ from ncfair.fairness.counts.layout import Layout
 from ncfair.fairness.counts.tabulate import NOBODY, Coded, tabulate
 from ncfair.fairness.plan import AuditPlan
 from ncfair.scan.run import scan
+from ncfair.scan.sources.detect import as_source
 from ncfair.stats.worst_pair import compare
 from tests.fairness.auditing import audit, finding
 
@@ -90,7 +91,13 @@ def test_a_tally_does_not_grow_with_the_rows():
     module = compile_module(RULES % "favorable = 45..")
     plan = AuditPlan(module, module.audits[0])
     sizes = [
-        len(pickle.dumps(scan(plan.module, data, ReadOptions(on_invalid="skip"), [plan]).tallies))
+        len(
+            pickle.dumps(
+                scan(plan.module, as_source(data, ReadOptions(on_invalid="skip")), [plan]).tally(
+                    plan
+                )
+            )
+        )
         for data in (messy_table(0, 200_000), messy_table(0, 800_000))
     ]
     assert sizes[1] < 1.3 * sizes[0]

@@ -7,16 +7,16 @@ import pytest
 
 import ncfair
 from ncfair.cli.main import run
-from ncfair.data.options import ReadOptions
 from ncfair.data.survey import survey
 from ncfair.engine.loading import compile_module
 from ncfair.importers.starter import starter_file
+from ncfair.scan.sources.detect import as_source
 from tests.data.reading import BAD, rows
 
 
 def start(data):
     """The file, once every cell has been found to suit its input."""
-    text = starter_file(survey(data, ReadOptions()), "people\n.csv")
+    text = starter_file(survey(as_source(data).open({}, whole=True)), "people\n.csv")
     module = compile_module(text)
     assert not (module.rules or module.keeps or module.claims or module.audits)
     if module.inputs:

@@ -2,14 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ncfair.data.options import ReadOptions
-from ncfair.data.readers import frames
 from ncfair.engine.loading import compile_module
 from ncfair.errors import DataError
 from ncfair.ir.interpreter import Interpreter
 from ncfair.scan.counters import ColumnCollector, ConditionCounter
 from ncfair.scan.run import scan
 from tests.generate import random_people, random_program
+from tests.limits import InBatches
 
 INPUTS = """
 input age: int in 16..120
@@ -31,10 +30,10 @@ class Watcher:
         return (rows,)
 
 
-def scanned(text, data, on_invalid="error", counter=ConditionCounter):
+def scanned(text, data, on_invalid="error", counter=ConditionCounter, rows=7):
     module = compile_module(text)
     counters = [counter([module.values["v"].node])]
-    return scan(module, data, ReadOptions(on_invalid=on_invalid), counters)
+    return scan(module, InBatches(data, rows, on_invalid=on_invalid), counters)
 
 
 def dropped(result):
@@ -47,13 +46,8 @@ def changed(column, position, cell):
     return {**CLEAN, column: cells}
 
 
-@pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(frames, "_BATCH_ROWS", 7)
-
-
 @pytest.mark.parametrize("seed", range(15))
-def test_counts_are_those_of_the_interpreter(seed, small_batches):
+def test_counts_are_those_of_the_interpreter(seed):
     inputs = ("a", "b", "flag", "color", "level", "town")
     module = compile_module(random_program(seed, keep=1, inputs=inputs) + "keep a != 1")
     people = random_people(module, 100, seed)
@@ -61,7 +55,7 @@ def test_counts_are_those_of_the_interpreter(seed, small_batches):
     conditions = [c.condition for r in module.rules for c in r.clauses if c.condition is not None]
     keeps = [keep.node for keep in module.keeps]
     counters = [ConditionCounter(conditions), ColumnCollector([module.inputs[0].node])]
-    result = scan(module, data, ReadOptions(), counters)
+    result = scan(module, InBatches(data, 7), counters)
 
     interpret = Interpreter(module.graph, [*conditions, *keeps])
     remaining, expected = list(enumerate(map(interpret, people), 1)), []
@@ -70,7 +64,7 @@ def test_counts_are_those_of_the_interpreter(seed, small_batches):
         remaining = [(row, values) for row, values in remaining if values[keep]]
     assert [each.rows for each in result.summary.dropped] == expected
     assert (result.summary.rows_read, result.summary.rows_kept) == (100, len(remaining))
-    counts, pieces = result.tallies
+    counts, pieces = map(result.tally, counters)
     assert counts.by_node == {c: sum(bool(v[c]) for _, v in remaining) for c in conditions}
     assert pieces.join().numbers.tolist() == [row for row, _ in remaining]
 
@@ -123,7 +117,7 @@ def test_a_row_that_another_keep_drops_is_not_counted_as_invalid():
 
 def test_skipped_rows_reach_counters_with_their_bad_cells_missing():
     data = {**CLEAN, "degree": ["X", "X", "F"]}
-    [[rows]] = scanned(INPUTS, data, "skip", Watcher).tallies
+    [[rows]] = scanned(INPUTS, data, "skip", Watcher, rows=None).tallies.values()
     [column] = rows.columns.values()
     assert rows.invalid.tolist() == [True, True, False]
     assert rows.kept.tolist() == [False, False, True]
@@ -135,7 +129,7 @@ def test_columns_that_nothing_reads_may_be_absent_or_wrong():
     assert scanned(INPUTS, {k: v for k, v in CLEAN.items() if k != "days"}).summary.rows_kept == 3
 
 
-def test_the_first_bad_row_is_named_whatever_its_fault(small_batches):
+def test_the_first_bad_row_is_named_whatever_its_fault():
     text = "input k: int in 0..1 input a: int input b: int in 0.. keep k == 1 let v = a * a > b"
     faults = [("k", 2), ("a", 2**40), ("b", -1)]
     for first in range(3):
@@ -157,7 +151,7 @@ def test_overflow_is_an_error_only_in_rows_that_matter(on_invalid):
         assert scanned(text + more, data, on_invalid).summary.rows_kept == 1
 
 
-def test_a_literal_that_no_row_has_gets_a_warning(small_batches):
+def test_a_literal_that_no_row_has_gets_a_warning():
     text = 'input race: text keep race in {"Caucasain", "Asian", "Other"} let v = true'
     race = pd.Categorical(["Caucasian"] * 30 + ["Asian"], ["Other", "Asian", "Caucasian"])
     assert scanned(text, {"race": race}).warnings == (
@@ -179,7 +173,8 @@ def test_a_privileged_group_that_no_row_has_is_an_error():
 
 def test_a_table_without_rows_is_still_counted():
     result = scanned(INPUTS + "keep days == 0", {name: [] for name in CLEAN})
-    assert (result.summary.rows_read, *result.tallies[0].by_node.values()) == (0, 0)
+    (counts,) = result.tallies.values()
+    assert (result.summary.rows_read, *counts.by_node.values()) == (0, 0)
 
 
 def test_rows_dropped_for_lack_of_a_value_get_a_warning():

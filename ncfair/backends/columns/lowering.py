@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable
 from fractions import Fraction
 from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, assert_never
 
 from ncfair.backends.columns.assembler import Assembler, invert
 from ncfair.backends.columns.constants import (
@@ -115,7 +115,10 @@ class Lowering:
 
     def _steps(self, index: int) -> Steps:
         out, node = self._out, self._nodes[index]
-        match node.op:
+        op = node.op
+        match op:
+            case Op.INPUT | Op.MODEL:
+                raise AssertionError("the caller holds the inputs and models")
             case Op.CONST:
                 known = NOBODY if node.value is None else EVERYBODY
                 return Held(known, EVERYBODY if node.value is True else NOBODY)
@@ -146,7 +149,7 @@ class Lowering:
             if node.type.kind is Kind.BOOL:
                 return Held(NOBODY)
             return Held(NOBODY, out.new(REAL_REGISTERS))
-        match node.op:
+        match op:
             case Op.EQ | Op.LT | Op.LE:
                 return Held(known, out.both(known, self._compare(node.op, known, *node.args)))
             case Op.IN:
@@ -161,7 +164,10 @@ class Lowering:
                 a, b = (self.register(arg, computed=True) for arg in node.args)
                 quotient = out.compute(Do.REAL_DIVIDE, a, b, known, width=REAL_REGISTERS)
                 return Held(out.both(known, invert(out.real_between(b, 0, 0))), quotient)
-        return Held(known, self._arithmetic(index, node, known))
+            case Op.ADD | Op.SUB | Op.MUL | Op.ABS | Op.FLOOR | Op.YEARS | Op.CAST | Op.RANK:
+                return Held(known, self._arithmetic(index, node, known))
+            case _:
+                assert_never(op)
 
     def _negated(self, condition: Held) -> Held:
         return Held(condition.known, self._out.both(condition.known, invert(condition.place)))

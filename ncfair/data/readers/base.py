@@ -50,14 +50,22 @@ class Part(NamedTuple):
     share_done: float | None
 
 
+class TextHabits(NamedTuple):
+    """How a kind of table writes the numbers that it stores as text."""
+
+    # The decimal mark to expect, and whether the other is unheard of.
+    usual_mark: str | None = "."
+    trusts_mark: bool = True
+    marks: str = ".,"  # those that the cells themselves may establish
+    # The first cells of each column that no input reads, where all of a table is text.
+    unused_cells: Callable[[], Iterable[list[str]]] = tuple
+
+
 class Reader(ABC):
     names: Sequence[str]
     positions: Mapping[int, Sequence[int]]  # by input; several where a column is repeated
     size: int | None = None
-    # The decimal mark to expect of numbers stored as text, and whether the other is unheard of.
-    usual_mark: str | None = "."
-    trusts_mark: bool = True
-    marks: str = ".,"  # those that the cells themselves may establish
+    habits = TextHabits()
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -75,10 +83,6 @@ class Reader(ABC):
     @abstractmethod
     def sample(self) -> Chunk:
         """The first rows, up to SAMPLE_ROWS: the same ones whatever the size of batches."""
-
-    def unused_cells(self) -> Iterable[list[str]]:
-        """The first cells of each column that no input reads, where all of a table is text."""
-        return ()
 
     def shares(self, rows: int) -> list[range]:
         """Runs of about so many rows that another process can read by themselves, if any."""

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from ncfair.data.arrow import bytes_of, in_one_piece, offsets_of
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request, TextHabits
 from ncfair.data.readers.csv_rows import Dialect, Record
 from ncfair.data.readers.headers import (
     HEADER_ROWS,
@@ -63,8 +63,11 @@ class CsvReader(Reader):
             below = islice(self._dialect.records(text.head, header.end), HEADER_ROWS)
             place = f"line {self._body_line} of {text.name}"
             refuse_people_above(header.above, [_texts(each.cells) for each in below], place)
-        self.usual_mark = {",": ".", ";": ","}.get(self._dialect.separator)
-        self.trusts_mark = self._dialect.separator == ","
+        self.habits = TextHabits(
+            usual_mark={",": ".", ";": ","}.get(self._dialect.separator),
+            trusts_mark=self._dialect.separator == ",",
+            unused_cells=self._unused_cells,
+        )
         self._width = self._find_width()
         self.names = self.names[: self._width]
 
@@ -90,7 +93,7 @@ class CsvReader(Reader):
         [chunk] = self._read(self._first_block())
         return chunk.cut(0, SAMPLE_ROWS)
 
-    def unused_cells(self) -> Iterable[list[str]]:
+    def _unused_cells(self) -> Iterable[list[str]]:
         records = islice(self._dialect.records(self._first_block().text), _UNUSED_ROWS)
         columns = zip_longest(*(each.cells for each in records), fillvalue=b"")
         used = {position for found in self.positions.values() for position in found}

@@ -20,7 +20,7 @@ class Marks:
         self._shown: dict[tuple[int, Kind], set[str]] = {}
 
     def notation(self, position: int, kind: Kind) -> Notation:
-        source, usual = self._source, self._source.usual_mark
+        source, usual = self._source, self._source.habits.usual_mark
         if source.request.options.decimal is not None:
             return Notation(source.request.options.decimal, settled=True)
         own = self._shown_in(position, kind)
@@ -31,12 +31,12 @@ class Marks:
             for mark in self._shown_in(source.positions[index][0], input.type.kind)
         }
         # What no input calls a number may be a code, so it can only confirm or cast doubt.
-        only_confirms = source.trusts_mark
+        only_confirms = source.habits.trusts_mark
         if not shown and _marked(self._sample.columns[position]):
             shown, only_confirms = self._shown_in_unused, True
         if len(shown) == 1 and (own or usual in shown or not only_confirms):
             return Notation(min(shown), settled=True)
-        return Notation(usual if source.trusts_mark and not shown else None)
+        return Notation(usual if source.habits.trusts_mark and not shown else None)
 
     @cached_property
     def _sample(self) -> Chunk:
@@ -44,16 +44,16 @@ class Marks:
 
     def _shown_in(self, position: int, kind: Kind) -> set[str]:
         if (position, kind) not in self._shown:
-            cells, usual = _marked(self._sample.columns[position]), self._source.usual_mark
+            cells, usual = _marked(self._sample.columns[position]), self._source.habits.usual_mark
             shown = _proved(cells)
             if not shown and kind is Kind.INT and usual and _has_groups(cells, usual):
                 shown = {usual}
-            self._shown[position, kind] = shown & set(self._source.marks)
+            self._shown[position, kind] = shown & set(self._source.habits.marks)
         return self._shown[position, kind]
 
     @cached_property
     def _shown_in_unused(self) -> set[str]:
-        columns = map(_marked, self._source.unused_cells())
+        columns = map(_marked, self._source.habits.unused_cells())
         return _proved(chain.from_iterable(c for c in columns if all(map(readings, c))))
 
 

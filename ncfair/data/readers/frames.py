@@ -15,7 +15,7 @@ import pyarrow as pa
 from ncfair.data.arrow import from_codes, from_numpy
 from ncfair.data.cells.convert import Cells
 from ncfair.data.faults import data_error, first_line, quote
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request, TextHabits
 from ncfair.data.readers.headers import find_columns, match_columns
 from ncfair.errors import UsageError
 
@@ -68,7 +68,7 @@ def frame_source(data: Any, request: Request) -> Reader:
 class FrameReader(Reader):
     size: int
     # A frame may be one partition of a table, which must not be read unlike the others.
-    marks = "."
+    habits = TextHabits(marks=".")
 
     def __init__(
         self, names: Sequence[str], column: Callable[[int], Any], size: int, request: Request
@@ -92,7 +92,7 @@ class FrameReader(Reader):
 class StreamReader(Reader):
     """Frames that come one after another, with just the columns asked of `frames`."""
 
-    marks = "."
+    habits = TextHabits(marks=".")
 
     def __init__(
         self, names: Sequence[str], frames: Callable[[list[int]], Iterable[Any]], request: Request

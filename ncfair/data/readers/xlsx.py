@@ -8,7 +8,7 @@ from typing import Any
 
 from ncfair.data.cells.cell import fold, written
 from ncfair.data.faults import data_error, first_line, listed, quote
-from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
+from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request, TextHabits
 from ncfair.data.readers.headers import (
     HEADER_ROWS,
     header_among,
@@ -22,8 +22,7 @@ from ncfair.errors import Error, import_extra
 
 class WorkbookReader(Reader):
     # Text in a workbook follows its author's language, of which the file says nothing.
-    usual_mark = None
-    trusts_mark = False
+    habits = TextHabits(usual_mark=None, trusts_mark=False)
 
     def __init__(self, content: bytes, name: str, request: Request) -> None:
         super().__init__(request)

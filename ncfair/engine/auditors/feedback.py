@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ncfair.data.collect import Collected
-from ncfair.data.options import ReadOptions
-from ncfair.data.table import open_table
 from ncfair.errors import DataError, UsageError
 from ncfair.findings import DataSummary
 from ncfair.ir.graph import Graph
@@ -21,6 +18,7 @@ from ncfair.ir.nodes import Op
 from ncfair.ir.types import BOOL, TEXT, Type, loose_name, spell
 from ncfair.scan.counters import ColumnCollector
 from ncfair.scan.run import scan
+from ncfair.scan.sources.base import Source
 from ncfair.stats.neighbours.search import Positions
 
 
@@ -62,17 +60,13 @@ def with_input(module: Module, audit: Audit, like: Input | str, type: Type) -> t
     return replace(module, graph=graph, inputs=inputs), Term(node, type, audit.span)
 
 
-def read_answers(
-    rules: Module, audit: Audit, key: Input, feedback: Any, options: ReadOptions
-) -> Answers:
-    if isinstance(feedback, str | os.PathLike) and os.fspath(feedback) == "-":
+def read_answers(rules: Module, audit: Audit, key: Input, feedback: Source) -> Answers:
+    if feedback.path == "-":
         raise UsageError("the feedback cannot come from standard input\nhelp: save it to a file")
-    # A bad answer is never skipped: it would leave a gap in just one auditor's record.
-    options = replace(options, on_invalid="error", sheet=None)
     module = Module(graph=Graph())
     module, auditor = with_input(module, audit, "auditor", TEXT)
     module, key_term = with_input(module, audit, replace(key, optional=False), key.type.unbounded)
-    with open_table(feedback, dict(enumerate(module.inputs)), options) as table:
+    with feedback.open(dict(enumerate(module.inputs))) as table:
         names = {loose_name(name) for name in table.names}
         where = table.path or "the feedback"
     if not names & {"outcome", "flag"}:
@@ -85,8 +79,9 @@ def read_answers(
     formats = (x.date_format for x in rules.inputs if x.node == audit.system.node and not are_flags)
     like = replace(module.inputs[0], name=column, column=column, date_format=next(formats, None))
     module, answer = with_input(module, audit, like, type)
+    collector = ColumnCollector(x.node for x in module.inputs)
     try:
-        result = scan(module, feedback, options, [ColumnCollector(x.node for x in module.inputs)])
+        result = scan(module, feedback, [collector])
     except DataError as error:
         # The rest of a bad cell's message is about declarations, and these columns have none.
         cause, declared, _ = str(error).partition(", but `")
@@ -100,7 +95,7 @@ def read_answers(
     warnings = tuple(result.warnings)
     if {"outcome", "flag"} <= names:
         warnings += (f"{where} has both outcomes and flags; only the outcomes are used.",)
-    rows = result.tallies[0].join()
+    rows = result.tally(collector).join()
     return Answers(rows, auditor, key_term, answer, are_flags, where, result.summary, warnings)
 
 

@@ -6,13 +6,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ncfair.data.collect import Collected, Pieces
 from ncfair.data.columns import Rows
-from ncfair.data.options import ReadOptions
 from ncfair.engine.auditors.feedback import (
     column_values,
     first_answers,
@@ -33,6 +32,8 @@ from ncfair.ir.types import TEXT, Kind, exact, loose_name
 from ncfair.report.report import Report
 from ncfair.scan.counters import ColumnCollector, Counter
 from ncfair.scan.run import scan
+from ncfair.scan.sources.base import Source
+from ncfair.scan.sources.detect import as_source
 from ncfair.stats.intervals import Floats
 from ncfair.wording import counted, listed
 
@@ -91,9 +92,8 @@ class _Keys:
 
 def assess_auditors(
     module: Module,
-    data: Any,
-    feedback: Any,
-    options: ReadOptions,
+    source: Source,
+    feedback: object,
     *,
     key: str | None,
     audit_name: str | None,
@@ -103,15 +103,17 @@ def assess_auditors(
     if epsilon is not None and not (isinstance(epsilon, Real) and 0 < epsilon < math.inf):
         raise UsageError(f"epsilon must be a number above 0, not {epsilon!r}")
     module, key_input = _key_input(module, audit, key)
-    answers = read_answers(module, audit, key_input, feedback, options)
+    # A bad answer is never skipped: it would leave a gap in just one auditor's record.
+    options = replace(source.options, on_invalid="error", sheet=None)
+    answers = read_answers(module, audit, key_input, as_source(feedback, options))
     node = key_input.node
     counters: list[Counter] = [
         ColumnCollector(x.node for x in _terms(module, audit)),
         _Keys(node),
         _Keys(node, True),
     ]
-    result = scan(module, data, options, counters)
-    kept, everyone, invalid = (tally.join() for tally in result.tallies)
+    result = scan(module, source, counters)
+    kept, everyone, invalid = (result.tally(counter).join() for counter in counters)
     inside = np.ones(len(kept.numbers))
     if audit.where is not None:
         inside = magnitudes(kept.columns[audit.where.node], audit.where.type)

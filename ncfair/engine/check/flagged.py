@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,11 +15,76 @@ from ncfair.backends.columns.stage import dtype_of
 from ncfair.data.collect import take
 from ncfair.data.columns import Column, Rows
 from ncfair.data.joining import compact, concatenate
+from ncfair.errors import DataError, UsageError
+from ncfair.findings import DataSummary
+from ncfair.ir.module import Module
 from ncfair.ir.types import TEXT, Type, spell
+from ncfair.scan.counters import Counter
+from ncfair.scan.run import scan
+from ncfair.scan.sources.base import Source
 
 if TYPE_CHECKING:
     from ncfair.data.writers.frames import Result
     from ncfair.fairness.plan import AuditPlan
+
+
+class FlaggedOutput:
+    """Where the list goes: to a file, into memory, or nowhere until it is asked for."""
+
+    def __init__(
+        self,
+        module: Module,
+        plans: Sequence[AuditPlan],
+        counters: Sequence[Counter],
+        source: Source,
+        path: str | None,
+    ) -> None:
+        self._module, self._counters, self._source, self._path = module, counters, source, path
+        self._lister = FlaggedLister(plans)
+        self._held: list[Any] = []
+        self._outputs = ExitStack()
+        # What `scan` takes as its `listing`.
+        self.listing: tuple[Counter, Callable[[Any], object]] | None = None
+        if path is not None and not self._lister.nodes:
+            raise UsageError(
+                "there is nobody to flag\n"
+                "help: --flagged lists those whom an audit's `require noncomparative(…)` flags"
+            )
+
+    def __enter__(self) -> Self:
+        if self._path is not None:
+            from ncfair.data.writers.files import write_table
+
+            inputs = [*(file.path for file in self._module.sources), *self._source.files]
+            writer = self._outputs.enter_context(write_table(self._path, inputs))
+            self.listing = self._lister, lambda listing: writer.write(writer.encode(listing))
+        elif self._lister.nodes and self._source.is_frame:
+            # The caller may change a frame before asking for the list.
+            self.listing = self._lister, self._held.append
+        return self
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._outputs.__exit__(*exception)
+
+    def finder(self, audited: DataSummary) -> Callable[[], Any] | None:
+        """What gives `Report.flagged`, once the scan has ended."""
+        if self._held:
+            return partial(_frame, self._held)
+        if self._lister.nodes and self._source.can_reread:
+            return partial(self._read_again, self._source.anchored(), audited)
+        return None
+
+    def _read_again(self, source: Source, audited: DataSummary) -> Any:
+        """A file's list is made on request, so that an audit's memory does not grow with it."""
+        listings: list[Any] = []
+        # The same counters read the same columns, so the same rows are invalid.
+        again = scan(self._module, source, self._counters, listing=(self._lister, listings.append))
+        if replace(again.summary, path=audited.path) != audited:
+            raise DataError(
+                f"{audited.path or 'the table'} has changed since it was audited\n"
+                "help: run `check` again"
+            )
+        return _frame(listings)
 
 
 class FlaggedLister:
@@ -60,7 +128,7 @@ def _as_text(column: Column, type: Type) -> Column:
     return Column(codes, column.known, labels)
 
 
-def flagged_frame(listings: Sequence[Sequence[Result]]) -> Any:
+def _frame(listings: Sequence[Sequence[Result]]) -> Any:
     from ncfair.data.writers.frames import to_frame
 
     return to_frame(concatenate(listings))

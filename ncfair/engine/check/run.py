@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ncfair.errors import UsageError
 from ncfair.findings import Finding
@@ -15,7 +15,7 @@ from ncfair.verify.rules.run import check_rules
 from ncfair.wording import listed
 
 if TYPE_CHECKING:
-    from ncfair.data.options import ReadOptions
+    from ncfair.scan.sources.base import Source
 
 
 def choose_audits(audits: Sequence[Audit], name: str | None) -> list[Audit]:
@@ -54,24 +54,14 @@ def check_without_table(module: Module, audits: Sequence[Audit], budget: float) 
 
 def check(
     module: Module,
-    data: Any,
-    options: ReadOptions,
+    source: Source | None,
     audits: Sequence[Audit],
     *,
     budget: float,
     flagged_path: str | None = None,
-    scheduler: str | None = None,
 ) -> Report:
-    if data is None:
+    if source is None:
         return check_without_table(module, audits, budget)
     from ncfair.engine.check.table import check_table
 
-    return check_table(
-        module,
-        data,
-        options,
-        audits=audits,
-        budget=budget,
-        flagged_path=flagged_path,
-        scheduler=scheduler,
-    )
+    return check_table(module, source, audits, budget=budget, flagged_path=flagged_path)

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ncfair.ir.module import Module
 from ncfair.report.report import Report
 from ncfair.verify.diff.run import compare_versions
 
 if TYPE_CHECKING:
-    from ncfair.data.options import ReadOptions
+    from ncfair.scan.sources.base import Source
 
 
-def diff(old: Module, new: Module, data: Any, options: ReadOptions, *, budget: float) -> Report:
+def diff(old: Module, new: Module, source: Source | None, *, budget: float) -> Report:
     """The report passes only if the two are proved to treat everyone alike."""
     differences = compare_versions(old, new, budget=budget)
     sources = dict.fromkeys([*old.sources, *new.sources])
-    if data is None or differences.module is None:
+    if source is None or differences.module is None:
         findings = [change.draft.finished(None) for change in differences.changes]
         unread = ["The table was not read, because it cannot suit both versions."]
-        return Report(checks=findings, sources=sources, warnings=() if data is None else unread)
+        return Report(checks=findings, sources=sources, warnings=() if source is None else unread)
     from ncfair.engine.diff.movements import MovementCounter
     from ncfair.scan.run import scan
 
     counter = MovementCounter(differences.module, differences.changes)
-    result = scan(differences.module, data, options, [counter])
-    findings = counter.findings(differences.changes, result.tallies[0])
+    result = scan(differences.module, source, [counter])
+    findings = counter.findings(differences.changes, result.tally(counter))
     return Report(checks=findings, sources=sources, data=result.summary, warnings=result.warnings)

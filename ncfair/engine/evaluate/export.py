@@ -8,14 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from ncfair.data.columns import Batch
-from ncfair.data.options import ReadOptions
-from ncfair.data.table import open_table
 from ncfair.data.writers.files import Piece, write_table
 from ncfair.engine.evaluate.run import choose_values, results_of
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT
 from ncfair.scan.batch import BatchEvaluator
+from ncfair.scan.sources.base import Source
 from ncfair.scan.unmatched_literals import LiteralCounter, LiteralsSeen
 from ncfair.wording import counted
 
@@ -37,8 +36,7 @@ def _with_clauses(module: Module, nodes: dict[str, int]) -> tuple[Module, dict[s
 
 def export(
     module: Module,
-    data: str,
-    options: ReadOptions,
+    source: Source,
     output: str | None,
     *,
     rules: Sequence[str],
@@ -50,15 +48,13 @@ def export(
     if clauses:
         module, nodes = _with_clauses(module, nodes)
     evaluator = BatchEvaluator(
-        module if kept else replace(module, keeps=()), nodes.values(), options
+        module if kept else replace(module, keeps=()), nodes.values(), source.options
     )
     literal_counter = LiteralCounter(module, evaluator.inputs)
     literals_seen, rows_read, skipped = LiteralsSeen(), 0, 0
-    inputs = [data, *(source.path for source in module.sources)]
+    inputs = [*source.files, *(file.path for file in module.sources)]
     with (
-        open_table(
-            data, evaluator.inputs, options, whole=True, batch_rows=evaluator.batch_rows
-        ) as table,
+        source.open(evaluator.inputs, whole=True, batch_rows=evaluator.batch_rows) as table,
         write_table(output, inputs) as writer,
     ):
         taken = set(table.names)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -31,7 +30,7 @@ from ncfair.jit.widths import LANES
 from ncfair.progress import report_progress
 from ncfair.scan.batch import BatchEvaluator
 from ncfair.scan.row_errors import cell_error
-from ncfair.scan.run import is_dask_frame
+from ncfair.scan.sources.base import Source
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.threads import core_count
 from ncfair.wording import counted, listed
@@ -66,6 +65,8 @@ def results_of(module: Module, nodes: Mapping[str, int], rows: Rows) -> list[Res
 
 class Valuer:
     """Gives the values of a whole table in memory. It can be pickled."""
+
+    keeps_columns = False
 
     def __init__(self, module: Module, rule: str | None, options: ReadOptions) -> None:
         self._module, self._rule, self._options = replace(module, keeps=()), rule, options
@@ -120,6 +121,8 @@ class Valuer:
 class Keeper:
     """Gives the kept rows of a whole table. It can be pickled."""
 
+    keeps_columns = True
+
     def __init__(self, module: Module, options: ReadOptions) -> None:
         self._options, self.evaluator = options, BatchEvaluator(module, (), options)
 
@@ -138,46 +141,14 @@ class Keeper:
         return np.ones(batch.size, bool) if kept is None else kept
 
 
-def _apply(function: Valuer | Keeper, data: Any) -> Any:
-    if not is_dask_frame(data):
-        return function(data)
-    from ncfair.scan.sources.dask import map_frame
-
-    return map_frame(function, data, function.evaluator.inputs, whole=isinstance(function, Keeper))
-
-
-# By the id of a module, until it is collected. A Valuer holds only a copy of it.
-_valuers: dict[int, dict[tuple[str, ReadOptions], Valuer]] = {}
-
-
-def _valuer(module: Module, rule: str | None, options: ReadOptions) -> Valuer:
-    """A program that is called again and again is lowered once."""
-    if id(module) not in _valuers:
-        weakref.finalize(module, _valuers.pop, id(module), None)
-    made, key = _valuers.setdefault(id(module), {}), (repr(rule), options)
-    if key not in made:
-        made[key] = Valuer(module, rule, options)
-    return made[key]
-
-
-def evaluate(module: Module, data: Any, rule: str | None, options: ReadOptions) -> Any:
-    """A Series for one rule, else a DataFrame, with every row in order: `keep` plays no part."""
-    return _apply(_valuer(module, rule, options), data)
-
-
-def keep(module: Module, data: Any, options: ReadOptions) -> Any:
-    """The kept rows, in a table of the same kind. A file gives a pandas frame."""
-    return _apply(Keeper(module, options), data)
-
-
 def read_person(
-    module: Module, data: Any, row: int, options: ReadOptions, inputs: Iterable[int]
+    module: Module, source: Source, row: int, inputs: Iterable[int]
 ) -> dict[int, Value]:
     """The values of these inputs in one row, counted from 1. Other rows are not validated."""
     if row < 1:
         raise UsageError(f"there is no row {row}\nhelp: the first row below the header is row 1")
     wanted, rows = {index: module.inputs[index] for index in inputs}, 0
-    with open_table(data, wanted, options) as table:
+    with source.open(wanted) as table:
         for batch in table.map(lambda batch: batch):
             rows = batch.start + batch.size
             if row <= rows:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,15 +16,17 @@ from itertools import accumulate
 from typing import Any
 
 from ncfair.data.columns import Batch
+from ncfair.data.options import ReadOptions
 from ncfair.data.readers.headers import find_columns
 from ncfair.data.table import Table, open_table
 from ncfair.errors import DataError, Error, UsageError, import_extra
 from ncfair.ir.module import Input
 from ncfair.progress import report_progress
 from ncfair.scan.job import Job, Subtotal
+from ncfair.scan.sources.base import RowWork, Source
+from ncfair.scan.sources.local import FileSource
 from ncfair.version import __version__
 
-_CONNECT_SECONDS = 10
 _BATCHES_PER_THREAD = 2
 
 
@@ -67,7 +69,44 @@ def _current_client() -> Any:
     return None
 
 
-def scan_frame(job: Job, frame: Any) -> Iterator[Subtotal]:
+class DaskSource(Source):
+    """A Dask frame, whose partitions are counted where they lie."""
+
+    can_reread = True
+
+    def __init__(self, frame: Any, options: ReadOptions) -> None:
+        self._frame, self.options = frame, options
+
+    def subtotals(self, job: Job) -> Generator[Subtotal, None, None]:
+        return _scan_frame(job, self._frame)
+
+    def map_rows(self, work: RowWork) -> Any:
+        return _map_frame(work, self._frame, work.evaluator.inputs, whole=work.keeps_columns)
+
+    def open(
+        self, inputs: Mapping[int, Input], *, whole: bool = False, batch_rows: int | None = None
+    ) -> Table:
+        return open_table(
+            self._frame.compute(), inputs, self.options, whole=whole, batch_rows=batch_rows
+        )
+
+
+class ClusterSource(FileSource):
+    """Workers read their own shares of Parquet. Any other table is read here and sent to them."""
+
+    def __init__(self, path: str, options: ReadOptions, scheduler: str) -> None:
+        super().__init__(path, options)
+        self._scheduler = scheduler
+
+    def _counted(self, job: Job, table: Table) -> Iterator[Subtotal]:
+        with connect(self._scheduler) as client:
+            if table.path is not None and (shares := table.shares()):
+                yield from _scan_shares(job, table.path, shares, client)
+            else:
+                yield from _send_batches(job, table, client)
+
+
+def _scan_frame(job: Job, frame: Any) -> Generator[Subtotal, None, None]:
     import dask
 
     partitions = _in_use(frame, job.evaluator.inputs).to_delayed()
@@ -96,7 +135,7 @@ def _on_partition(
     return function(rows, starts.get(partition_info["number"], 0))
 
 
-def map_frame(
+def _map_frame(
     function: Callable[[Any, int], Any], frame: Any, inputs: Mapping[int, Input], *, whole: bool
 ) -> Any:
     """A lazy frame or series. The partitions are counted now, so that an error can name its row."""
@@ -115,12 +154,12 @@ def map_frame(
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str, seconds: float = 10) -> Iterator[Any]:
     distributed = import_extra("distributed", "dask", "--scheduler")
     if not address.strip():
         raise UsageError("--scheduler needs an address\nhelp: it looks like tcp://host:8786")
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=seconds, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(
             f"cannot reach a Dask scheduler at {address}: {error}\n"
@@ -153,13 +192,6 @@ def _require_same_version(client: Any) -> None:
                 f"the Dask worker {worker} has {f'ncfair {version}' if version else 'no ncfair'}\n"
                 f"help: install ncfair {__version__} on every worker"
             )
-
-
-def scan_file(job: Job, table: Table, client: Any) -> Iterator[Subtotal]:
-    """Workers read their own shares of Parquet. Any other table is read here and sent to them."""
-    if table.path is not None and (shares := table.shares()):
-        return _scan_shares(job, table.path, shares, client)
-    return _send_batches(job, table, client)
 
 
 def _scan_shares(job: Job, name: str, shares: list[range], client: Any) -> Iterator[Subtotal]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Input
@@ -330,8 +330,10 @@ class Encoder:
                 facts |= born_facts | day_facts
             case Op.MODEL:
                 value = self.applied(node, values)
+            case Op.INPUT | Op.CONST | Op.MISSING | Op.AND | Op.OR | Op.IF | Op.DECIDE | Op.PICK:
+                raise AssertionError(f"{op.name} is not missing just where an argument is")
             case _:
-                raise NotImplementedError(op)
+                assert_never(op)
         return Encoded(value, known, facts, quotient)
 
     def _whole_inputs(self, node: Node) -> bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self, TypeAlias
 
@@ -14,12 +15,21 @@ from ncfair.ir.interpreter import Interpreter
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
+from ncfair.ir.printer import Printer
 from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Number, Type, Value, to_cell
 from ncfair.syntax.source import Source, Span
 from ncfair.verify.solver.encode import Encoder
 from ncfair.verify.solver.simplify import LARGEST_FLOAT, Simplifier, fits_a_cell
 from ncfair.verify.solver.sum_of_squares import Ball, as_ball
-from ncfair.verify.solver.z3_api import OUT_OF_BUDGET, Formula, Runaway, Session, validate_budget
+from ncfair.verify.solver.z3_api import (
+    LOG,
+    USUAL_LIMITS,
+    Formula,
+    Limits,
+    Runaway,
+    Session,
+    validate_budget,
+)
 
 _LIMITS: dict[Kind, tuple[Number, Number]] = {
     Kind.INT: (INT_MIN, INT_MAX),
@@ -60,11 +70,18 @@ class Solver:
     questions. To ignore `keep`, pass a module without it.
     """
 
-    def __init__(self, module: Module, graph: Graph | None = None, *, budget: float = 1) -> None:
+    def __init__(
+        self,
+        module: Module,
+        graph: Graph | None = None,
+        *,
+        budget: float = 1,
+        limits: Limits = USUAL_LIMITS,
+    ) -> None:
         validate_budget(budget)
         self.module = module
         self.graph = module.graph.copy() if graph is None else graph
-        self.budget = budget
+        self.budget, self._limits = budget, limits
         self.inputs = [*module.inputs, *module.inputs]  # of one person, then of a second
         self._assumed = [keep.node for keep in module.keeps]
         self._started: tuple[Session, Encoder] | None = None
@@ -120,9 +137,24 @@ class Solver:
         """
         try:
             with self.posing(conditions, show) as (session, encoder):
-                return self._search(session, encoder, conditions, show, simplest)
-        except Runaway:
-            return Unknown(OUT_OF_BUDGET)
+                answer = self._search(session, encoder, conditions, show, simplest)
+        except Runaway as runaway:
+            answer = Unknown(runaway.reason)
+        if isinstance(answer, Unknown) and LOG.isEnabledFor(logging.INFO):
+            LOG.info("No answer, because %s. Asked: %s", answer.reason, self._spelled(conditions))
+        return answer
+
+    def _spelled(self, conditions: Iterable[int]) -> str:
+        """A question in the rule language. The second person's inputs end in a prime."""
+        count = len(self.module.inputs)
+        inputs = tuple(
+            replace(input, name=input.name + "'" * (at >= count) if input.name else f"x{at}")
+            for at, input in enumerate(self.inputs)
+        )
+        printer = Printer(replace(self.module, graph=self.graph, inputs=inputs))
+        return "is there someone with " + " and ".join(
+            f"({printer(x, by_name=False)})" for x in conditions
+        )
 
     def cells(self, found: Found, *, second: bool = False) -> dict[str, Cell]:
         """A person's inputs by name, in declared order, as a finding holds them."""
@@ -140,9 +172,23 @@ class Solver:
     ) -> Iterator[tuple[Session, Encoder]]:
         """The session with these conditions asserted, and the terms ready. May raise Runaway."""
         if self._started is None:
-            session = Session(self.budget)
+            session = Session(self.budget, self._limits)
             self._started = session, Encoder(session, self.graph, self.inputs)
         session, encoder = self._started
+        try:
+            with session.within_memory():
+                asserted = self._asserted(session, encoder, conditions, terms)
+            with session.scope(*asserted):
+                yield session, encoder
+        except Runaway:
+            self._started = None
+            raise
+        finally:
+            session.refine = None
+
+    def _asserted(
+        self, session: Session, encoder: Encoder, conditions: Iterable[int], terms: Iterable[int]
+    ) -> list[Formula]:
         asserted, needed = [], 0
         for node in (*self._assumed, *conditions):
             if session.refine is None and (ball := as_ball(self.graph, node)):
@@ -154,15 +200,7 @@ class Solver:
             needed |= encoder[node].facts
         for node in terms:
             needed |= encoder[node].facts
-        facts = [fact for bit, fact in enumerate(encoder.facts) if needed >> bit & 1]
-        try:
-            with session.scope(*facts, *asserted):
-                yield session, encoder
-        except Runaway:
-            self._started = None
-            raise
-        finally:
-            session.refine = None
+        return [*(fact for bit, fact in enumerate(encoder.facts) if needed >> bit & 1), *asserted]
 
     def _search(
         self,

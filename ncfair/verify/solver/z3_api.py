@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NewType
+from typing import Any, NamedTuple, NewType
 
 import z3
 
@@ -21,10 +22,23 @@ Formula = NewType("Formula", object)
 OUT_OF_BUDGET = "the solver used up its budget"
 _TOO_HARD = "the arithmetic is beyond the solver"
 
-_STEPS = 10_000_000
-# Parts of z3 do not count their steps. This clock stops only those, and never yields an answer.
-_SECONDS = 120
+OUT_OF_MEMORY = "the solver ran out of memory"
+_CAUSES = {"incomplete": _TOO_HARD, "memory": OUT_OF_MEMORY, "memout": OUT_OF_MEMORY}
 _GRACE_SECONDS = 1
+
+
+LOG = logging.getLogger("ncfair.solver")
+
+
+class Limits(NamedTuple):
+    """What one question may take at a budget of 1."""
+
+    steps: int = 10_000_000
+    # Parts of z3 do not count their steps. This clock stops only those, and never yields an answer.
+    seconds: float = 120
+
+
+USUAL_LIMITS = Limits()
 
 
 def validate_budget(budget: float) -> None:
@@ -38,12 +52,12 @@ def validate_budget(budget: float) -> None:
 class Session:
     """One z3 context with a stack of assertions. For one thread, and not to be kept."""
 
-    def __init__(self, budget: float) -> None:
-        self.limit = min(max(1, round(_STEPS * budget)), 2**32 - 1)
+    def __init__(self, budget: float, limits: Limits = USUAL_LIMITS) -> None:
+        self.limit = min(max(1, round(limits.steps * budget)), 2**32 - 1)
         self.reason = ""
         # Answers `check` through several calls of `solve`, for a condition that is not asserted.
         self.refine: Callable[[Sequence[Formula]], bool | None] | None = None
-        self._seconds = min(_SECONDS * max(1, budget), threading.TIMEOUT_MAX)
+        self._seconds = min(limits.seconds * max(1, budget), threading.TIMEOUT_MAX)
         self._runaway = False
         config = z3.Z3_mk_config()
         # Without reference counts, terms last until the context goes.
@@ -140,14 +154,27 @@ class Session:
     @contextmanager
     def scope(self, *conditions: Formula) -> Iterator[None]:
         """Assertions that last to the end of the block."""
-        z3.Z3_solver_push(self._context, self._solver)
+        with self.within_memory():
+            z3.Z3_solver_push(self._context, self._solver)
+            try:
+                with self.within_memory():
+                    for condition in conditions:
+                        self.add(condition)
+                    yield
+            finally:
+                if not self._runaway:
+                    z3.Z3_solver_pop(self._context, self._solver, 1)
+
+    @contextmanager
+    def within_memory(self) -> Iterator[None]:
+        """Turns z3's lack of memory into a Runaway, which is an open question and no fault."""
         try:
-            for condition in conditions:
-                self.add(condition)
             yield
-        finally:
-            if not self._runaway:
-                z3.Z3_solver_pop(self._context, self._solver, 1)
+        except z3.Z3Exception as error:
+            if "memory" not in str(error):
+                raise
+            self._runaway = True
+            raise Runaway(OUT_OF_MEMORY) from error
 
     def check(self, *conditions: Formula) -> bool | None:
         """Whether these can hold with the assertions. After None, `reason` says why not known.
@@ -174,21 +201,25 @@ class Session:
             if outcome == z3.Z3_L_TRUE:
                 self._keep_model(z3.Z3_solver_get_model(context, self._solver))
             elif outcome != z3.Z3_L_FALSE:
-                incomplete = "incomplete" in z3.Z3_solver_get_reason_unknown(context, self._solver)
-                self.reason = _TOO_HARD if incomplete else OUT_OF_BUDGET
+                cause = z3.Z3_solver_get_reason_unknown(context, self._solver)
+                self.reason = next((v for k, v in _CAUSES.items() if k in cause), OUT_OF_BUDGET)
+                if LOG.isEnabledFor(logging.DEBUG):
+                    question = z3.Z3_solver_to_string(context, self._solver)
+                    LOG.debug("z3 gave up (%s) on:\n%s", cause, question)
                 return None
         return bool(outcome == z3.Z3_L_TRUE)
 
     def _run(self, solver: Any) -> int:
         """z3 works on a thread of its own, so that Ctrl-C reaches this one at once."""
         outcome = [z3.Z3_L_UNDEF]
+        failures: list[str] = []
         done = threading.Event()
 
         def work() -> None:
             try:
                 outcome[0] = z3.Z3_solver_check(self._context, solver)
-            except z3.Z3Exception:
-                outcome[0] = z3.Z3_L_UNDEF
+            except z3.Z3Exception as error:
+                failures.append(str(error))
             finally:
                 done.set()
 
@@ -205,6 +236,9 @@ class Session:
                         break
         if self._runaway:
             raise Runaway
+        if any("memory" in failure for failure in failures):
+            self._runaway = True
+            raise Runaway(OUT_OF_MEMORY)
         return int(outcome[0])
 
     def _keep_model(self, model: Any) -> None:
@@ -252,4 +286,7 @@ class Session:
 
 
 class Runaway(Exception):
-    """z3 would not stop. Its Session must not be touched again."""
+    """z3 would not stop, or ran out of memory. Its Session must not be touched again."""
+
+    def __init__(self, reason: str = OUT_OF_BUDGET) -> None:
+        self.reason = reason

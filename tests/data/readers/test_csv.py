@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from ncfair.data.readers import streams
 from ncfair.data.table import open_table
 from ncfair.errors import DataError, UsageError
 from tests.data.reading import BAD, batches, inputs_of, rows
+from tests.limits import lower
 
 TYPES = "age: int; pay: optional real; home_town: text"
 CLEAN = "age,pay,home_town\n30,1234.5,Köln\n41,,Bonn\n52,0.25,Bad Ems\n"
@@ -139,9 +139,9 @@ def test_rows_longer_than_the_header_are_not_cut(saved):
 
 
 def test_an_open_quote_does_not_fill_the_memory(saved, monkeypatch):
-    monkeypatch.setattr(streams, "HEAD_BYTES", 64)
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 64)
-    monkeypatch.setattr("ncfair.data.readers.csv.LONGEST_ROW", 200)
+    lower(monkeypatch, "ncfair.data.readers.streams.HEAD_BYTES", 64)
+    lower(monkeypatch, "ncfair.data.readers.streams.BLOCK_BYTES", 64)
+    lower(monkeypatch, "ncfair.data.readers.csv.LONGEST_ROW", 200)
     with pytest.raises(DataError, match="line 22: a quote opens"):
         rows(saved(FILLER.encode() + b'1,2,"3\n' + b"1,2,3\n" * 100 + b"\xff"), "a: int")
 
@@ -316,8 +316,8 @@ def test_any_text_reads_alike_in_blocks_of_any_size(seed, saved, monkeypatch):
             text.insert(chance.randrange(len(FILLER), len(text)), chance.choice('"",\n\r é'))
         path = saved("".join(text))
         with monkeypatch.context() as patch:
-            patch.setattr(streams, "HEAD_BYTES", 120)
-            patch.setattr(streams, "BLOCK_BYTES", chance.randint(1, 12))
+            lower(patch, "ncfair.data.readers.streams.HEAD_BYTES", 120)
+            lower(patch, "ncfair.data.readers.streams.BLOCK_BYTES", chance.randint(1, 12))
             in_blocks = outcome(path)
         assert in_blocks == outcome(path), "".join(text)
 

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from ncfair.data.readers import streams
 from ncfair.data.readers.jsonl import JsonLinesReader
 from ncfair.errors import DataError
 from tests.data.reading import BAD, batches, rows
+from tests.limits import lower
 
 FILLER = '{"n": 0, "id": "a"}\n' * 5
 
@@ -32,7 +32,7 @@ def test_each_value_is_read_by_its_own_type(saved, any_blocks):
 @pytest.mark.parametrize("seed", range(3))
 def test_reading_in_bulk_agrees_with_reading_each_line(seed, saved, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(streams, "HEAD_BYTES", 64)
+    lower(monkeypatch, "ncfair.data.readers.streams.HEAD_BYTES", 64)
     values = [
         *("1", "-0", "2.0", "0.1", "1e2", "1E400", str(2**53 + 1), str(2**63), "01", ".5", "NaN"),
         *("Inf", "-Infinity", "null", "true", "[]", "{}", '""', '"7"', '"2024-01-31"', '"\t"'),

@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 
 import ncfair
-from ncfair.data.readers import frames
+from ncfair.engine.check.table import check_table
+from ncfair.engine.loading import compile_module
 from tests import command
+from tests.limits import InBatches
 
 TEXT = """input x: int in 0..9
 input given: int in 0..9
@@ -60,9 +62,9 @@ def test_the_flagged_of_a_file_are_never_those_of_a_changed_one(people, tmp_path
 
 
 @pytest.mark.parametrize("batch_rows", [1, 3, 100])
-def test_several_audits_share_one_list(people, batch_rows, monkeypatch):
-    monkeypatch.setattr(frames, "_BATCH_ROWS", batch_rows)
-    flagged = ncfair.compile(TEXT + SECOND).check(people).flagged
+def test_several_audits_share_one_list(people, batch_rows):
+    module = compile_module(TEXT + SECOND)
+    flagged = check_table(module, InBatches(people, batch_rows), module.audits).flagged
     assert flagged[["audit", "row", "system", "key"]].astype(object).to_numpy().tolist() == [
         ["words", 1, "yes", 1],
         ["scores", 2, "9", pd.NA],

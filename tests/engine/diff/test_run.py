@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from ncfair.cli.main import run
-from ncfair.data.options import ReadOptions
 from ncfair.engine.diff.run import diff
 from ncfair.engine.loading import compile_module
+from ncfair.scan.sources.detect import as_source
 
 POLICY = """
 input late: int in 0..9
@@ -28,7 +28,12 @@ PEOPLE = pd.DataFrame({"late": [0, 1, 1, 2, 2, 2, 5, 7, 9], "sex": [*"ffmmm", No
 
 
 def compared(old, new, data=PEOPLE):
-    report = diff(compile_module(old), compile_module(new), data, ReadOptions(), budget=1)
+    report = diff(
+        compile_module(old),
+        compile_module(new),
+        None if data is None else as_source(data),
+        budget=1,
+    )
     return {finding.subject: finding for finding in report.checks}
 
 

@@ -3,6 +3,7 @@ import gc
 import io
 import multiprocessing
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,10 +12,9 @@ import polars as pl
 import pytest
 
 import ncfair
-from ncfair.data.options import ReadOptions
-from ncfair.engine.evaluate import run as evaluation
 from ncfair.engine.evaluate.run import read_person
 from ncfair.engine.loading import compile_module
+from ncfair.scan.sources.detect import as_source
 from tests import command
 
 TEXT = """input age: int in 16..120
@@ -107,10 +107,10 @@ def test_keep_gives_the_same_kind_of_table(people, files):
 
 def test_one_row_is_read_whatever_the_others_hold():
     module, people = compile_module(TEXT), {"age": [5, 50], "town": ["a", None]}
-    assert read_person(module, people, 2, ReadOptions(), [0, 1]) == {0: 50, 1: None}
+    assert read_person(module, as_source(people), 2, [0, 1]) == {0: 50, 1: None}
     for row, said in ((1, "holds 5"), (3, "has 2 rows"), (0, "no row 0")):
         with pytest.raises(ncfair.Error, match=said):
-            read_person(module, people, row, ReadOptions(), [0, 1])
+            read_person(module, as_source(people), row, [0, 1])
 
 
 def points(size):
@@ -163,13 +163,13 @@ def test_the_command_leaves_its_output_alone_after_an_error(files):
 
 
 def test_programs_that_come_and_go_are_never_confused_or_kept():
-    held = len(evaluation._valuers)
     for number in range(30):
         program = ncfair.compile(f"input a: int let v = a + {number}")
         assert [program.evaluate({"a": [a]}, "v")[0] for a in (0, 1)] == [number, number + 1]
+    (valuer,) = map(weakref.ref, program._valuers.values())
     del program
     gc.collect()
-    assert len(evaluation._valuers) <= held
+    assert valuer() is None
 
 
 def test_a_result_too_long_for_the_cache_is_written_whole():

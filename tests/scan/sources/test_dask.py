@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import ncfair
-from ncfair.data.options import ReadOptions
 from ncfair.data.table import Table
 from ncfair.engine.check.table import check_table
 from ncfair.engine.loading import compile_module
 from ncfair.scan.sources import dask as ours
+from ncfair.scan.sources.detect import as_source
 from tests import command
 
 dd = pytest.importorskip("dask.dataframe")
@@ -65,9 +65,7 @@ def small_shares(monkeypatch):
 def on_cluster(client, path, **keywords):
     module = compile_module(TEXT)
     address = client and client.scheduler.address
-    return check_table(
-        module, path, ReadOptions(), audits=module.audits, scheduler=address, **keywords
-    )
+    return check_table(module, as_source(path, scheduler=address), module.audits, **keywords)
 
 
 def with_bad_rows(people):
@@ -139,13 +137,12 @@ def test_the_command_takes_a_scheduler(client, people, tmp_path):
     )
 
 
-def test_a_scheduler_that_is_not_there(people, monkeypatch):
-    monkeypatch.setattr(ours, "_CONNECT_SECONDS", 0.3)
+def test_a_scheduler_that_is_not_there(people):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with (
             pytest.raises(ncfair.UsageError, match="cannot reach"),
-            ours.connect(f"tcp://127.0.0.1:{deaf.getsockname()[1]}"),
+            ours.connect(f"tcp://127.0.0.1:{deaf.getsockname()[1]}", seconds=0.3),
         ):
             pass
 

@@ -9,8 +9,8 @@ import pytest
 from ncfair.engine.loading import compile_module
 from ncfair.verify.claims import kinds as prover
 from ncfair.verify.claims.run import check_claims
-from ncfair.verify.models import enumerate as model_tables
 from ncfair.verify.models.search import search as model_search
+from tests.limits import lower
 from tests.models import zoo
 
 INPUTS = """
@@ -92,7 +92,7 @@ def no_largest_distance(monkeypatch):
 def translation_only(monkeypatch, no_largest_distance):
     """No search and no table, so that a fact that says too much gives a wrong pass."""
     monkeypatch.setattr(model_search.Search, "breed", lambda *_: None)
-    monkeypatch.setattr(model_tables, "MOST_ROWS", 0)
+    lower(monkeypatch, "ncfair.verify.models.enumerate.MOST_ROWS", 0)
 
 
 @pytest.mark.parametrize(

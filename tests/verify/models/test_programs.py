@@ -10,9 +10,9 @@ from ncfair.engine.loading import compile_module
 from ncfair.ir.interpreter import Interpreter
 from ncfair.models.formats.arrays import Network
 from ncfair.verify.claims.run import check_claims
-from ncfair.verify.models import enumerate as model_tables
 from ncfair.verify.models.search import search as model_search
 from tests.generate import Writer, everyone
+from tests.limits import lower
 
 
 def some_model(seed):
@@ -30,7 +30,7 @@ def some_model(seed):
 def test_a_claim_is_proved_only_if_it_is_true_for_everyone(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(model_search.Search, "breed", lambda *_: None)
-        monkeypatch.setattr(model_tables, "MOST_ROWS", 0)
+        lower(monkeypatch, "ncfair.verify.models.enumerate.MOST_ROWS", 0)
     writer = Writer(seed, inputs=("a", "b", "flag"))
     text = writer.declarations() + "let risk = model(a, max(a - b, 0) / 2, flag)\n"
     writer.names["real"] += ["risk"] * 3

@@ -11,6 +11,7 @@ from ncfair.verify.geometry.boxes import Effort
 from ncfair.verify.geometry.regions import Population
 from ncfair.verify.rules.run import check_rules
 from tests.generate import FINITE, everyone, random_program
+from tests.limits import lower
 
 SEEDS = range(120)
 AS_IF_LARGE = {
@@ -91,7 +92,7 @@ def test_verdicts_and_regions_match_enumeration(seed, monkeypatch):
     if seed % 3 == 0:
         # Small rules then take the paths of very large ones.
         for name, limit in AS_IF_LARGE.items():
-            monkeypatch.setattr(f"ncfair.verify.geometry.{name}", limit)
+            lower(monkeypatch, f"ncfair.verify.geometry.{name}", limit)
     text = program(seed)
     for rule, finding, truth in check_verdicts(text):
         if not truth:

@@ -4,10 +4,10 @@ import pytest
 
 import ncfair
 from benchmarks.decision_tables import INTS, MIXED, decision_table
-from ncfair.data.options import ReadOptions
 from ncfair.engine.loading import compile_module, load_module
 from ncfair.scan.counters import ConditionCounter
 from ncfair.scan.run import scan
+from ncfair.scan.sources.detect import as_source
 from ncfair.verify.claims.run import check_claims
 from ncfair.verify.rules.run import check_rules
 
@@ -16,8 +16,8 @@ def checked(text, data=None, subject="r", models=None, **options):
     module = compile_module(text, models) if isinstance(text, str) else text
     checks, counts = check_rules(module, **options), None
     if data is not None:
-        result = scan(checks.module, data, ReadOptions(), [ConditionCounter(checks.nodes)])
-        counts = result.tallies[0].by_node
+        result = scan(checks.module, as_source(data), [ConditionCounter(checks.nodes)])
+        counts = next(iter(result.tallies.values())).by_node
     return {f.kind: f for f in checks.findings(counts) if f.subject in (subject, "keep")}
 
 

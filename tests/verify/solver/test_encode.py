@@ -5,46 +5,9 @@ from datetime import date, timedelta
 import pytest
 
 from ncfair.engine.loading import compile_module
-from ncfair.ir.interpreter import Interpreter
-from ncfair.ir.nodes import Op
 from ncfair.ir.types import to_days
-from ncfair.verify.solver.solver import Solver
-from tests.generate import Writer, random_people, random_program
-
-SEEDS = range(40)
-
-
-def program(seed):
-    ranked = 'let ranked = level <= (if flag then level else "mid")'
-    return compile_module(random_program(seed, keep=0) + ranked)
-
-
-def assert_agreement(module, people):
-    """With the inputs fixed, there is a solution, and none in which a node has another value."""
-    graph = module.graph
-    nodes = range(len(graph.nodes))
-    interpret = Interpreter(graph, nodes)
-    with Solver(module) as solver, solver.posing([], nodes) as (session, encoder):
-        for person in people:
-            values = interpret(person)
-            agree = {n: encoder.equals(encoder[n], values[n], graph.type(n)) for n in nodes}
-            with session.scope(*(agree[input.node] for input in module.inputs)):
-                assert session.check() is True
-                wrong = [graph[n] for n in nodes if not session.holds(agree[n])]
-                assert not wrong, person
-                assert session.check(session.negate(session.all_of(*agree.values()))) is False
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_generated_programs(seed):
-    module = program(seed)
-    assert_agreement(module, random_people(module, 6, seed))
-
-
-def test_generated_programs_use_every_operator():
-    programs = (program(seed) for seed in SEEDS)
-    used = {node.op for module in programs for node in module.graph.nodes}
-    assert used == set(Op) - {Op.MODEL}
+from tests.backends.solver import assert_agreement
+from tests.generate import Writer, random_people
 
 
 def test_years_around_leap_days_and_centuries():

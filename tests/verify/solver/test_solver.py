@@ -101,10 +101,30 @@ def test_a_hard_question_runs_out_of_budget():
     assert isinstance(find(HARD, budget=0.01), Unknown)
 
 
-def test_the_clock_stops_what_the_budget_does_not(monkeypatch):
-    monkeypatch.setattr(smt, "_SECONDS", 0.2)
-    monkeypatch.setattr(smt, "_STEPS", 2**32)
-    assert isinstance(find(HARD), Unknown)
+def test_the_clock_stops_what_the_budget_does_not():
+    assert isinstance(find(HARD, limits=smt.Limits(steps=2**32, seconds=0.2)), Unknown)
+
+
+def test_the_log_shows_the_question_that_was_given_up(caplog):
+    with caplog.at_level("DEBUG", "ncfair"):
+        find(HARD, budget=0.01)
+    assert "Asked: is there someone with (x * x * x + y * y * y == z * z * z)" in caplog.text
+    assert "(assert" in caplog.text
+
+
+@pytest.mark.parametrize("megabytes", [25, 40])
+def test_a_solver_out_of_memory_leaves_the_claim_open(megabytes):
+    script = f"""
+import ncfair, z3
+z3.set_param("memory_max_size", {megabytes})
+names = [f"x{{n}}" for n in range(60)]
+text = "".join(f"input {{x}}: int in 1..\\n" for x in names)
+text += "prove " + " + ".join(f"{{x}} * {{x}} * {{x}}" for x in names[1:]) + " != x0 * x0 * x0 * 7919"
+(finding,) = ncfair.compile(text).verify().checks
+print(finding.status, finding.message)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.startswith("inconclusive") and "memory" in result.stdout, result.stderr
 
 
 def test_threads_get_the_same_answers():

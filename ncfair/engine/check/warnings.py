@@ -1,0 +1,25 @@
+"""What is suspect in a rule file itself, whatever the table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ncfair.ir.module import Module
+from ncfair.ir.nodes import Op
+
+
+def logit_warnings(module: Module) -> Iterator[str]:
+    """A network with one bare output looks like a regressor, unless it is used as a probability."""
+    graph = module.graph
+    for node in graph.nodes if graph.models else ():
+        if node.op not in (Op.LT, Op.LE):
+            continue
+        for call, level in (node.args, node.args[::-1]):
+            is_share = graph[level].op is Op.CONST and 0 < (graph[level].value or 0) < 1
+            model = graph.models[graph[call].value] if graph[call].op is Op.MODEL else None
+            if is_share and getattr(model, "may_be_logit", False):
+                names = (f"`{name}`" for name, term in module.values.items() if term.node == call)
+                yield (
+                    f"{next(names, 'A model')} is compared like a probability, but its network "
+                    "ends in no sigmoid. If its output is a logit, write `outcome = 1`."
+                )

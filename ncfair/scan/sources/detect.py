@@ -1,0 +1,28 @@
+"""The one place that asks what kind of table the user gave."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ncfair.data.options import ReadOptions
+from ncfair.scan.sources.base import Source
+from ncfair.scan.sources.local import FileSource, FrameSource
+
+
+def as_source(
+    data: object, options: ReadOptions | None = None, scheduler: str | None = None
+) -> Source:
+    """Nothing is opened yet. With a `scheduler`, a file's rows are counted on that cluster."""
+    options = options or ReadOptions()
+    if isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
+        from ncfair.scan.sources.dask import DaskSource
+
+        return DaskSource(data, options)
+    if not isinstance(data, str | os.PathLike):
+        return FrameSource(data, options)
+    if scheduler is not None:
+        from ncfair.scan.sources.dask import ClusterSource
+
+        return ClusterSource(os.fsdecode(data), options, scheduler)
+    return FileSource(os.fsdecode(data), options)

@@ -1,0 +1,36 @@
+"""Every back end gives the interpreter's values, on the same programs and people."""
+
+import pytest
+
+from ncfair.engine.loading import compile_module
+from ncfair.ir.nodes import Op
+from tests.backends.columns.agreement import assert_agree
+from tests.backends.solver import assert_agreement
+from tests.generate import random_people, random_program
+
+SEEDS = range(40)
+
+
+def kernels(module, people):
+    assert_agree(module, people, list(range(len(module.graph.nodes))))
+
+
+def solver(module, people):
+    assert_agreement(module, people[:6])
+
+
+def program(seed):
+    ranked = 'let ranked = level <= (if flag then level else "mid")'
+    return compile_module(random_program(seed, keep=0) + ranked)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("backend", [kernels, solver])
+def test_generated_programs(backend, seed):
+    module = program(seed)
+    backend(module, random_people(module, 40, seed))
+
+
+def test_generated_programs_use_every_operator():
+    used = {node.op for seed in SEEDS for node in program(seed).graph.nodes}
+    assert used == set(Op) - {Op.MODEL}
