@@ -72,7 +72,9 @@ def _in_order(context: Context) -> list[Diagnostic]:
 def _module(context: Context, source: Source, read: Reader) -> Module:
     scopes = gather(context, parse(source), read)
     definitions = [definition for scope in scopes for definition in scope.definitions.values()]
-    inputs = declare_inputs(context, [x for x in definitions if x.statement.kind == "input"])
+    inputs = context.inputs = declare_inputs(
+        context, [x for x in definitions if x.statement.kind == "input"]
+    )
     for definition in definitions:
         define(context, definition)
 

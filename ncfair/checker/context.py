@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ncfair.checker.meanings import Meaning, Mistake, Operand
 from ncfair.findings import SourceFile
 from ncfair.ir.graph import Graph
-from ncfair.ir.module import TextLiteral
+from ncfair.ir.module import Input, TextLiteral
 from ncfair.ir.nodes import LoadedModel, Op
 from ncfair.ir.types import Value
 from ncfair.syntax.diagnostics import Diagnostic
@@ -77,6 +77,8 @@ class Context:
     loaded_models: dict[object, LoadedModel] = field(default_factory=dict)
     bound_models: dict[object, int] = field(default_factory=dict)
     model_calls: dict[str, Tree] = field(default_factory=dict)
+
+    inputs: tuple[Input, ...] = ()
 
     def __post_init__(self) -> None:
         self.scope = self.main

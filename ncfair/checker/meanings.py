@@ -55,6 +55,10 @@ class OneHot(NamedTuple):
     category: Term
 
 
+class Codes(NamedTuple):
+    category: Term
+
+
 class Named(NamedTuple):
     name: str
     operand: Operand
@@ -65,7 +69,17 @@ class ClauseParts(NamedTuple):
 
 
 Meaning: TypeAlias = (
-    Scalar | ValueSet | Range | Metric | MedianSplit | Cross | OneHot | Named | ClauseParts | None
+    Scalar
+    | ValueSet
+    | Range
+    | Metric
+    | MedianSplit
+    | Cross
+    | OneHot
+    | Codes
+    | Named
+    | ClauseParts
+    | None
 )
 """None is an expression whose mistake has been reported."""
 
@@ -112,6 +126,7 @@ _NOUNS: dict[type, str] = {
     MedianSplit: "a median, which only `favorable` takes",
     Cross: "a cross, which only `by` and `given` take",
     OneHot: "a one-hot encoding, which only `model` takes",
+    Codes: "a list of codes, which only `model` takes",
     Named: "a named argument",
 }
 _KINDS = {

@@ -69,6 +69,11 @@ def model_space(model: Bound, *, encoded: bool, single: bool = False) -> ModelSp
     People move among the columns that the model's scalers and encoders make if `encoded`, or if
     there is an encoder. Otherwise they move in the features as given.
     """
+    if model.flags:
+        raise ModelError(
+            "nobody can move from a blank, so the gradient flow cannot test this model\n"
+            'help: give it a `model(…)` of its own with `blanks = "undecided"`'
+        )
     given = plain_columns(len(model.features))
     try:
         structure = model.structure()
@@ -119,7 +124,9 @@ def model_space(model: Bound, *, encoded: bool, single: bool = False) -> ModelSp
 
 def _logits(structure: Structure) -> Dense | Mixture:
     body = structure.body
-    if isinstance(body, Mixture) or (isinstance(body, Dense) and structure.link != "identity"):
+    if isinstance(body, Mixture) or (
+        isinstance(body, Dense) and structure.link in ("sigmoid", "softmax")
+    ):
         return body
     raise ModelError(
         "the model's probabilities do not come from logits, so it has no cross-entropy to climb\n"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from ncfair.findings import SourceFile
 from ncfair.ir.graph import Graph
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import Number, Type, Value
 from ncfair.syntax.source import Span
 
@@ -182,3 +183,19 @@ class Module:
     audits: tuple[Audit, ...] = ()
     text_literals: tuple[TextLiteral, ...] = ()
     sources: tuple[SourceFile, ...] = ()  # the main file first
+
+
+def may_be_missing(graph: Graph, inputs: Sequence[Input], root: int) -> bool:
+    """False only if nothing under the node can be missing."""
+    for node in map(graph.__getitem__, graph.needed([root])):
+        if node.op is Op.INPUT and node.value >= 0 and inputs[node.value].optional:
+            return True
+        if node.op is Op.DIV and not (
+            graph[node.args[1]].op is Op.CONST and graph[node.args[1]].value
+        ):
+            return True
+        if node.op is Op.DECIDE and not node.value.otherwise:
+            return True
+        if node.op is Op.MODEL or (node.op is Op.CONST and node.value is None):
+            return True
+    return False

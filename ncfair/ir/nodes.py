@@ -61,6 +61,17 @@ class Feature(NamedTuple):
     type: Type
 
 
+class ModelOptions(NamedTuple):
+    """What a call says beside its features."""
+
+    outcome: Value = None
+    output: str | None = None
+    blanks: str | None = None
+    # Under `blanks = "pass"`: each feature that may be blank, and the later one that says so.
+    flags: tuple[tuple[int, int], ...] = ()
+    coded: frozenset[int] = frozenset()  # the features given as `codes(…)`
+
+
 class BoundModel(Protocol):
     """A model whose features are matched to the arguments of a MODEL node. It can be pickled."""
 
@@ -80,5 +91,7 @@ class LoadedModel(Protocol):
     @property
     def sha256(self) -> str | None: ...
 
-    def bind(self, features: Sequence[Feature], *, by_name: bool, outcome: Value) -> BoundModel:
-        """Raises ModelError if the features or the outcome (None: not given) do not fit."""
+    def bind(
+        self, features: Sequence[Feature], *, by_name: bool, options: ModelOptions
+    ) -> BoundModel:
+        """Raises ModelError if the features or the options do not fit."""

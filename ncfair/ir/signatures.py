@@ -120,8 +120,13 @@ FUNCTIONS = _by_name(
         (Parameter("category", Form.CATEGORY),),
     ),
     Signature(
+        "codes",
+        "For `model`: a category as its position in declared order, or an int that is a code.",
+        (Parameter("category", Form.VALUE),),
+    ),
+    Signature(
         "model",
-        "A regressor's value, or a classifier's probability of `outcome`. The file is ONNX.",
+        "A regressor's value, or a classifier's probability of `outcome`.",
         (Parameter("path", Form.VALUE), _several("features", Form.VALUE)),
     ),
 )

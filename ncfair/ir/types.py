@@ -139,3 +139,12 @@ def loose_name(name: str) -> str:
 def family(type: Type) -> Kind:
     """Values compare only within a family."""
     return Kind.REAL if type.is_number else Kind.TEXT if type.is_label else type.kind
+
+
+def stand_in(type: Type) -> Value:
+    """Some value of the type, to hold the place of a missing one."""
+    if type.is_label:
+        return (*type.labels, "")[0]
+    if type.kind is Kind.BOOL:
+        return False
+    return 0 if type.admits(0) else type.high if type.low is None else type.low

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,27 +12,36 @@ from numpy.typing import NDArray
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Kind, Type
+from ncfair.models.blanks import as_asked
 from ncfair.models.rounding import rounding
 from ncfair.models.runtime import Columns, as_column
 from ncfair.models.structure import Column, Floats, Structure, Trees, Untranslatable
 from ncfair.models.tree_cells import Cells, labels_of
 
-_SPREAD_ROWS, _CORNER_ROWS = 512, 4096
+_SPREAD_ROWS, _CORNER_ROWS = 1024, 4096
+_MOST_DIGITS = 9  # of a trial value where no range is declared
 
 
 def compare(
-    predict: Callable[[Columns], Floats], given: Sequence[Feature], structure: Structure
+    predict: Callable[[Columns], Floats],
+    given: Sequence[Feature],
+    structure: Structure,
+    flags: Mapping[int, int],
 ) -> None:
-    """Raises Untranslatable unless the two agree, as far as rounding lets them."""
+    """Raises Untranslatable unless the two agree on made-up people, within rounding."""
     for position, (name, type) in enumerate(given):
-        if type.is_label and any(c.table is None for c in structure.columns_of(position)):
+        columns = structure.columns_of(position)
+        if type.is_label and any(column.table is None for column in columns):
             raise Untranslatable(f"it reads `{name}` as a number")
+        if type.kind is Kind.REAL and any(column.needs_whole for column in columns):
+            raise Untranslatable(f"it cuts the fraction off `{name}`; declare that as an int")
     random = np.random.default_rng(0)
     parts = [
         [
-            typical_values(type, structure.columns_of(position), random, _SPREAD_ROWS)
+            make(type, structure.columns_of(position), random, _SPREAD_ROWS)
             for position, (_, type) in enumerate(given)
         ]
+        for make in (typical_values, _possible_values)
     ]
     if isinstance(structure.body, Trees):
         parts.append(_leaf_corners(Cells(structure, given), random))
@@ -39,23 +49,52 @@ def compare(
         as_column(given[position].type, np.concatenate(values))
         for position, values in enumerate(zip(*parts, strict=True))
     ]
+    if not compare_on(predict, as_asked(features, given, flags), structure, "trial people"):
+        raise Untranslatable("it accepts none of the people on whom its translation is tried")
+
+
+def compare_on(
+    predict: Callable[[Columns], Floats], features: Columns, structure: Structure, who: str
+) -> int:
+    """How many of these people the model accepts. Raises Untranslatable where the two differ."""
     accepted = structure.accepts(features)
     features = [values[accepted] for values in features]
     try:
-        real = predict(features)
+        with warnings.catch_warnings(action="ignore"):  # encoders warn of unknown levels
+            real = predict(features)
         translated = structure.predict(features)
     except (ModelError, ValueError, IndexError) as error:
         cause = str(error).splitlines()[0]
         raise Untranslatable(f"it could not be compared with its translation ({cause})") from error
-    if not len(real):
-        raise Untranslatable("it accepts none of the people on whom its translation is tried")
     gaps = np.abs(real - translated)
-    if len(differing := np.flatnonzero(~(gaps <= rounding(structure).of_value(features)))):
+    slack = rounding(structure).of_value(features, max(structure.steepness, 1))
+    if len(differing := np.flatnonzero(~(gaps <= slack))):
         row = differing[gaps[differing].argmax()]
         raise Untranslatable(
-            f"it differs from its translation on {len(differing):,} of {len(real):,} trial people"
+            f"it differs from its translation on {len(differing):,} of {len(real):,} {who}"
             f" (for one it gives {real[row]:.9g}, not {translated[row]:.9g})"
         )
+    return len(real)
+
+
+def _possible_values(
+    type: Type, columns: Sequence[Column], random: np.random.Generator, count: int
+) -> NDArray[Any]:
+    """Values from all of the declared range, with its ends, and levels that the model never saw."""
+    usual = typical_values(type, columns, random, count)
+    if type.is_label or type.kind is Kind.BOOL or any(column.refuses for column in columns):
+        return usual
+    sizes = 10 ** random.uniform(0, _MOST_DIGITS, count)
+    low, high = (None if end is None else float(max(-1e15, min(end, 1e15))) for end in type[3:])
+    if low is None and high is None:
+        values = sizes * random.choice([-1, 1], count)
+    elif low is None or high is None:
+        values = (low or 0) + sizes - 1 if high is None else high - sizes + 1
+    else:
+        values = low + (high - low) * random.uniform(-0.05, 1.05, count).clip(0, 1)
+    values = values if type.kind is Kind.REAL else values.round()
+    # One feature far out among ordinary ones shows more than all of them at once.
+    return np.where(random.random(count) < np.linspace(0.1, 1, count), values, usual)
 
 
 def typical_values(
@@ -63,7 +102,9 @@ def typical_values(
 ) -> NDArray[Any]:
     """Values of a feature that its encoders know, or of the size that its scaler expects."""
     if type.is_label:
-        return random.choice(np.array(labels_of(type, columns), dtype=object), count)
+        labels = labels_of(type, columns)
+        known = [x for x in labels if all(x in (c.table or ()) for c in columns if c.refuses)]
+        return random.choice(np.array(known or labels, dtype=object), count)
     if type.kind is Kind.BOOL:
         return random.integers(0, 2, count).astype(np.float64)
     if levels := [level for column in columns for level in column.table or ()]:

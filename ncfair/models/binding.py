@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import Error, ModelError
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import Value
-from ncfair.models.agreement import compare
+from ncfair.models.agreement import compare, typical_values
+from ncfair.models.blanks import blanked, with_flags
 from ncfair.models.building import activate
 from ncfair.models.matching import Spellings, class_index, feature_order
 from ncfair.models.output_kind import PROBABILITY_SLACK, kind_of_output, try_far_and_near
@@ -30,6 +32,8 @@ from ncfair.models.structure import (
 )
 
 _ASKED_AGAIN = 16
+_STATED: dict[str, Output] = {"logit": "logits", "probability": "probabilities", "value": "value"}
+_SPELLED = {"logits": "a logit", "probabilities": "probabilities", "value": "a value"}
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class Loaded:
     def feature_names(self) -> tuple[str, ...] | None:
         return self.runtime.names
 
-    def bind(self, features: Sequence[Feature], *, by_name: bool, outcome: Value) -> Bound:
-        return Bound(self.runtime, features, by_name=by_name, outcome=outcome)
+    def bind(self, features: Sequence[Feature], *, by_name: bool, options: ModelOptions) -> Bound:
+        return Bound(self.runtime, features, by_name=by_name, options=options)
 
 
 class Bound:
@@ -54,28 +58,39 @@ class Bound:
         features: Sequence[Feature],
         *,
         by_name: bool,
-        outcome: Value,
+        options: ModelOptions,
         classify: bool = False,
     ) -> None:
         self.features = tuple(features)
+        self.blanks, self.flags, outcome = options.blanks, dict(options.flags), options.outcome
+        given = features[: len(features) - len(self.flags)]
+        self._order = feature_order(runtime, given, by_name)
+        coded = {at for at, position in enumerate(self._order) if position in options.coded}
+        runtime = runtime.for_features([given[at] for at in self._order], by_name, coded)
         self._runtime = runtime
-        self._order = feature_order(runtime, features, by_name)
-        runtime.check([features[position] for position in self._order], by_name)
-        self._names = runtime.names or ([name for name, _ in features] if by_name else None)
+        self._names = runtime.names or ([name for name, _ in given] if by_name else None)
         self._is_steady = False
         self._translation, columns = self._translate()
-        self.spellings = Spellings(features, columns)
+        self._columns, self.spellings = columns, Spellings(features, columns)
+        self.warnings = (*runtime.warnings, *self.spellings.warnings)
         self._output, classes = runtime.output or "value", runtime.classes or ()
-        if runtime.output is None:
-            self._output, count = self._look_at_outputs(classify or outcome is not None)
+        stated = _STATED.get(options.output or "")
+        if runtime.output is None or (stated and runtime.takes_any_output):
+            self._output, count = self._look_at_outputs(classify or outcome is not None, stated)
             classes = tuple(range(max(count, 2)))
+        elif stated not in (None, runtime.output):
+            raise ModelError(
+                f"this model is known to give {_SPELLED[runtime.output]}, "
+                f'not `output = "{options.output}"`\n'
+                "help: leave out `output`, which is for a bare network or a function"
+            )
         self.is_classifier = self._output != "value"
         if not self.is_classifier and outcome is not None:
             raise ModelError(
                 "this model gives one value and has no classes, so it takes no outcome\n"
                 "help: leave out `outcome`"
             )
-        self.may_be_logit = runtime.output is None and not self.is_classifier
+        self.may_be_logit = runtime.output is None and not (self.is_classifier or stated)
         self.classes = classes if self.is_classifier else ()
         if classify and self.classes:
             outcome = self.classes[-1]
@@ -94,7 +109,14 @@ class Bound:
 
     @property
     def _binding(self) -> tuple[object, ...]:
-        return self.features, tuple(self._order), self._names is None, self._output, self._class
+        return (
+            self.features,
+            tuple(self._order),
+            self._names is None,
+            self._output,
+            self._class,
+            self.blanks,
+        )
 
     @property
     def torch_module(self) -> Any:
@@ -108,7 +130,7 @@ class Bound:
 
     def scaler(self) -> Scaler | None:
         """The one inside a bare network."""
-        scaler = self._runtime.scaler(len(self.features))
+        scaler = self._runtime.scaler(len(self._order))
         return scaler and Scaler(*(part[np.argsort(self._order)] for part in scaler))
 
     def predict(self, columns: Sequence[NDArray[Any]]) -> Floats:
@@ -148,6 +170,28 @@ class Bound:
         """Some values of one feature, as `predict` takes them."""
         return as_column(self.features[position].type, values)
 
+    def answers_blank(self, position: int) -> bool:
+        """Whether the model itself would give a value for someone who lacks this feature."""
+        random = np.random.default_rng(0)
+        people = [
+            self.column(at, typical_values(type, self._columns_of(at), random, _ASKED_AGAIN))
+            for at, (_, type) in enumerate(self.features)
+        ]
+        # Until it has answered for the same people with the feature, a refusal shows nothing.
+        for lacks in (False, True):
+            people[position] = blanked(people[position], np.full(_ASKED_AGAIN, lacks))
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    answers = bool(np.isfinite(self._run(people)).all(axis=1).any())
+            except ModelError:
+                answers = False
+            if not answers:
+                return not lacks
+        return True
+
+    def _columns_of(self, position: int) -> list[Column]:
+        return [column for column in self._columns if column.feature == position]
+
     def structure(self) -> Structure:
         """The translation, once it has agreed with the original. Raises Untranslatable."""
         if isinstance(self._checked, str):
@@ -164,8 +208,9 @@ class Bound:
                 structure = activate(structure, "softmax" if structure.width > 1 else "sigmoid")
             if self.is_classifier:
                 structure = structure.for_class(self._class)
+            structure = with_flags(structure, self.features, self.flags)
             if not self._runtime.is_own_translation:
-                compare(self.predict, self.features, structure)
+                compare(self.predict, self.features, structure, self.flags)
         except Untranslatable as obstacle:
             return str(obstacle)
         return structure
@@ -185,6 +230,10 @@ class Bound:
 
     def _run(self, columns: Columns) -> Floats:
         size, block = len(columns[0]), self._runtime.block_rows
+        columns = [
+            blanked(values, columns[self.flags[at]]) if at in self.flags else values
+            for at, values in enumerate(columns)
+        ]
         step = block or size
         pieces = []
         for start in range(0, size, step):
@@ -220,16 +269,23 @@ class Bound:
             )
         self._is_steady = count == _ASKED_AGAIN
 
-    def _look_at_outputs(self, classify: bool) -> tuple[Output, int]:
+    def _look_at_outputs(self, classify: bool, stated: Output | None) -> tuple[Output, int]:
         """What a bare network gives, and how many."""
         types = [type for _, type in self.features]
         people, outputs = try_far_and_near(types, lambda numbers: self._run(self._trial(numbers)))
         self._require_steady(trial := self._trial(people), outputs)
+        if stated:
+            return stated, outputs.shape[1]
         structure = self._translation if isinstance(self._translation, Structure) else None
-        last = self._runtime.last_operation(trial) if structure is None else ""
+        last = (
+            self._runtime.last_operation([trial[at] for at in self._order])
+            if structure is None
+            else ""
+        )
         return kind_of_output(outputs, structure, last, classify), outputs.shape[1]
 
     def _trial(self, numbers: Floats) -> Columns:
+        numbers = np.where(np.isin(range(len(self.features)), [*self.flags.values()]), 0, numbers)
         return [
             self.column(at, [(*type.labels, "")[0]] * len(numbers) if type.is_label else values)
             for at, ((_, type), values) in enumerate(zip(self.features, numbers.T, strict=True))

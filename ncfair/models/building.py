@@ -114,8 +114,8 @@ def look_up(
             blank = float(number)
     for_nothing = other if blank is None else blank
 
-    def found(number: float) -> float:
-        return for_nothing if math.isnan(number) else levels.get(number, other)
+    def found(level: Level) -> float:
+        return for_nothing if is_nothing(level) else levels.get(level, other)
 
     if column.table is not None:
         *numbers, usual = column(np.array([*column.table, None], dtype=object)).tolist()
@@ -123,14 +123,37 @@ def look_up(
         mapped = {key: found(own) for key, own in pairs if default is not None or own in levels}
         refuses = column.refuses or (default is None and usual not in levels)
         usual = math.nan if refuses else found(usual)
-        return Column(column.feature, mapped, usual, (), refuses, found(column.blank))
+        return replace(
+            column,
+            table=mapped,
+            default=usual,
+            steps=(),
+            refuses=refuses,
+            blank=found(column.blank),
+        )
     if any(step.operation != "float32" for step in column.steps):
         raise Untranslatable("it encodes the categories of a feature after scaling it")
     if not all(isinstance(level, str | int | float) for level in levels):
         raise Untranslatable("it has categories that are neither text nor numbers")
     if column.steps and any(isinstance(x, str) or abs(x) >= WHOLE_UP_TO for x in levels):
         raise Untranslatable("it has categories that float32 cannot tell from their neighbours")
-    return Column(column.feature, levels, other, (), default is None, found(column.blank))
+    return replace(
+        column,
+        table=levels,
+        default=other,
+        steps=(),
+        refuses=default is None,
+        blank=found(column.blank),
+    )
+
+
+def filled(column: Column, fill: Any) -> Column:
+    """The column after an imputer."""
+    codes = () if column.table is None else (column.default, *column.table.values())
+    if not column.refuses and any(map(math.isnan, codes)):
+        raise Untranslatable("it fills in what an encoder left blank")
+    level = fill if isinstance(fill, str) else float(fill)
+    return replace(column, blank=level) if is_nothing(column.blank) else column
 
 
 def is_nothing(value: Any) -> bool:

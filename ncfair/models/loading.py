@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ncfair.errors import ModelError
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.models.binding import Bound, Loaded
 from ncfair.models.formats.arrays import ArrayRuntime, LogisticMixture, Network
+from ncfair.models.formats.boosters.detect import library_of, load_booster
 from ncfair.models.formats.function import FunctionRuntime
 
 
@@ -55,6 +56,11 @@ FORMATS = (
         lambda source: Loaded(ArrayRuntime(source)),
     ),
     Format("a PyTorch module", _is_module, _load_pytorch),
+    Format(
+        "an XGBoost or LightGBM model, or the path of one",
+        lambda source: library_of(source) is not None,
+        lambda source: Loaded(*load_booster(source)),
+    ),
     Format("the path of an ONNX file", lambda source: isinstance(source, Path), _load_onnx),
     Format("a scikit-learn estimator", _is_estimator, _load_estimator),
     Format("a function", callable, lambda source: Loaded(FunctionRuntime(source))),
@@ -84,4 +90,4 @@ def bind_matrix(model: object, features: Sequence[Feature], by_name: bool) -> Bo
         # A bare matrix has no names to check, so it is in the order of training.
         named = zip(runtime.names, features, strict=True)
         features, by_name = [Feature(name, feature.type) for name, feature in named], True
-    return Bound(runtime, features, by_name=by_name, outcome=None, classify=True)
+    return Bound(runtime, features, by_name=by_name, options=ModelOptions(), classify=True)

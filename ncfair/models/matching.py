@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
@@ -14,6 +14,8 @@ from ncfair.models.runtime import Columns, Runtime
 from ncfair.models.structure import Column, Level
 
 _LISTED = 12
+# What imputers and exporters call a blank.
+_NOT_VALUES = ("", "nan", "None", "missing", "missing_value", "?", "NA")
 
 
 def feature_order(runtime: Runtime, features: Sequence[Feature], by_name: bool) -> list[int]:
@@ -104,7 +106,7 @@ def class_index(classes: Sequence[Any], outcome: Value) -> int:
 class Spellings:
     """An encoder may read a value that it does not know as nothing at all, so spellings matter.
 
-    Categories are checked at once, and texts as they come.
+    Categories are checked at once, and texts as they come. `warnings` are about the categories.
     """
 
     def __init__(self, features: Sequence[Feature], columns: Sequence[Column]) -> None:
@@ -119,11 +121,45 @@ class Spellings:
             ):
                 self._refuse(position, _values(type.labels) or f"values of type {type}")
             self._check(position, type.labels)
+        self.warnings = [
+            warning
+            for position in self._levels
+            if features[position].type.kind is Kind.CATEGORY
+            for warning in self.compare(position, features[position].type.labels)
+        ]
+
+    @property
+    def texts(self) -> list[int]:
+        """The features that are text, and of which the model knows some values."""
+        return [at for at in self._levels if self._features[at].type.kind is Kind.TEXT]
+
+    def compare(self, position: int, labels: Collection[str]) -> list[str]:
+        """Warnings, given all the values that a feature has. Raises if each side lacks some."""
+        levels, name = self._levels[position], self._features[position].name
+        strangers = sorted(label for label in labels if label not in levels)
+        unused = [level for level in levels if level not in labels and level not in _NOT_VALUES]
+        if strangers and unused:
+            raise ModelError(
+                f"the model knows {_values(unused)} for `{name}`, which it is never given, and is "
+                f"given {_values(strangers)}, which it does not know\n"
+                "help: spell the values as in training, in the rule file or with an `if`; where "
+                "they really are different, declare the input as a set that has them all"
+            )
+        if strangers:
+            return [
+                f"The model never saw {_values(strangers)} for `{name}`, and reads them as no "
+                "group at all. If they are other names for values that it knows, use those."
+            ]
+        if unused and self._features[position].type.kind is Kind.CATEGORY:
+            return [
+                f"The model also knows {_values(unused)} for `{name}`. The rule file does not, so "
+                "nothing here is said of those people."
+            ]
+        return []
 
     def check_texts(self, columns: Columns) -> None:
-        for position in self._levels:
-            if self._features[position].type.kind is Kind.TEXT:
-                self._check(position, set(columns[position]))
+        for position in self.texts:
+            self._check(position, set(columns[position]))
 
     def _check(self, position: int, labels: Iterable[str]) -> None:
         levels = self._levels[position]

@@ -65,7 +65,7 @@ def kind_of_output(
         raise ModelError(
             "ncfair cannot tell whether the model gives logits or probabilities, as its outputs for"
             " made-up people are all alike or not finite\n"
-            "help: end the network with a sigmoid or a softmax"
+            'help: say which, with `output = "logit"` or `output = "probability"`'
         )
     if count > 1:
         return "logits"
@@ -73,7 +73,7 @@ def kind_of_output(
         raise ModelError(
             "the model's output stays between 0 and 1 without a last sigmoid, so it may be a logit"
             " or a probability\n"
-            "help: end the network with a sigmoid, or leave out `outcome` to take it as it is"
+            'help: say which, with `output = "logit"` or `output = "probability"`'
         )
     if not ends_linear and np.all(outputs <= PROBABILITY_SLACK):
         raise ModelError(

@@ -6,7 +6,7 @@ import copy
 import hashlib
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -35,6 +35,9 @@ class Runtime(ABC):
     block_rows = 1024
     # It runs its own translation, so there is nothing to compare that with.
     is_own_translation = False
+    # `output = …` may say what it gives, although `output` here has a guess.
+    takes_any_output = False
+    warnings: tuple[str, ...] = ()
 
     @abstractmethod
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
@@ -55,6 +58,13 @@ class Runtime(ABC):
     def scaler(self, width: int) -> Scaler | None:
         """How a bare network standardises its features before its first layer."""
         return None
+
+    def for_features(
+        self, features: Sequence[Feature], by_name: bool, coded: Collection[int]
+    ) -> Runtime:
+        """The model as it takes these features, of which those in `coded` are category codes."""
+        self.check(features, by_name)
+        return self
 
     def check(self, features: Sequence[Feature], by_name: bool) -> None:
         """Refuse features that this model cannot be given."""

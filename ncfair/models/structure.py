@@ -74,7 +74,8 @@ class Column:
     default: float = 0.0
     steps: tuple[Step, ...] = ()
     refuses: bool = False
-    blank: float = math.nan
+    blank: Level = math.nan
+    needs_whole: bool = False  # it is right only for a feature that has no fraction
 
     def then(self, *steps: Step) -> Column:
         blank = Column(self.feature, steps=steps)(np.array([self.blank])).item()
@@ -274,6 +275,9 @@ class Curve(Protocol):
 
     def opposite(self) -> Curve:
         """1 - curve(-score)."""
+
+    def corners(self) -> Floats:
+        """Scores between which it is a line, or all but."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ LARGEST = 1e30
 STRANGER = "\0"
 """Stands for every text that a model has not heard of."""
 
-_MOST_BITS = 2**30
+_MOST_BITS = 2**33
 _SIGN = np.int64(-(2**63))
 
 
@@ -37,6 +37,12 @@ class Axis:
     lows: NDArray[Any]  # the first value in each cell; an open end has one near the cut
     highs: NDArray[Any]
     shift: int  # where its field starts
+    flag: int | None = None  # the feature that says it is blank, which is then the last cell
+
+    @property
+    def known(self) -> int:
+        """How many cells hold values."""
+        return len(self.lows) - (self.flag is not None)
 
     @property
     def field(self) -> int:
@@ -61,35 +67,50 @@ class Cells:
         columns = structure.columns
         used = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
         thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in trees])
-        tests = [np.unique(thresholds[used == index]) for index in range(len(columns))]
-        if len(used) * sum(map(len, tests)) > _MOST_BITS:
-            raise Untranslatable(f"its trees are too large, with {len(used):,} tests")
+        by_value = np.concatenate([_tests_value(tree)[tree.left >= 0] for tree in trees])
+        tests = [np.unique(thresholds[(used == at) & by_value]) for at in range(len(columns))]
         self.axes: list[Axis] = []
-        self._splits: dict[tuple[int, float], tuple[int, int]] = {}
+        # For each column, its feature and its number in each of that feature's cells.
+        self.numbers: dict[int, tuple[int, Floats]] = {}
+        self._splits: dict[tuple[Any, ...], tuple[int, int]] = {}
         shift = 0
         for feature, (_, type) in enumerate(features):
             own = [index for index, column in enumerate(columns) if column.feature == feature]
             axis = _axis(type, [(columns[index], tests[index]) for index in own], shift)
+            for index in own:
+                blank = [columns[index].blank] * (feature in structure.flags)
+                self.numbers[index] = feature, np.append(columns[index](axis.highs), blank)
+            if (flag := structure.flags.get(feature)) is not None:
+                lows, highs = (np.append(ends, ends[:1]) for ends in (axis.lows, axis.highs))
+                axis = replace(axis, lows=lows, highs=highs, flag=flag)
             self.axes.append(axis)
             shift += len(axis.lows) + 1  # a spare bit, for `meet` to carry into
-            for index in own:
-                numbers = columns[index](axis.highs)
-                for threshold in tests[index].tolist():
-                    self._splits[index, threshold] = feature, to_bits(numbers <= threshold)
+        if len(used) * shift > _MOST_BITS:
+            raise Untranslatable(f"its trees are too large, with {len(used):,} tests")
         self.everyone = sum(axis.field for axis in self.axes)
         self._carries = sum(1 << (axis.shift + len(axis.lows)) for axis in self.axes)
 
     def holds_someone(self, people: int) -> bool:
         return (people + self.everyone) & self._carries == self._carries
 
+    def split(self, tree: Tree, position: int) -> tuple[int, int]:
+        """A node's feature, and the cells of it that go left."""
+        blank_left = tree.blank_left is not None and tree.blank_left.item(position)
+        column = tree.column.item(position)
+        key = column, tree.members.get(position, tree.threshold.item(position)), blank_left
+        if key not in self._splits:
+            feature, numbers = self.numbers[column]
+            self._splits[key] = feature, to_bits(tree.goes_left(position, numbers))
+        return self._splits[key]
+
     def reached(self, tree: Tree, people: int) -> list[Node]:
         """The tree as these people see it: a test that they all answer alike is left out."""
-        column, threshold, left, right = (part.tolist() for part in tree[:4])
+        left, right = tree.left.tolist(), tree.right.tolist()
         pending, nodes = [(0, people)], []
         for position, here in pending:
             node = None
             while node is None and left[position] >= 0:
-                feature, goes_left = self._splits[column[position], threshold[position]]
+                feature, goes_left = self.split(tree, position)
                 axis = self.axes[feature]
                 lefts = here & goes_left << axis.shift
                 rights = here & axis.field ^ lefts
@@ -106,13 +127,25 @@ class Cells:
         size = self._carries.bit_length() // 8 + 1
         packed = np.frombuffer(b"".join(box.to_bytes(size, "little") for box in boxes), np.uint8)
         bits = np.unpackbits(packed.reshape(len(boxes), size), axis=1, bitorder="little")
-        features = []
+        features, blanks = [], {}
         for axis in self.axes:
             inside = bits[:, axis.shift : axis.shift + len(axis.lows)]
             first, last = inside.argmax(axis=1), -1 - inside[:, ::-1].argmax(axis=1)
             low = random.random(len(boxes)) < 0.5
+            if axis.flag is not None:
+                # The blank cell would otherwise hide the upper corner.
+                is_blank = (inside[:, -1] > 0) & (
+                    (first == axis.known) | (random.random(len(boxes)) < 0.3)
+                )
+                last, blanks[axis.flag] = -2 - inside[:, -2::-1].argmax(axis=1), is_blank
             features.append(np.where(low, axis.lows[first], axis.highs[last]))
-        return features
+        return [blanks.get(at, values) for at, values in enumerate(features)]
+
+
+def _tests_value(tree: Tree) -> NDArray[np.bool_]:
+    by_value = np.ones(len(tree.left), bool)
+    by_value[[*tree.members]] = False
+    return by_value
 
 
 def to_float(number: Number) -> float:
@@ -144,6 +177,10 @@ def _axis(type: Type, tests: Sequence[tuple[Column, Floats]], shift: int) -> Axi
             levels = np.array([*column.table], dtype=np.float64)
             found += levels, np.nextafter(levels, -math.inf)
         elif len(thresholds):
+            if column.steps and (last := column.steps[-1]).operation == "zero_blank":
+                edges = [np.nextafter(-last.operand, -math.inf), last.operand]
+                column = replace(column, steps=column.steps[:-1])
+                thresholds = np.append(thresholds, edges)
             found.append(_cuts(column, thresholds))
     cuts = np.concatenate(found)
     whole = type.kind is not Kind.REAL

@@ -126,7 +126,7 @@ class Reliability:
         at = np.searchsorted(np.arange(1, bins) / bins, scores, side="right")
         masses = weights * people
         parts = (people, masses, masses * weights, masses * scores, masses * positive)
-        sums = np.stack([np.bincount(at, part, bins) for part in parts])
+        sums = np.stack([np.bincount(at, part, bins) for part in parts], dtype=float)
         return Reliability(sums, float(masses @ (scores - positive) ** 2))
 
     def __add__(self, other: Reliability) -> Reliability:

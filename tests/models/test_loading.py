@@ -1,5 +1,6 @@
 """Every kind of model, bound rightly and wrongly."""
 
+from ncfair.ir.nodes import ModelOptions
 import multiprocessing
 import pickle
 import sys
@@ -98,7 +99,7 @@ def test_the_signs_in_a_dummy_column_count():
     loaded = load_model(linear_model.LinearRegression().fit(table, [1, 2, 3]))
 
     def bind(*names):
-        return loaded.bind([Feature(name, INT) for name in names], by_name=True, outcome=None)
+        return loaded.bind([Feature(name, INT) for name in names], by_name=True, options=ModelOptions())
 
     assert bind("grade=A-", "grade=A+", "gain_5").predict_one([1, 0, 0]) == pytest.approx(2)
     with pytest.raises(ModelError, match="has no feature `gain=<5`"):
@@ -117,18 +118,18 @@ def test_a_function_for_one_person_is_told_to_vectorize():
 
 
 def test_a_function_may_squeeze_its_one_row():
-    model = load_model(lambda x: (x @ [[1], [2]]).squeeze()).bind(PAIR, by_name=False, outcome=None)
+    model = load_model(lambda x: (x @ [[1], [2]]).squeeze()).bind(PAIR, by_name=False, options=ModelOptions())
     assert model.predict_one([Fraction(1), Fraction(2)]) == 5
 
 
 def test_position_is_only_for_a_model_without_names(source):
     with pytest.raises(ModelError, match="cannot be given by position"):
-        load_model(source).bind(zoo.FEATURES, by_name=False, outcome=None)
+        load_model(source).bind(zoo.FEATURES, by_name=False, options=ModelOptions())
     nameless = load_model(linear_model.LinearRegression().fit(np.eye(2), [0, 1]))
     with pytest.raises(ModelError, match="does not know its features' names"):
-        nameless.bind(PAIR, by_name=True, outcome=None)
+        nameless.bind(PAIR, by_name=True, options=ModelOptions())
     with pytest.raises(ModelError, match="takes 2 features, but it is given 1"):
-        nameless.bind(PAIR[:1], by_name=False, outcome=None)
+        nameless.bind(PAIR[:1], by_name=False, options=ModelOptions())
 
 
 @pytest.mark.parametrize("exported", [False, True])
@@ -188,7 +189,7 @@ def test_models_are_equal_only_if_they_predict_alike(source):
 
 def test_training_on_does_not_change_a_loaded_model():
     estimator = linear_model.LinearRegression().fit([[0], [1]], [0, 1])
-    model = load_model(estimator).bind(PAIR[:1], by_name=False, outcome=None)
+    model = load_model(estimator).bind(PAIR[:1], by_name=False, options=ModelOptions())
     estimator.fit([[0], [1]], [1, 0])
     assert model.predict_one([Fraction(1)]) == pytest.approx(1)
 
@@ -203,7 +204,7 @@ def test_training_on_does_not_change_a_loaded_model():
     ],
 )
 def test_functions(function, by_name):
-    model = load_model(function).bind(PAIR, by_name=by_name, outcome=None)
+    model = load_model(function).bind(PAIR, by_name=by_name, options=ModelOptions())
     assert model.predict([np.array([5.0, 1]), np.array([1.0, 1])]).tolist() == [3, -1]
 
 
@@ -219,7 +220,7 @@ def test_functions(function, by_name):
 )
 def test_functions_that_fail(function, message):
     with pytest.raises(ModelError, match=message):
-        load_model(function).bind(PAIR, by_name=False, outcome=None).predict([np.ones(3)] * 2)
+        load_model(function).bind(PAIR, by_name=False, options=ModelOptions()).predict([np.ones(3)] * 2)
 
 
 @pytest.mark.parametrize(
@@ -250,7 +251,7 @@ def test_arrays_mean_what_their_formulas_say():
         (LogisticMixture(w1.T, b1, [0.1, 0.2, 0.3, 0.4]), mixed),
     ):
         for outcome, values in ((None, expected), (False, 1 - expected)):
-            model = load_model(source).bind(PAIR, by_name=False, outcome=outcome)
+            model = load_model(source).bind(PAIR, by_name=False, options=ModelOptions(outcome))
             assert model.predict(list(x.T)) == pytest.approx(values)
             assert model.structure().predict(list(x.T)) == pytest.approx(values)
 

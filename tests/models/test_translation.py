@@ -1,5 +1,6 @@
 """Translations against the libraries' own predictions."""
 
+from ncfair.ir.nodes import ModelOptions
 import numpy as np
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
@@ -65,7 +66,7 @@ def test_a_float64_export_and_one_without_zipmap(tmp_path):
     x, y = zoo.people()[["late", "income"]].to_numpy(), np.array(["no", "yes"])[zoo.targets(2)]
     for estimator in (linear_model.LogisticRegression(), zoo.CLASSIFIERS["network"]()):
         path = zoo.export(estimator.fit(x, y), tmp_path / "m.onnx", x, zipmap=False)
-        model = load_model(path).bind([Feature("", REAL)] * 2, by_name=False, outcome="no")
+        model = load_model(path).bind([Feature("", REAL)] * 2, by_name=False, options=ModelOptions("no"))
         expected = estimator.predict_proba(x)[:, 0]
         assert model.structure().predict(list(x.T)) == pytest.approx(expected, abs=1e-9)
 
@@ -76,7 +77,7 @@ def test_a_cut_is_the_last_float_before_the_real_model_changes(exported, tmp_pat
     estimator = make_pipeline(preprocessing.StandardScaler(), tree.DecisionTreeRegressor())
     estimator.fit(x, x[:, 0])
     source = zoo.export(estimator, tmp_path / "m.onnx", x.astype("f")) if exported else estimator
-    model = load_model(source).bind([Feature("X", REAL)], by_name=exported, outcome=None)
+    model = load_model(source).bind([Feature("X", REAL)], by_name=exported, options=ModelOptions())
     cuts = Cells(model.structure(), model.features).axes[0].cuts
     assert len(cuts) == 39
     assert all(model.predict([cuts]) < model.predict([np.nextafter(cuts, np.inf)]))

@@ -1,5 +1,6 @@
 """Small trained models of every kind that translates, and the table that they were trained on."""
 
+from ncfair.ir.nodes import ModelOptions
 import warnings
 from functools import cache
 
@@ -90,7 +91,7 @@ def export(estimator, path, sample=None, **options):
 
 
 def bind(model, outcome=None, features=FEATURES):
-    return load_model(model).bind(features, by_name=True, outcome=outcome)
+    return load_model(model).bind(features, by_name=True, options=ModelOptions(outcome))
 
 
 def columns(table, features=FEATURES):

@@ -9,6 +9,7 @@ from ncfair.checker.context import Context
 from ncfair.checker.lowering.arguments import bind, signature_of
 from ncfair.checker.lowering.model_calls import model
 from ncfair.checker.meanings import (
+    Codes,
     Cross,
     Meaning,
     MedianSplit,
@@ -59,6 +60,10 @@ def call(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
             return Cross(tuple(operands))
         case "onehot":
             return OneHot(first)
+        case "codes":
+            if first.type.kind not in (Kind.CATEGORY, Kind.INT):
+                raise operands[0].mismatch("a category or an int")
+            return Codes(first)
         case "above_median" | "below_median":
             if len(first) > 1:
                 raise Mistake("`per` takes one attribute", tree)

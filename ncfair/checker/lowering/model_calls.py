@@ -5,16 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ncfair.checker.context import Context
-from ncfair.checker.meanings import Mistake, Named, OneHot, Operand, Scalar, string_value
+from ncfair.checker.meanings import Codes, Mistake, Named, OneHot, Operand, Scalar, string_value
 from ncfair.checker.names import meaning_of
 from ncfair.errors import Error
 from ncfair.findings import SourceFile
-from ncfair.ir.nodes import Feature, LoadedModel, Op
-from ncfair.ir.types import INT, REAL, loose_name
+from ncfair.ir.module import may_be_missing
+from ncfair.ir.nodes import Feature, LoadedModel, ModelOptions, Op
+from ncfair.ir.types import BOOL, INT, REAL, loose_name, stand_in
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.syntax.tree import Tree
+from ncfair.wording import listed
+
+_OPTIONS = {"output": ("logit", "probability", "value"), "blanks": ("pass", "undecided")}
 
 
 def model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
@@ -38,19 +43,55 @@ def _model(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
                 raise Mistake(f"`{operand.meaning.name}` is given twice", operand.tree)
             by_name[operand.meaning.name] = operand.meaning.operand
     outcome = context.constant(by_name.pop("outcome")) if "outcome" in by_name else None
+    options = ModelOptions(outcome, *(_option(by_name, name, loaded) for name in _OPTIONS))
     if positional and by_name:
         raise Mistake("a model's features go all by name or all by position", positional[0].tree)
     _refuse_swapped(by_name)
     if not positional and not by_name:
         by_name = _same_names(context, tree, loaded)
     labelled = [*by_name.items(), *((x.tree.span.phrase, x) for x in positional)]
-    pairs = [pair for name, operand in labelled for pair in _features(context, name, operand)]
-    features, nodes = zip(*pairs, strict=True)
-    key = (id(loaded), features, not positional, repr(outcome))
+    features: list[Feature] = []
+    nodes: list[int] = []
+    for name, operand in labelled:
+        if isinstance(operand.meaning, Codes):
+            options = options._replace(coded=options.coded | {len(features)})
+        for feature, node in _features(context, name, operand):
+            features.append(feature)
+            nodes.append(node)
+    if options.blanks == "pass":
+        options = options._replace(flags=_add_flags(context, features, nodes))
+    key = (id(loaded), tuple(features), not positional, repr(options))
     if key not in context.bound_models:
-        context.graph.models.append(loaded.bind(features, by_name=not positional, outcome=outcome))
+        context.graph.models.append(loaded.bind(features, by_name=not positional, options=options))
         context.bound_models[key] = len(context.graph.models) - 1
-    return Scalar(context.graph.add(Op.MODEL, REAL, nodes, context.bound_models[key]), REAL)
+    return Scalar(context.graph.add(Op.MODEL, REAL, tuple(nodes), context.bound_models[key]), REAL)
+
+
+def _option(by_name: dict[str, Operand], name: str, loaded: LoadedModel) -> Any:
+    """Takes it out of the arguments, unless it is one of the model's features."""
+    operand = by_name.get(name)
+    if operand is None or operand.tree.kind != "STRING":
+        return None
+    if name in map(loose_name, loaded.feature_names or ()):
+        return None
+    if (value := string_value(by_name.pop(name).tree)) not in _OPTIONS[name]:
+        choices = listed([f'"{each}"' for each in _OPTIONS[name]], "or")
+        raise Mistake(f"`{name}` must be {choices}", operand.tree)
+    return value
+
+
+def _add_flags(
+    context: Context, features: list[Feature], nodes: list[int]
+) -> tuple[tuple[int, int], ...]:
+    """A feature that may be missing gets a stand-in for that, and a flag at the end."""
+    graph, flags = context.graph, []
+    for at, ((name, type), node) in enumerate(list(zip(features, nodes, strict=True))):
+        if may_be_missing(graph, context.inputs, node):
+            flags.append((at, len(nodes)))
+            features.append(Feature(f"missing({name})", BOOL))
+            nodes.append(graph.is_missing(node))
+            nodes[at] = graph.choose(nodes[-1], graph.const(stand_in(type), graph.type(node)), node)
+    return tuple(flags)
 
 
 def _refuse_swapped(by_name: Mapping[str, Operand]) -> None:
@@ -74,9 +115,7 @@ def _load(context: Context, tree: Tree, path: str | None) -> LoadedModel:
     elif path is not None:
         source = os.path.normpath(os.path.join(os.path.dirname(tree.source.path), path))
     else:
-        help = (
-            f'name an ONNX file, or pass `models={{"{name or "NAME"}": …}}` for a `let` in Python'
-        )
+        help = f'name its file, or pass `models={{"{name or "NAME"}": …}}` for a `let` in Python'
         raise Mistake("this model has no file", tree, help)
     if isinstance(source, str | os.PathLike):
         source = Path(source)
@@ -116,4 +155,6 @@ def _features(context: Context, name: str, operand: Operand) -> list[tuple[Featu
             (Feature(f"{stem}={label}", INT), graph.magnitude(graph.member(term.node, [label])))
             for label in term.type.labels
         ]
+    if isinstance(operand.meaning, Codes):
+        return [(Feature(name, INT), graph.magnitude(operand.meaning.category.node))]
     return [(Feature(name, operand.scalar.type), operand.scalar.node)]

@@ -17,6 +17,7 @@ class FunctionRuntime(Runtime):
     """Parameters that are named like the features get an array each. Otherwise one gets a table."""
 
     output = "value"
+    takes_any_output = True
     block_rows = 0
 
     def __init__(self, function: Callable[..., Any]) -> None:

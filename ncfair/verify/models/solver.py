@@ -73,8 +73,8 @@ class ModelSolver(Solver):
             search.start_from(self._seen[-_REMEMBERED:])
         try:
             answer = search.breed(1) or self._solve(search, conditions, show, calls, ranges)
-        except Runaway:
-            return Unknown(OUT_OF_BUDGET)
+        except Runaway as runaway:
+            return Unknown(runaway.reason)
         if not isinstance(answer, Found):
             return answer
         self._seen.append(answer.person)
@@ -192,7 +192,8 @@ def _as_cell(value: Value) -> Value:
 
 
 def cannot_translate(obstacle: str) -> str:
-    return f"the model has no translation to prove things about: {obstacle}"
+    advice = "" if ";" in obstacle else "; `require ignores(…)` in an audit tests any model on rows"
+    return f"the model has no translation to prove things about: {obstacle}{advice}"
 
 
 class _Question:

@@ -110,20 +110,28 @@ def tree_leaves(graph: Graph, shape: TreeShape, features: Sequence[int]) -> list
                 else:
                     if (feature, goes_left) not in tests:
                         axis = shape.cells.axes[feature]
-                        tests[feature, goes_left] = _among(
-                            graph, axis, features[feature], goes_left
-                        )
+                        tests[feature, goes_left] = among(graph, axis, features, feature, goes_left)
                     parts = tests[feature, goes_left], built[left], built[right]
                     built[index] = graph.add(Op.IF, REAL, parts)
             leaves.append(built[0])
     return margins
 
 
-def _among(graph: Graph, axis: Axis, feature: int, cells: int) -> int:
-    inside = [bool(cells >> cell & 1) for cell in range(len(axis.lows))]
+def among(graph: Graph, axis: Axis, features: Sequence[int], at: int, cells: int) -> int:
+    """Whether a call's feature is in one of these cells of its axis."""
+    known = _among_known(graph, axis, features[at], cells)
+    if axis.flag is None:
+        return known
+    if cells >> axis.known & 1:
+        return graph.any_of([features[axis.flag], known])
+    return graph.all_of([graph.negate(features[axis.flag]), known])
+
+
+def _among_known(graph: Graph, axis: Axis, feature: int, cells: int) -> int:
+    inside = [bool(cells >> cell & 1) for cell in range(axis.known)]
     if axis.type.is_label:
-        strangers = axis.lows[-1] == STRANGER and inside[-1]
-        labels = [label for label, on in zip(axis.lows, inside, strict=True) if on != strangers]
+        strangers = axis.lows[axis.known - 1] == STRANGER and inside[-1]
+        labels = [label for label, on in zip(axis.lows, inside, strict=False) if on != strangers]
         return (
             graph.negate(graph.member(feature, labels))
             if strangers

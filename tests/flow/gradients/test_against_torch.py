@@ -1,5 +1,6 @@
 """Both paths against a plain Euler loop on PyTorch's gradients."""
 
+from ncfair.ir.nodes import ModelOptions
 import numpy as np
 import pytest
 
@@ -45,7 +46,7 @@ def network(activation, outputs, *ending):
 
 def bound(module, outcome):
     features = [Feature(f"x{at}", REAL) for at in range(7)]
-    return load_model(module).bind(features, by_name=False, outcome=outcome)
+    return load_model(module).bind(features, by_name=False, options=ModelOptions(outcome))
 
 
 def moves(land, came_true):

@@ -1,5 +1,6 @@
 """ONNX files as they really come: damaged, unsuitable, or with their weights beside them."""
 
+from ncfair.ir.nodes import ModelOptions
 import pickle
 
 import numpy as np
@@ -37,7 +38,7 @@ def linear(**options):
 
 def bound(model, path):
     path.write_bytes(model.SerializeToString())
-    return load_model(path).bind(PAIR, by_name=False, outcome=None)
+    return load_model(path).bind(PAIR, by_name=False, options=ModelOptions())
 
 
 def test_two_outputs_without_a_softmax_are_logits(tmp_path):

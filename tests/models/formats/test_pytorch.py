@@ -1,5 +1,6 @@
 """PyTorch modules against their own outputs."""
 
+from ncfair.ir.nodes import ModelOptions
 import pickle
 
 import numpy as np
@@ -37,7 +38,7 @@ def chain(outputs, *after):
 
 
 def bind(module, outcome=None):
-    return load_model(module).bind(FEATURES, by_name=False, outcome=outcome)
+    return load_model(module).bind(FEATURES, by_name=False, options=ModelOptions(outcome))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_the_wrong_number_of_features():
     with pytest.raises(ModelError, match="takes 4 features"):
         bind(nn.Linear(4, 1))
     with pytest.raises(ModelError, match="the model failed"):
-        load_model(Written()).bind(FEATURES[:2], by_name=False, outcome=None)
+        load_model(Written()).bind(FEATURES[:2], by_name=False, options=ModelOptions())
 
 
 class Through(nn.Module):
@@ -159,7 +160,7 @@ def test_two_logits_that_nearly_cancel_prove_nothing_false():
     module = nn.Linear(1, 2).requires_grad_(False)
     module.weight[:, 0], module.bias[:] = torch.tensor([0.1, 0.1001]), torch.tensor([0, -1])
     x = np.arange(20_001)
-    model = load_model(module).bind(FEATURES[:1], by_name=False, outcome=None)
+    model = load_model(module).bind(FEATURES[:1], by_name=False, options=ModelOptions())
     real, structure = model.predict([x]), model.structure()
     shortfall = structure.predict([x]) - real
     assert np.all(np.abs(shortfall) <= rounding(structure).of_value([x]) / 4)
@@ -194,7 +195,7 @@ def bind_prepared(module, exported, folder):
         source, rows = folder / "m.onnx", {"x": {0: "rows"}}
         torch.onnx.export(module, (x,), source, input_names=["x"], dynamic_axes=rows, dynamo=False)
     features = [Feature(name, REAL) for name in "abcdefgh"]
-    return load_model(source).bind(features, by_name=False, outcome=1), x
+    return load_model(source).bind(features, by_name=False, options=ModelOptions(1)), x
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,5 +1,6 @@
 """Each shortcut against brute force: it may say too little, and never too much."""
 
+from ncfair.ir.nodes import ModelOptions
 import itertools
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_the_direction_of_each_tree(seed):
     x = random.integers(0, 6, (25, 3))
     y = x[:, 0] - x[:, 1] + random.normal(size=25) * (seed % 4)
     forest = ensemble.RandomForestRegressor(2, max_depth=4, random_state=seed).fit(x, y)
-    model = load_model(forest).bind([Feature("", INT)] * 3, by_name=False, outcome=None)
+    model = load_model(forest).bind([Feature("", INT)] * 3, by_name=False, options=ModelOptions())
     margins = Margins(model.structure(), model.features)
     shape = TreeShape(margins.cells, margins.body, [Extent(0, 5), Extent(1, 4), Extent(2, 5)])
     everyone = np.array([*itertools.product(range(6), range(1, 5), range(2, 6))])

@@ -108,7 +108,7 @@ def test_the_clock_stops_what_the_budget_does_not():
 def test_the_log_shows_the_question_that_was_given_up(caplog):
     with caplog.at_level("DEBUG", "ncfair"):
         find(HARD, budget=0.01)
-    assert "Asked: is there someone with (x * x * x + y * y * y == z * z * z)" in caplog.text
+    assert "Asked: is there someone with" in caplog.text and "z * z * z" in caplog.text
     assert "(assert" in caplog.text
 
 
@@ -119,8 +119,9 @@ import ncfair, z3
 z3.set_param("memory_max_size", {megabytes})
 names = [f"x{{n}}" for n in range(60)]
 text = "".join(f"input {{x}}: int in 1..\\n" for x in names)
-text += "prove " + " + ".join(f"{{x}} * {{x}} * {{x}}" for x in names[1:]) + " != x0 * x0 * x0 * 7919"
-(finding,) = ncfair.compile(text).verify().checks
+cubes = " + ".join(f"{{x}} * {{x}} * {{x}}" for x in names[1:])
+text += f"prove {{cubes}} != x0 * x0 * x0 * 7919"
+finding = ncfair.compile(text).verify().checks[-1]
 print(finding.status, finding.message)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

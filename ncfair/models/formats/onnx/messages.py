@@ -18,6 +18,7 @@ PURPOSE = "reading an ONNX model"
 FLOAT, INT64, STRING, DOUBLE = 1, 7, 8, 11
 DTYPES: dict[int, Any] = {
     FLOAT: np.float32,
+    2: np.uint8,
     3: np.int8,
     5: np.int16,
     6: np.int32,
@@ -27,7 +28,13 @@ DTYPES: dict[int, Any] = {
     10: np.float16,
     DOUBLE: np.float64,
 }
-_FIELDS = {FLOAT: "float_data", 6: "int32_data", INT64: "int64_data", DOUBLE: "double_data"}
+_FIELDS = {
+    FLOAT: "float_data",
+    2: "int32_data",
+    6: "int32_data",
+    INT64: "int64_data",
+    DOUBLE: "double_data",
+}
 
 
 @cache

@@ -20,7 +20,10 @@ from ncfair.models.formats.onnx.messages import DTYPES, PURPOSE, attributes, mod
 from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
 from ncfair.models.structure import FLOAT32, Column, Scaler, Structure, Untranslatable
 
-_EXPORT = "help: a model file has to be ONNX; export it with skl2onnx or torch.onnx"
+_EXPORT = (
+    "help: export it as ONNX with skl2onnx or torch.onnx, or with `save_model` of XGBoost (as "
+    ".json or .ubj) or of LightGBM"
+)
 _PICKLE, _ZIP = b"\x80", b"PK"
 _RESHAPES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Gather", "Slice"}
 _ERRORS_ARE_RAISED = 4  # so onnxruntime need not log them too
@@ -100,7 +103,7 @@ class OnnxRuntime(Runtime):
                 f"it has {len(results)} outputs that are real numbers, where one is needed\n"
                 "help: export it with one output: its value, its logits or its probabilities"
             )
-        self._result = results[0]
+        self._result, self._has_functions = results[0], bool(model.functions)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_session"}
@@ -147,6 +150,11 @@ class OnnxRuntime(Runtime):
         feeds, start = {}, 0
         for name, dtype, rank, width in self._inputs:
             given = np.column_stack(columns[start : start + (width or len(columns))])
+            if np.dtype(dtype).kind != "f" and (given != given).any():
+                raise ModelError(
+                    f"the model's input `{name}` is not of floats, so it cannot be given a blank\n"
+                    "help: fill it in as in training, with `if missing(…) then … else …`"
+                )
             with np.errstate(over="ignore"):
                 feed = (given.astype(np.float64) if dtype == np.float32 else given).astype(dtype)
             if feed.dtype.kind == "i" and not np.array_equal(feed, given):
@@ -166,6 +174,8 @@ class OnnxRuntime(Runtime):
     def _translate(self, width: int, result: str) -> Structure:
         from ncfair.models.formats.onnx.translate import translate_graph
 
+        if self._has_functions:
+            raise Untranslatable("it defines operators of its own; inline them with `onnx.inliner`")
         columns: dict[str, list[Column]] = {}
         for feature, input in enumerate(self._owners(width)):
             if input.dtype == np.float16:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from ncfair.models import building
 from ncfair.models.building import activate, affine, floats, rescale, unchanged
+from ncfair.models.formats.onnx.attributes import KNOWN, unknown_attribute
 from ncfair.models.formats.onnx.messages import DOUBLE, FLOAT, INT64, attributes, to_array
-from ncfair.models.formats.onnx.trees import read_trees
+from ncfair.models.formats.onnx.trees import in_older_form, read_trees
 from ncfair.models.structure import (
     FLOAT32,
     Column,
@@ -56,7 +58,9 @@ def translate_graph(graph: Any, inputs: Mapping[str, list[Column]], result: str)
 
 def _evaluate(node: Any, values: Mapping[str, Any], result: str) -> Any:
     unknown, value = f"it uses the operator {node.op_type}", None
-    if node.op_type == "LogSoftmax" and node.output[0] == result:
+    if (attribute := unknown_attribute(node)) is not None:
+        raise Untranslatable(f"{unknown} with {attribute}" if node.op_type in KNOWN else unknown)
+    if node.op_type == "LogSoftmax" and not node.domain and node.output[0] == result:
         return values.get(node.input[0])  # the same logits, shifted alike
     if node.domain in ("", "ai.onnx", "ai.onnx.ml"):
         try:
@@ -82,6 +86,8 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
     match operator:
         case "Identity":
             return subject
+        case "Dropout" if len(args) > 2 and args[2] is not None and args[2].any():
+            return None
         case "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Dropout":
             return None if isinstance(subject, np.ndarray) else subject
         case "Cast":
@@ -102,12 +108,14 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
             centred = _arithmetic("Sub", _cast(subject, FLOAT), settings.get("offset", np.zeros(1)))
             return _arithmetic("Mul", centred, settings.get("scale", np.ones(1)))
         case "Imputer" if np.isnan(settings.get("replaced_value_float", 0)):
-            return subject
+            fills = np.broadcast_to(settings["imputed_value_floats"], len(subject))
+            return list(map(building.filled, subject, fills))
         case "OneHotEncoder":
             levels = settings[
                 "cats_strings" if "cats_strings" in settings else "cats_int64s"
             ].tolist()
             codes = building.numbered(levels)
+            subject = subject if "cats_strings" in settings else _cast(subject, INT64)
             unknown = [0.0 if settings.get("zeros", 1) else None] * len(levels)
             return [part for column in subject for part in building.one_hot(column, codes, unknown)]
         case "LabelEncoder":
@@ -136,6 +144,9 @@ def _apply(operator: str, args: list[Any], settings: dict[str, Any]) -> Any:
             if not isinstance(subject, list):
                 raise Untranslatable("its trees read the result of another model")
             return _post_transform(read_trees(subject, settings), settings)
+        case "TreeEnsemble" if isinstance(subject, list):
+            older = in_older_form(settings)
+            return _post_transform(read_trees(subject, older), older)
         case "Normalizer" if settings.get("norm") == "L1" and _adds_up_to_one(subject):
             return subject
         case "Abs" if _adds_up_to_one(subject):
@@ -187,8 +198,16 @@ def _cast(subject: Any, to: int) -> Any:
         return None
     if to == FLOAT:
         return [column if _is_float32(column) else column.then(FLOAT32) for column in subject]
-    # To int64 it changes nothing only where no fraction can have come in.
-    return subject if to == DOUBLE or (to == INT64 and not any(c.steps for c in subject)) else None
+    if to == INT64 and all(map(_may_be_whole, subject)):
+        return [replace(column, needs_whole=column.table is None) for column in subject]
+    return subject if to == DOUBLE else None
+
+
+def _may_be_whole(column: Column) -> bool:
+    """Whether it has no fraction, provided that its feature has none."""
+    numbers = [*(column.table or {}).values(), column.default, float(column.blank)]
+    is_whole = all(math.isnan(number) or number % 1 == 0 for number in numbers)
+    return is_whole and all(step == FLOAT32 for step in column.steps)
 
 
 def _select(subject: Any, indexes: Sequence[int]) -> Any:
@@ -245,8 +264,13 @@ def _arithmetic(operator: str, left: Any, right: Any) -> Any:
 
 def _label_table(settings: Mapping[str, Any]) -> tuple[dict[Any, float], float]:
     (keys,) = (value for name, value in settings.items() if name.startswith("keys_"))
-    if "values_floats" in settings:
-        values, default = settings["values_floats"], settings.get("default_float", 0.0)
-    else:
-        values, default = settings["values_int64s"], settings.get("default_int64", -1)
-    return dict(zip(keys.tolist(), values.tolist(), strict=True)), float(default)
+    ((kind, values),) = ((k[7:], v) for k, v in settings.items() if k.startswith("values_"))
+    name, usual = ("float", 0.0) if values.dtype.kind == "f" else ("int64", -1)
+    default = settings.get("default_tensor", usual if kind == "tensor" else None)
+    if default is not None and kind != "tensor" and f"default_{name}" in settings:
+        raise ValueError("two defaults")
+    default = settings.get(f"default_{name}", usual) if default is None else default
+    table = dict(zip(keys.tolist(), floats(values).tolist(), strict=True))
+    if len(table) < len(keys):
+        raise ValueError("a key is repeated")
+    return table, floats(default).item()

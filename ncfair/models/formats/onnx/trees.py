@@ -7,22 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from ncfair.models.building import affine, floats, look_up, rescale
+from ncfair.models.building import WHOLE_UP_TO, affine, floats, look_up, rescale
 from ncfair.models.structure import Column, Floats, Structure, Tree, Trees, Untranslatable
 
 _MODES = ("LEAF", "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ")
-_WHOLE_UP_TO = 2**24  # beyond it, several whole numbers are one float32
+_MEMBER = "BRANCH_MEMBER"
+_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
 
 def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Structure:
     """The scores before the operator's `post_transform`."""
     modes, owners = settings["nodes_modes"], settings["nodes_treeids"]
-    if strange := sorted(set(modes.tolist()).difference(_MODES)):
+    if strange := sorted(set(modes.tolist()).difference(_MODES, [_MEMBER])):
         raise Untranslatable(f"its trees use the test {strange[0]}")
     aggregate = settings.get("aggregate_function", "SUM")
     if aggregate not in ("SUM", "AVERAGE"):
         raise Untranslatable(f"it takes the {aggregate} of its trees")
     starts = np.flatnonzero(np.diff(owners, prepend=owners[0] - 1))
+    if len(starts) != len(set(owners.tolist())):
+        raise Untranslatable("the nodes of its trees are mixed up")
     stride = settings["nodes_nodeids"].max() + 1
     keys = owners * stride + settings["nodes_nodeids"]
     order = np.argsort(keys)
@@ -32,21 +35,24 @@ def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Struct
 
     threshold = floats(settings["nodes_values"])
     columns, tested = list(columns), settings["nodes_featureids"].copy()
-    # A test for equality becomes `> 0.5` on a new column that is 1 for that value.
-    added: dict[tuple[int, float], int] = {}
-    for at in np.flatnonzero((modes == "BRANCH_EQ") | (modes == "BRANCH_NEQ")):
-        column, level = key = int(tested[at]), float(threshold[at])
-        if not abs(level) < _WHOLE_UP_TO:
-            raise Untranslatable(f"its trees test for equality with {level:g}")
+    tracks = np.broadcast_to(settings.get("nodes_missing_value_tracks_true", 0), len(modes)) > 0
+    # A test for equality becomes `> 0.5` on a new column that is 1 for those values.
+    added: dict[tuple[int, tuple[float, ...]], int] = {}
+    is_equal = (modes == "BRANCH_EQ") | (modes == _MEMBER)
+    for at in np.flatnonzero(is_equal | (modes == "BRANCH_NEQ")):
+        own = settings["members"][at] if modes[at] == _MEMBER else [float(threshold[at])]
+        column, levels = key = int(tested[at]), tuple(own)
+        if large := [level for level in levels if not abs(level) < WHOLE_UP_TO]:
+            raise Untranslatable(f"its trees test for equality with {large[0]:g}")
         if key not in added:
             added[key] = len(columns)
-            columns.append(look_up(columns[column], {level: 1}, 0))
+            columns.append(look_up(columns[column], dict.fromkeys(levels, 1), 0, np.nan))
         tested[at], threshold[at] = added[key], 0.5
     strict = (modes == "BRANCH_LT") | (modes == "BRANCH_GTE")
     threshold[strict] = np.nextafter(threshold[strict], -np.inf)
     yes = positions(owners, settings["nodes_truenodeids"])
     no = positions(owners, settings["nodes_falsenodeids"])
-    upward = (modes == "BRANCH_GT") | (modes == "BRANCH_GTE") | (modes == "BRANCH_EQ")
+    upward = (modes == "BRANCH_GT") | (modes == "BRANCH_GTE") | is_equal
     first = np.repeat(starts, np.diff(starts, append=len(keys)))
     left = np.where(modes == "LEAF", -1, np.where(upward, no, yes) - first)
     right = np.where(upward, yes, no) - first
@@ -63,7 +69,8 @@ def read_trees(columns: Sequence[Column], settings: Mapping[str, Any]) -> Struct
     base: Floats = np.zeros(values.shape[1])
     if len(settings.get("base_values", ())):
         base = floats(settings["base_values"])[-len(base) :]
-    parts = (tested, threshold, left, right, values)
+    blank_left = (tracks | (modes == "BRANCH_NEQ")) != upward
+    parts = (tested, threshold, left, right, values, blank_left)
     trees = map(Tree, *(np.split(part, starts[1:]) for part in parts))
     structure = Structure(tuple(columns), Trees(tuple(trees), base), float32=True)
     return _both_classes(structure, settings) if lone else structure
@@ -75,3 +82,52 @@ def _both_classes(structure: Structure, settings: Mapping[str, Any]) -> Structur
     return (
         rescale(both, offset=[1, 0]) if settings.get("post_transform", "NONE") == "NONE" else both
     )
+
+
+def in_older_form(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of a `TreeEnsemble` as `TreeEnsembleRegressor` would have them."""
+    names = [(*_MODES[1:], _MEMBER)[mode] for mode in settings["nodes_modes"].tolist()]
+    listed = floats(settings.get("membership_values", ()))
+    sets = (
+        part[~np.isnan(part)].tolist()
+        for part in np.split(listed, np.flatnonzero(np.isnan(listed)))
+    )
+    members = {at: next(sets) for at, name in enumerate(names) if name == _MEMBER}
+    tracks = np.broadcast_to(settings.get("nodes_missing_value_tracks_true", 0), len(names))
+    nodes: list[tuple[Any, ...]] = []
+    leaves: list[tuple[Any, ...]] = []
+    older: dict[str, Any] = {"members": {}}
+    for tree, root in enumerate(settings["tree_roots"].tolist()):
+        pending = [(False, root)]
+        for number, (is_leaf, at) in enumerate(pending):
+            if number > 2 * len(names):
+                raise Untranslatable("its trees share nodes")
+            if is_leaf:
+                nodes.append((tree, number, "LEAF", 0, 0.0, 0, 0, 0))
+                leaves.append(
+                    (tree, number, settings["leaf_targetids"][at], settings["leaf_weights"][at])
+                )
+                continue
+            older["members"][len(nodes)] = members.get(at)
+            test = names[at], settings["nodes_featureids"][at], settings["nodes_splits"][at]
+            nodes.append((tree, number, *test, len(pending), len(pending) + 1, tracks[at]))
+            for side in ("true", "false"):
+                pending.append(
+                    (settings[f"nodes_{side}leafs"][at], settings[f"nodes_{side}nodeids"][at])
+                )
+    node_keys = (
+        "treeids nodeids modes featureids values truenodeids falsenodeids missing_value_tracks_true"
+    )
+    for prefix, keys, rows in (
+        ("nodes", node_keys, nodes),
+        ("target", "treeids nodeids ids weights", leaves),
+    ):
+        parts = zip(keys.split(), zip(*rows, strict=True), strict=True)
+        older |= {f"{prefix}_{key}": np.array(values) for key, values in parts}
+    return older | {
+        "n_targets": settings["n_targets"],
+        "aggregate_function": ("AVERAGE", "SUM", "MIN", "MAX")[
+            settings.get("aggregate_function", 1)
+        ],
+        "post_transform": _TRANSFORMS[settings.get("post_transform", 0)],
+    }

@@ -26,6 +26,8 @@ from ncfair.models.structure import (
 
 _IMPORTED_IN = os.getpid()
 _KEEP_VALUES = {"dropout", "identity", "flatten", "squeeze", "view", "reshape", "contiguous"}
+_HOMES = (torch, torch.nn, torch.nn.functional, operator)
+_KEYWORDS = {"dim", "inplace", "negative_slope", "p", "training", "start_dim", "_stacklevel"}
 # As autograd names them.
 _RESHAPES = ("view", "unsafeview", "reshape", "squeeze", "unsqueeze", "select", "slice", "tocopy")
 
@@ -59,6 +61,7 @@ class TorchRuntime(Runtime):
     def translate(self, width: int) -> Structure:
         if self._dtype not in (torch.float32, torch.float64):
             raise Untranslatable(f"it computes in {self._dtype}")
+        _require_plain(self.module)
         try:
             traced = torch.fx.symbolic_trace(torch.nn.Sequential(self.module))
         except Exception as error:
@@ -111,6 +114,16 @@ def _is_aside(node: Any) -> bool:
 def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
     layer = traced.get_submodule(node.target) if node.op == "call_module" else None
     name = getattr(node.target, "__name__", node.target) if layer is None else type(layer).__name__
+    # A function or a class of the user's may have the name of one of PyTorch's.
+    home = type(layer) if layer is not None else node.target
+    if not isinstance(home, str) and not any(home is getattr(x, name, None) for x in _HOMES):
+        raise Untranslatable(f"it uses {name}")
+    if unknown := {key for key, value in node.kwargs.items() if value is not None} - _KEYWORDS:
+        raise Untranslatable(f"it uses {name} with `{min(unknown)}`")
+    if "softmax" in name.lower():
+        along = (*node.args, node.kwargs.get("dim"))[1] if layer is None else layer.dim
+        if along not in (1, -1, None):
+            raise Untranslatable("it takes a softmax across people")
     match name.lower().rstrip("_"):
         case "linear" if layer is not None:
             bias = 0.0 if layer.bias is None else _numbers(layer.bias)
@@ -126,20 +139,47 @@ def _apply(structure: Structure, node: Any, traced: Any) -> Structure:
             return leaky_relu(structure, layer.negative_slope)
         case "leaky_relu":
             return leaky_relu(structure, (*node.args, node.kwargs.get("negative_slope", 0.01))[1])
-        case "getitem" if isinstance(index := node.args[1], tuple) and isinstance(index[-1], int):
-            return select(structure, [index[-1]])
+        case "getitem" if _picks_a_column(node.args[1]):
+            return select(structure, [node.args[1][1]])
         case "float" if structure.float32:
             return structure
         case "logsoftmax" | "log_softmax" if all(user.op == "output" for user in node.users):
             return structure  # the same logits, shifted alike
-        case "add" | "sub" | "mul" | "truediv" as operation if not node.kwargs:
+        case "add" | "sub" | "mul" | "truediv" as operation if len(node.args) == 2:
             operand = _constant(node.args[1], traced)
             if operation in ("add", "sub"):
                 return rescale(structure, offset=operand if operation == "add" else -operand)
             return rescale(structure, operand if operation == "mul" else 1 / operand)
+        case "dropout" if layer is None and (*node.args, 0, 0)[2] | node.kwargs.get("training", 0):
+            raise Untranslatable("it drops units out at random")
+        case "view" if any(isinstance(each, torch.dtype) for each in node.args):
+            pass
         case kept if kept in _KEEP_VALUES:
             return structure
     raise Untranslatable(f"it uses {name}")
+
+
+def _picks_a_column(index: Any) -> bool:
+    return (
+        isinstance(index, tuple)
+        and index[:-1] in ((slice(None),), (...,))
+        and type(index[1]) is int
+    )
+
+
+def _require_plain(module: Any) -> None:
+    """A trace does not show what a hook does, nor a method that was replaced on one layer."""
+    everywhere = torch.nn.modules.module
+    if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
+        raise Untranslatable("PyTorch has a forward hook on every module")
+    for part in module.modules():
+        if part._forward_hooks or part._forward_pre_hooks:
+            raise Untranslatable(f"its {type(part).__name__} has a forward hook; remove it")
+        if "forward" in vars(part) or type(part).__call__ is not torch.nn.Module.__call__:
+            raise Untranslatable(f"its {type(part).__name__} is called in a way of its own")
+        tensors = (*part.parameters(recurse=False), *part.buffers(recurse=False))
+        if any(type(each) not in (torch.Tensor, torch.nn.Parameter) for each in tensors):
+            raise Untranslatable(f"its {type(part).__name__} has weights of a special class")
 
 
 def _constant(argument: Any, traced: Any) -> Floats:

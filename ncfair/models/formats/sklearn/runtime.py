@@ -14,9 +14,17 @@ from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
+from ncfair.ir.types import loose_name
+from ncfair.models.formats.boosters.detect import labelled_booster, library_of
 from ncfair.models.formats.sklearn.translate import translate_estimator
 from ncfair.models.runtime import Columns, Runtime, as_table, digest, own_copy, refuse_names
 from ncfair.models.structure import Structure
+
+# Where one estimator holds others.
+_HOLDERS = (
+    *("steps", "estimator", "estimator_", "estimators_", "best_estimator_", "regressor_"),
+    "calibrated_classifiers_",
+)
 
 
 class EstimatorRuntime(Runtime):
@@ -34,6 +42,7 @@ class EstimatorRuntime(Runtime):
         if (names := getattr(estimator, "feature_names_in_", None)) is not None:
             self.names = tuple(map(str, names))
         self.width = getattr(estimator, "n_features_in_", None)
+        self._categories = _native_categories(self._estimator, self.names or ())
         self.output = "value"
         if (classes := getattr(estimator, "classes_", None)) is not None:
             if not hasattr(estimator, "predict_proba"):
@@ -57,10 +66,39 @@ class EstimatorRuntime(Runtime):
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
         method = "predict" if self.classes is None else "predict_proba"
         with _one_thread():
-            return np.asarray(getattr(self._estimator, method)(as_table(columns, names)))
+            table = as_table(columns, names)
+            for name, labels in self._categories.items():
+                table[name] = _as_category(table[name], labels)
+            return np.asarray(getattr(self._estimator, method)(table))
 
     def translate(self, width: int) -> Structure:
         return translate_estimator(self._estimator, width)
+
+
+def _native_categories(estimator: Any, names: Sequence[str]) -> dict[str, Sequence[Any]]:
+    """The features that reach a booster inside as pandas categories, with their labels."""
+    found: dict[str, Sequence[Any]] = {}
+    pending = [estimator]
+    for part in pending:
+        if library_of(part) and getattr(part, "__sklearn_is_fitted__", lambda: True)():
+            booster = labelled_booster(part)
+            for at, labels in booster.labels.items():
+                # A column transformer puts its own name first.
+                own = loose_name((booster.names or ("",) * booster.width)[at].rpartition("__")[2])
+                found |= {name: labels for name in names if loose_name(name) == own}
+        elif isinstance(part, list | tuple):
+            pending += part
+        elif hasattr(part, "__dict__"):
+            pending += (vars(part)[key] for key in _HOLDERS if key in vars(part))
+    return found
+
+
+def _as_category(values: Any, labels: Sequence[Any]) -> Any:
+    """A value that the booster never saw stays itself, for the booster to refuse or leave blank."""
+    import pandas
+
+    strangers = [value for value in values.dropna().unique().tolist() if value not in labels]
+    return pandas.Categorical(values, [*labels, *strangers])
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -4,12 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ncfair.models.building import activate, affine, floats, look_up, numbered, one_hot, unchanged
+from ncfair.errors import ModelError
+from ncfair.models.building import (
+    activate,
+    affine,
+    filled,
+    floats,
+    is_nothing,
+    look_up,
+    numbered,
+    one_hot,
+    unchanged,
+)
+from ncfair.models.formats.boosters.detect import labelled_booster, library_of
+from ncfair.models.formats.sklearn.calibrated import calibrated
 from ncfair.models.structure import (
     FLOAT32,
     Column,
@@ -28,6 +40,7 @@ _LINEAR_REGRESSORS = {
     *("Lars", "LassoLars", "BayesianRidge", "ARDRegression", "HuberRegressor", "SGDRegressor"),
     *("QuantileRegressor", "TheilSenRegressor", "LinearSVR"),
 }
+_METHODS = frozenset({"predict", "predict_proba", "decision_function", "transform"})
 _FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 _LINKS: dict[str, Link] = {
     "IdentityLink": "identity",
@@ -48,6 +61,8 @@ def translate_estimator(estimator: Any, width: int) -> Structure:
 def _class_name(estimator: Any) -> str:
     kind = type(estimator)
     ours = kind.__module__.startswith("sklearn.")
+    if replaced := _METHODS.intersection(getattr(estimator, "__dict__", ())):
+        return f"a {kind.__name__} whose `{min(replaced)}` has been replaced"
     return kind.__name__ if ours else f"{kind.__module__}.{kind.__name__}"
 
 
@@ -57,7 +72,17 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
     if name == "Pipeline":
         for _, step in estimator.steps[:-1]:
             columns = _transform(step, columns)
-        return _predictor(estimator.steps[-1][1], columns)
+        last = estimator.steps[-1][1]
+        if library_of(last):
+            return _booster(last, columns, sparse=_gives_sparse(estimator.steps[:-1]))
+        return _predictor(last, columns)
+    if library_of(estimator):
+        return _booster(estimator, columns, sparse=False)
+    if name == "CalibratedClassifierCV":
+        try:
+            return calibrated(estimator, lambda member: _scorer(member, columns))
+        except Untranslatable as obstacle:
+            raise Untranslatable(str(obstacle), _inner_columns(estimator, columns)) from None
     if name in ("GridSearchCV", "RandomizedSearchCV"):
         return _predictor(estimator.best_estimator_, columns)
     if name == "FrozenEstimator":
@@ -81,6 +106,40 @@ def _predictor(estimator: Any, columns: Sequence[Column]) -> Structure:
     if family == "HistGradientBoosting":
         return _histogram_boosting(estimator, columns)
     raise Untranslatable(f"it uses {name}", [*columns, *_inner_columns(estimator, columns)])
+
+
+def _scorer(estimator: Any, columns: Sequence[Column]) -> Structure:
+    """What a calibrator reads, which need not be a probability."""
+    last = estimator.steps[-1][1] if _class_name(estimator) == "Pipeline" else estimator
+    if _class_name(last) not in ("LinearSVC", "RidgeClassifier", "RidgeClassifierCV"):
+        return _predictor(estimator, columns)
+    for _, step in estimator.steps[:-1] if last is not estimator else ():
+        columns = _transform(step, columns)
+    return _linear(last, columns)
+
+
+def _booster(estimator: Any, columns: Sequence[Column], *, sparse: bool) -> Structure:
+    from ncfair.models.formats.boosters.xgboost import XGBoostRuntime
+
+    try:
+        runtime = labelled_booster(estimator)
+    except ModelError as error:
+        raise Untranslatable(str(error).partition("\n")[0], columns) from error
+    if sparse and isinstance(runtime, XGBoostRuntime):
+        runtime.missing = 0.0
+    structure = runtime.translate_from(columns)
+    if runtime.output == "logits" and structure.width > 1:
+        return activate(structure, "softmax")
+    return structure
+
+
+def _gives_sparse(steps: Sequence[tuple[str, Any]]) -> bool:
+    """To XGBoost, each 0 of a sparse matrix is a blank."""
+    return any(
+        getattr(step, "sparse_output_", getattr(step, "sparse_output", False))
+        or _gives_sparse(getattr(step, "steps", ()))
+        for _, step in steps
+    )
 
 
 def _cut(wrapper: Any) -> float:
@@ -129,7 +188,14 @@ def _network(estimator: Any, columns: Sequence[Column]) -> Structure:
 
 
 def _tree(tree: Any, values: Floats) -> Tree:
-    return Tree(tree.feature, tree.threshold, tree.children_left, tree.children_right, values)
+    return Tree(
+        tree.feature,
+        tree.threshold,
+        tree.children_left,
+        tree.children_right,
+        values,
+        tree.missing_go_to_left > 0,
+    )
 
 
 def _in_float32(columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -188,11 +254,12 @@ def _histogram_boosting(estimator: Any, given: Sequence[Column]) -> Structure:
                     for code, level in enumerate(levels[column[at]])
                 }
                 unknown = 1.0 - nodes["missing_go_to_left"][at]
-                columns.append(look_up(originals[column[at]], goes_right, unknown))
+                columns.append(look_up(originals[column[at]], goes_right, unknown, unknown))
                 column[at], threshold[at] = len(columns) - 1, 0.5
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
             values = np.outer(nodes["value"], np.eye(len(base))[score])
-            trees.append(Tree(column, threshold, left, nodes["right"].astype(np.intp), values))
+            right, blank_left = nodes["right"].astype(np.intp), nodes["missing_go_to_left"] > 0
+            trees.append(Tree(column, threshold, left, right, values, blank_left))
     return Structure(tuple(columns), Trees(tuple(trees), base), _link(estimator, columns)[0])
 
 
@@ -218,16 +285,18 @@ def _transform(step: Any, columns: Sequence[Column]) -> Sequence[Column]:
             return _each(_each(columns, "multiply", step.scale_), "add", step.min_)
         case "MaxAbsScaler" if not getattr(step, "clip", False):
             return _each(columns, "divide", step.scale_)
-        case "SimpleImputer" if _is_nothing(step.missing_values):
-            # Nothing is missing by the time that the model is asked.
-            kept = [c for c, fill in zip(columns, step.statistics_, strict=True) if fill == fill]
+        case "SimpleImputer" if is_nothing(step.missing_values):
+            pairs = zip(columns, step.statistics_, strict=True)
             marked = step.indicator_.features_ if step.add_indicator else ()
-            return kept + [columns[position].then(Step("multiply", 0)) for position in marked]
+            return [
+                *(filled(column, fill) for column, fill in pairs if fill == fill),
+                *(_is_blank(columns[position]) for position in marked),
+            ]
         case "OneHotEncoder":
             return _one_hot(step, columns)
         case "OrdinalEncoder":
             unknown = None if step.handle_unknown == "error" else float(step.unknown_value)
-            return [look_up(c, _codes(step, at), unknown) for at, c in enumerate(columns)]
+            return [_ordinal(step, at, column, unknown) for at, column in enumerate(columns)]
         case "TargetEncoder" if step.target_type_ != "multiclass":
             parts = zip(columns, step.categories_, step.encodings_, strict=True)
             return [
@@ -256,9 +325,15 @@ def _side_by_side(step: Any, given: Sequence[Column]) -> list[Column]:
     return columns
 
 
-def _is_nothing(value: Any) -> bool:
-    """NaN, None or pandas' NA, as opposed to a code such as -1 or "?"."""
-    return not isinstance(value, str | Real) or bool(value != value)
+def _is_blank(column: Column) -> Column:
+    zero = replace(column, blank=0.0).then(Step("multiply", 0))
+    return replace(zero, blank=float(is_nothing(column.blank)))
+
+
+def _ordinal(encoder: Any, position: int, column: Column, unknown: float | None) -> Column:
+    saw_blanks = any(map(is_nothing, encoder.categories_[position].tolist()))
+    blank = float(encoder.encoded_missing_value) if saw_blanks else None
+    return look_up(column, _codes(encoder, position), unknown, blank)
 
 
 def _each(columns: Sequence[Column], operation: Any, operands: Any) -> Sequence[Column]:

@@ -56,13 +56,15 @@ class Margins:
         self.body: Dense | Trees = body.logits if isinstance(body, Mixture) else body
         self.cells = Cells(structure, features) if isinstance(body, Trees) else None
         self.count = len(body.shares) if isinstance(body, Mixture) else 1
+        if structure.link == "curves":
+            self.count = structure.width
         if structure.link == "softmax":
             picks = np.eye(structure.width)
             leads = picks[:, [structure.output]] - np.delete(picks, structure.output, axis=1)
             self.body, self.count = self.body.mapped(leads), structure.width - 1
             slopes = {feature: 2 * slope for feature, slope in error.slopes.items()}
             self.rounding = error._replace(slopes=slopes, floor=2 * error.floor)
-        self.steepness = 0.25 if structure.is_squashed else 1.0
+        self.steepness = structure.steepness
         # The link's own error, and that of working it out here.
         self.slack = error.link + 8 * EPSILON64 if structure.is_squashed else 0.0
 
@@ -72,6 +74,8 @@ class Margins:
             return float(sigmoid(margins) @ structure.body.shares)
         if structure.link == "softmax":
             return float(softmax(np.append(0.0, -margins.clip(-LARGEST, LARGEST))[None])[0, 0])
+        if structure.link == "curves":
+            return float(structure.finish(margins[None])[0, 0])
         return float((sigmoid(margins) if structure.is_squashed else margins)[0])
 
     def span(self, lows: Floats, highs: Floats) -> tuple[float, float]:
@@ -107,6 +111,8 @@ class Margins:
         if isinstance(self.body, Trees):
             return np.full(len(values), self.slack)
         slope = values * (1 - values) if self.structure.is_squashed else 1.0
+        if self.structure.link == "curves":
+            slope = self.steepness
         return self.rounding.of_value(features) * slope + self.slack
 
     def error(self, box: Sequence[Extent]) -> float:

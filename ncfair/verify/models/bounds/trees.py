@@ -21,7 +21,9 @@ class TreeShape:
 
     def __init__(self, cells: Cells, body: Trees, box: Sequence[Extent]) -> None:
         self.cells, self.body = cells, body
-        people = sum(_inside(*pair) for pair in zip(cells.axes, box, strict=True))
+        people = sum(
+            cells_within(axis, box, at) << axis.shift for at, axis in enumerate(cells.axes)
+        )
         people = people if cells.holds_someone(people) else cells.everyone
         self.nodes = [cells.reached(tree, people) for tree in body.trees]
         self._comparisons = 0
@@ -46,6 +48,10 @@ class TreeShape:
     def trend(self, feature: int) -> Trend:
         """A sum cannot fall, even as it is rounded, unless one of its trees does."""
         self._comparisons = 0
+        for at, axis in enumerate(self.cells.axes):
+            if axis.flag == feature:
+                is_read = any(node.feature == at for nodes in self.nodes for node in nodes)
+                return Trend(is_read, is_read)
         return Trend(self._moves(feature, 1), self._moves(feature, -1))
 
     def _moves(self, feature: int, sign: int) -> bool:
@@ -67,15 +73,16 @@ class TreeShape:
         lows: Sequence[float],
         highs: Sequence[float],
     ) -> bool:
-        field, holds_someone = self.cells.axes[feature].field, self.cells.holds_someone
+        axis, holds_someone = self.cells.axes[feature], self.cells.holds_someone
+        field, known = axis.field, (1 << axis.known) - 1 << axis.shift
         while pairs:
             start, end = pairs.pop()
             self._comparisons += 1
             if highs[end] <= lows[start] if sign > 0 else lows[end] >= highs[start]:
                 continue
             before, after = nodes[start], nodes[end]
-            first, later = before.people & field, after.people & field
-            if (first & -first).bit_length() >= later.bit_length():
+            first, later = before.people & known, after.people & known
+            if not first or (first & -first).bit_length() >= later.bit_length():
                 continue
             if not holds_someone(before.people & after.people | field):
                 continue
@@ -102,14 +109,22 @@ def _subtree_extremes(
     return lows, highs
 
 
-def _inside(axis: Axis, extent: Extent) -> int:
+def cells_within(axis: Axis, box: Sequence[Extent], feature: int) -> int:
+    """The cells of a feature's axis that someone in the box may be in, from bit 0."""
+    known = _known_within(axis, box[feature])
+    if axis.flag is None:
+        return known
+    return known * (box[axis.flag].low < 1) | (box[axis.flag].high > 0) << axis.known
+
+
+def _known_within(axis: Axis, extent: Extent) -> int:
     if not axis.type.is_label:
         above, up_to = np.append(-np.inf, axis.cuts), np.append(axis.cuts, np.inf)
-        return to_bits((above < extent.high) & (up_to >= extent.low)) << axis.shift
+        return to_bits((above < extent.high) & (up_to >= extent.low))
     if extent.labels is None:
-        return axis.field
-    labels = axis.lows.tolist()
+        return (1 << axis.known) - 1
+    labels = axis.lows[: axis.known].tolist()
     allowed = set(extent.labels)
     if axis.type.kind is Kind.TEXT and allowed.difference(labels):
         allowed.add(STRANGER)
-    return to_bits(np.array([label in allowed for label in labels])) << axis.shift
+    return to_bits(np.array([label in allowed for label in labels]))

@@ -162,8 +162,8 @@ class Guesses:
         hints: dict[int, list[Floats]] = {}
 
         def hint(reader: int, values: Sequence[float] | Floats) -> None:
-            while graph[reader].op is Op.CAST:
-                reader = graph[reader].args[0]
+            while graph[reader].op in (Op.CAST, Op.IF):
+                reader = graph[reader].args[-1]
             if graph[reader].op is Op.INPUT and len(values):
                 hints.setdefault(graph[reader].value, []).append(np.asarray(values, np.float64))
 

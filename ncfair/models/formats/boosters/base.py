@@ -1,0 +1,151 @@
+"""What the two libraries share. Each runs its own model, on a matrix with categories as codes."""
+
+from __future__ import annotations
+from types import MappingProxyType
+
+import copy
+import hashlib
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError
+from ncfair.ir.nodes import Feature
+from ncfair.models.building import is_nothing, look_up, numbered
+from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
+from ncfair.models.structure import Column, Floats, Structure, Tree, Untranslatable, plain_columns
+
+Labels = Mapping[int, Sequence[Any]]
+"""By feature, the labels of a category in the order of their codes."""
+
+
+class BoosterRuntime(Runtime):
+    block_rows = 0
+    library: str
+    width: int
+    refuses_strangers: bool  # otherwise an unknown label counts as blank
+    # The labels in use. `for_features` settles them.
+    labels: Labels = MappingProxyType({})
+
+    def __init__(self, saved: bytes) -> None:
+        self._saved = saved
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_booster"}
+
+    def fingerprint(self) -> object:
+        return hashlib.sha256(self._saved).digest(), repr((self.labels, self.classes))
+
+    @abstractmethod
+    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
+        """Given which features are labels, and which the user has said are codes already."""
+
+    @abstractmethod
+    def stored_labels(self) -> Labels:
+        """Without knowing the features. Raises ModelError where that takes a guess."""
+
+    @abstractmethod
+    def predict(self, matrix: Floats) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def read(self, columns: Sequence[Column]) -> Structure:
+        """From the columns of the matrix that `predict` takes."""
+
+    def for_features(
+        self, features: Sequence[Feature], by_name: bool, coded: Collection[int]
+    ) -> Self:
+        refuse_names(by_name and self.names is None)
+        own = self.with_labels(self.find_labels([f.type.is_label for f in features], coded))
+        refuse_labels([feature for at, feature in enumerate(features) if at not in own.labels])
+        return own
+
+    def with_labels(self, labels: Labels) -> Self:
+        own = copy.copy(self)
+        own.labels = labels
+        return own
+
+    def name_of(self, feature: int) -> str:
+        return f"`{self.names[feature]}`" if self.names else f"feature {feature + 1}"
+
+    def unlabelled(self, feature: int, cause: str) -> ModelError:
+        return ModelError(
+            f"{self.name_of(feature)} is a category to this {self.library} model, but {cause}\n"
+            "help: declare its values in the order of their codes in training, and give it as "
+            "`codes(…)`; a whole number that is the code itself also goes in `codes(…)`"
+        )
+
+    def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
+        matrix = np.empty((len(columns[0]), len(columns)))
+        for at, column in enumerate(columns):
+            matrix[:, at] = self._codes(at, column) if at in self.labels else column
+        return self.predict(matrix)
+
+    def _codes(self, feature: int, values: NDArray[Any]) -> Floats:
+        found = map(numbered(self.labels[feature]).get, values.tolist(), repeat(np.nan))
+        codes = np.fromiter(found, np.float64, len(values))
+        if self.refuses_strangers:
+            for stranger in values[np.isnan(codes)].tolist():
+                if not is_nothing(stranger):
+                    raise ModelError(
+                        f"{self.library} refuses {stranger!r} for {self.name_of(feature)}, as it "
+                        "did not see it in training\nhelp: leave such rows out with `keep`"
+                    )
+        return codes
+
+    def translate(self, width: int) -> Structure:
+        return self.translate_from(plain_columns(width))
+
+    def translate_from(self, given: Sequence[Column]) -> Structure:
+        default = None if self.refuses_strangers else np.nan
+        columns = [
+            look_up(column, numbered(self.labels[at]), default, np.nan)
+            if at in self.labels
+            else column
+            for at, column in enumerate(given)
+        ]
+        try:
+            return self.read(columns)
+        except Untranslatable as obstacle:
+            raise Untranslatable(str(obstacle), columns) from None
+
+
+def with_codes(columns: Sequence[Column], trees: Sequence[Tree]) -> tuple[Column, ...]:
+    """A column that is given as codes gets the table of those that some node lists."""
+    listed: dict[int, set[int]] = {}
+    for tree in trees:
+        for node, codes in tree.members.items():
+            listed.setdefault(int(tree.column[node]), set()).update(codes)
+    return tuple(
+        replace(look_up(column, {code: code for code in listed[at]}, -1), blank=column.blank)
+        if at in listed and column.table is None
+        else column
+        for at, column in enumerate(columns)
+    )
+
+
+def require_tree(left: NDArray[Any], right: NDArray[Any], tested: NDArray[Any], width: int) -> None:
+    """Raises ValueError for nodes that would send the library out of bounds or round a loop."""
+    inner = left >= 0
+    children = np.concatenate([left[inner], right[inner]])
+    is_sound = len(left) == len(right) == len(tested) > 0 and len(set(children)) == len(children)
+    if not is_sound or not ((children > 0) & (children < len(left))).all():
+        raise ValueError("the nodes of a tree do not form a tree")
+    if not ((tested[inner] >= 0) & (tested[inner] < width)).all():
+        raise ValueError("a tree tests a feature that the model does not have")
+
+
+def unknown_objective(library: str, objective: str) -> ModelError:
+    return ModelError(
+        f"ncfair does not know what {library} gives under the objective `{objective}`\n"
+        "help: in Python, give a function that calls the model; it can be audited, but not proved"
+    )
+
+
+ON_A_LOG_SCALE = (
+    "its value is the exponential of its trees' sum; `require ignores` tests it on rows"
+)

@@ -1,0 +1,74 @@
+"""Telling a booster, or a file of one, from other models. This imports neither library."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ncfair.errors import Error, ModelError
+
+if TYPE_CHECKING:
+    from ncfair.models.formats.boosters.base import BoosterRuntime
+
+_CLASSES = {
+    "xgboost": (
+        "Booster",
+        "XGBClassifier",
+        "XGBRegressor",
+        "XGBRanker",
+        "XGBRFClassifier",
+        "XGBRFRegressor",
+    ),
+    "lightgbm": ("Booster", "LGBMClassifier", "LGBMRegressor", "LGBMRanker", "LGBMModel"),
+}
+_BEGINNINGS = {"xgboost": rb"\s*\{", "lightgbm": rb"(\xef\xbb\xbf)?tree\r?\n"}
+
+
+def library_of(source: object) -> str | None:
+    """A booster is known by its exact class: a subclass may do anything."""
+    if isinstance(source, Path):
+        with suppress(OSError, ValueError), source.open("rb") as file:
+            head = file.read(64)
+            return next(
+                (name for name, start in _BEGINNINGS.items() if re.match(start, head)), None
+            )
+        return None
+    library = type(source).__module__.partition(".")[0]
+    is_plain = not any(name.startswith("predict") for name in getattr(source, "__dict__", ()))
+    return library if type(source).__name__ in _CLASSES.get(library, ()) and is_plain else None
+
+
+def load_booster(source: Any) -> tuple[BoosterRuntime, str | None]:
+    """The model and, if it is a file, its SHA-256."""
+    from ncfair.models.formats.boosters import lightgbm, xgboost
+
+    reader, name = (
+        (xgboost, "XGBoost") if library_of(source) == "xgboost" else (lightgbm, "LightGBM")
+    )
+    try:
+        if not isinstance(source, Path):
+            return reader.from_object(source), None
+        content = source.read_bytes()
+        return reader.from_bytes(content), hashlib.sha256(content).hexdigest()
+    except Error:
+        raise
+    except Exception as error:
+        if "NotFitted" in type(error).__name__:
+            raise ModelError(
+                f"this {type(source).__name__} has not been trained\nhelp: call its `fit` first"
+            ) from error
+        what = source if isinstance(source, Path) else f"this {type(source).__name__}"
+        cause = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])[:200]
+        raise ModelError(
+            f"{what} is damaged, or is not a model of {name}: {cause}\n"
+            "help: save it again with `save_model`; what `dump_model` writes cannot be run"
+        ) from error
+
+
+def labelled_booster(estimator: Any) -> BoosterRuntime:
+    """A booster inside another estimator, which hands it numbers or pandas categories."""
+    runtime, _ = load_booster(estimator)
+    return runtime.with_labels(runtime.stored_labels())

@@ -1,0 +1,214 @@
+"""LightGBM's boosters, read from the text that the library writes of them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError, import_extra
+from ncfair.models.formats.boosters.base import (
+    ON_A_LOG_SCALE,
+    BoosterRuntime,
+    Labels,
+    require_tree,
+    unknown_objective,
+    with_codes,
+)
+from ncfair.models.structure import (
+    Column,
+    Floats,
+    Link,
+    Step,
+    Structure,
+    Tree,
+    Trees,
+    Untranslatable,
+)
+
+_PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
+_LINKS: dict[str, Link | None] = {
+    **dict.fromkeys((*_PLAIN, "lambdarank", "rank_xendcg"), "identity"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), None),
+    "binary": "sigmoid",
+    "cross_entropy": "sigmoid",
+    "multiclass": "softmax",
+    "multiclassova": "sigmoid",
+}
+_ZERO = float(np.float32(1e-35))  # a number this near to 0 is 0
+_IS_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_BLANK, _NAN_IS_BLANK = 1, 2, 4, 8
+
+
+def _library() -> Any:
+    return import_extra("lightgbm", "boosters", "A LightGBM model")
+
+
+def from_bytes(content: bytes) -> LightGBMRuntime:
+    _library()
+    return LightGBMRuntime(content.decode("utf-8-sig").replace("\r\n", "\n"))
+
+
+def from_object(model: Any) -> LightGBMRuntime:
+    runtime = LightGBMRuntime(getattr(model, "booster_", model).model_to_string())
+    if runtime.classes is not None and hasattr(model, "classes_"):
+        runtime.classes = tuple(model.classes_.tolist())
+    return runtime
+
+
+class LightGBMRuntime(BoosterRuntime):
+    library = "LightGBM"
+    refuses_strangers = False
+
+    def __init__(self, text: str) -> None:
+        # Given wrong sizes, the library ends the process. Without any, it reads tree by tree.
+        super().__init__(re.sub(r"(?m)^tree_sizes=.*\n", "", text, count=1).encode())
+        body, ended, rest = text.partition("\nend of trees\n")
+        if not ended or ("\nparameters:" in rest and "\nend of parameters" not in rest):
+            raise ValueError("it is cut short")
+        header, *trees = map(_fields, re.split(r"(?m)^Tree=\d+$", body))
+        if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(trees):
+            raise ValueError("some of its trees are missing")
+        self._objective, *self._settings = header.get("objective", "custom").split()
+        if self._objective not in _LINKS:
+            raise unknown_objective(self.library, self._objective)
+        names, self._ranges = header["feature_names"].split(" "), header["feature_infos"].split()
+        self.width, self._scores = len(names), int(header["num_tree_per_iteration"])
+        if names != [f"Column_{at}" for at in range(self.width)]:
+            self.names = tuple(names)
+        self.output = "value"
+        if self._objective.startswith(("binary", "multiclass")):
+            self.output, self.classes = "probabilities", tuple(range(max(self._scores, 2)))
+        share = self._scores / len(trees) if "average_output" in header and trees else 1.0
+        for setting in self._settings:
+            share *= float(setting[8:]) if setting.startswith("sigmoid:") else 1
+        scores = np.eye(self._scores) * share
+        self._trees = [
+            _tree(t, scores[at % self._scores], self.width) for at, t in enumerate(trees)
+        ]
+        self._is_linear = any(tree.get("is_linear") == "1" for tree in trees)
+        self._categories = {at for at, each in enumerate(self._ranges) if each[0] not in "[n"}
+        if listed := re.search(r"(?m)^\[categorical_feature: ([\d,]+)\]", rest):
+            self._categories.update(map(int, listed[1].split(",")))
+        stored = re.search(r"(?m)^pandas_categorical:(.*)", rest)
+        # None: the file was not written from Python, so nothing says what its codes stand for.
+        self._lists: list[list[Any]] | None = (
+            None if stored is None else json.loads(stored[1]) or []
+        )
+
+    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
+        """The file lists the labels of each pandas category, but not which features they were."""
+        labels = dict(zip(self._owners(is_label, coded), self._lists or (), strict=False))
+        for at in sorted(self._categories - labels.keys() - {*coded}):
+            if is_label[at] or self._lists is None:
+                raise self.unlabelled(at, "its labels are not stored in it")
+        return {at: own for at, own in labels.items() if at not in coded}
+
+    def stored_labels(self) -> Labels:
+        lists, usual = self._lists or [], sorted(self._categories)
+        if lists and len(lists) != len(usual):
+            raise ModelError(
+                "the LightGBM model inside this one has ordered pandas categories, or categories "
+                "of two kinds, so its labels cannot be matched to its features\n"
+                "help: give the booster by itself, or a function that calls the whole model"
+            )
+        return dict(zip(usual, lists, strict=False))
+
+    def _owners(self, is_label: Sequence[bool], coded: Collection[int]) -> list[int]:
+        lists = self._lists or []
+
+        def fits(labels: Sequence[Any], at: int) -> bool:
+            is_text = any(isinstance(label, str) for label in labels)
+            ends = [float(x) for x in re.findall(r"[-+.\de]*\d", self._ranges[at])]
+            in_range = all(end.is_integer() and -1 <= end < len(labels) for end in ends)
+            return in_range and (at in coded or is_text == is_label[at])
+
+        def earliest(pairs: Sequence[Sequence[Any]], order: Sequence[int]) -> list[int]:
+            remaining = iter(order)
+            return [next((at for at in remaining if fits(labels, at)), -1) for labels in pairs]
+
+        usual = sorted(self._categories)
+        if len(usual) >= len(lists) and earliest(lists, usual) == usual:
+            return usual
+        # An ordered category is a number to LightGBM, and a plain number can be called a category.
+        for order in (range(self.width), usual):
+            first = earliest(lists, order)
+            if -1 not in first and first == earliest(lists[::-1], order[::-1])[::-1]:
+                return first
+        if len(usual) == len(lists):
+            return usual  # the spellings are then compared, and name what differs
+        if len(coded) >= len(lists):
+            return []
+        raise ModelError(
+            f"this LightGBM model stores the labels of {len(lists)} categories, but not which of "
+            "its features they belong to\nhelp: give each feature that was a pandas category as "
+            "`codes(…)`, with its values declared in the order of their codes in training"
+        )
+
+    @cached_property
+    def _booster(self) -> Any:
+        return _library().Booster(model_str=self._saved.decode())
+
+    def predict(self, matrix: Floats) -> NDArray[Any]:
+        # OpenMP's threads are gone after a fork.
+        return np.asarray(self._booster.predict(matrix, num_threads=1))
+
+    def read(self, columns: Sequence[Column]) -> Structure:
+        if self._is_linear:
+            raise Untranslatable("its leaves are linear models; train it without `linear_tree`")
+        if (link := _LINKS[self._objective]) is None:
+            raise Untranslatable(ON_A_LOG_SCALE)
+        if "sqrt" in self._settings or not self._trees:
+            raise Untranslatable("it squares its trees' sum" if self._trees else "it has no trees")
+        # The second half is read by the nodes that take 0 for a blank.
+        given = [*columns, *(column.then(Step("zero_blank", _ZERO)) for column in columns)]
+        if all(tree.column.max() < self.width for tree in self._trees):
+            given = list(columns)
+        body = Trees(tuple(self._trees), np.zeros(self._scores))
+        return Structure(with_codes(given, self._trees), body, link)
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition("=") for line in block.splitlines())}
+
+
+def _tree(stored: Mapping[str, str], scores: Floats, width: int) -> Tree:
+    """The tests come first, and then the leaves."""
+    leaves = np.array(stored["leaf_value"].split(), float)
+    count = int(stored["num_leaves"]) - 1
+
+    def numbers(key: str, dtype: Any = np.intp) -> NDArray[Any]:
+        values = np.array(stored.get(key, "").split(), dtype)
+        if len(values) != count or len(leaves) != count + 1:
+            raise ValueError(f"a tree's `{key}` does not fit its leaves")
+        return np.append(values, np.zeros(len(leaves), dtype))
+
+    tested, kinds, threshold = (
+        numbers("split_feature"),
+        numbers("decision_type"),
+        numbers("threshold", float),
+    )
+    left, right = (
+        np.where(x < 0, count + ~x, x) for x in map(numbers, ("left_child", "right_child"))
+    )
+    left[count:] = -1
+    require_tree(left, right, tested, width)
+    is_category = kinds & _IS_CATEGORY > 0
+    has_default = kinds & (_ZERO_IS_BLANK | _NAN_IS_BLANK) > 0
+    blank_left = np.where(has_default, kinds & _DEFAULT_LEFT > 0, threshold >= 0) & ~is_category
+    members = {}
+    if is_category.any():
+        words = np.array(stored["cat_threshold"].split(), "<u4")
+        bounds = np.array(stored["cat_boundaries"].split(), np.intp)
+        for node in np.flatnonzero(is_category).tolist():
+            own = words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
+            bits = np.unpackbits(own.view(np.uint8), bitorder="little")
+            members[node] = frozenset(np.flatnonzero(bits).tolist())
+    tested += width * ((kinds & _ZERO_IS_BLANK > 0) & ~is_category)
+    threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)
+    values = np.outer(np.append(np.zeros(count), leaves), scores)
+    return Tree(tested, threshold, left, right, values, blank_left, members)

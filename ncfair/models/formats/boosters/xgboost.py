@@ -1,0 +1,207 @@
+"""XGBoost's boosters, read from the JSON that the library writes of them."""
+
+from __future__ import annotations
+
+import json
+import math
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.errors import ModelError, import_extra
+from ncfair.models.formats.boosters.base import (
+    ON_A_LOG_SCALE,
+    BoosterRuntime,
+    Labels,
+    require_tree,
+    unknown_objective,
+    with_codes,
+)
+from ncfair.models.runtime import Output
+from ncfair.models.structure import (
+    FLOAT32,
+    Column,
+    Floats,
+    Link,
+    Step,
+    Structure,
+    Tree,
+    Trees,
+    Untranslatable,
+)
+
+_PLAIN = (
+    *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
+    *("reg:absoluteerror", "reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map"),
+)
+_EXPONENTIAL = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+# What `predict` gives, and the link from the trees' sum to that. None: no link of ours.
+_OBJECTIVES: dict[str, tuple[Output, Link | None]] = {
+    **dict.fromkeys(_PLAIN, ("value", "identity")),
+    **dict.fromkeys(_EXPONENTIAL, ("value", None)),
+    "reg:logistic": ("value", "sigmoid"),
+    "binary:logistic": ("probabilities", "sigmoid"),
+    "binary:logitraw": ("logits", "identity"),
+    "multi:softprob": ("probabilities", "softmax"),
+    "multi:softmax": ("logits", "identity"),
+}
+
+
+def _library() -> Any:
+    return import_extra("xgboost", "boosters", "An XGBoost model")
+
+
+def from_bytes(content: bytes) -> XGBoostRuntime:
+    booster = _library().Booster()
+    with warnings.catch_warnings(action="ignore"):
+        booster.load_model(bytearray(content))
+    return XGBoostRuntime(booster, from_wrapper=b"scikit_learn" in content)
+
+
+def from_object(model: Any) -> XGBoostRuntime:
+    if not hasattr(model, "get_booster"):
+        return XGBoostRuntime(model, from_wrapper=False)
+    if callable(model.objective):
+        raise unknown_objective("XGBoost", getattr(model.objective, "__name__", "custom"))
+    runtime = XGBoostRuntime(model.get_booster(), from_wrapper=True)
+    runtime.missing = math.nan if model.missing is None else float(model.missing)
+    if runtime.classes is not None and hasattr(model, "classes_"):
+        runtime.classes = tuple(model.classes_.tolist())
+    return runtime
+
+
+class XGBoostRuntime(BoosterRuntime):
+    library = "XGBoost"
+    refuses_strangers = True
+    # The number that counts as blank. In a sparse matrix that is 0.
+    missing = math.nan
+
+    def __init__(self, booster: Any, *, from_wrapper: bool) -> None:
+        super().__init__(bytes(booster.save_raw("json")))
+        learner = json.loads(self._saved)["learner"]
+        self._objective = learner["objective"]["name"]
+        if self._objective not in _OBJECTIVES:
+            raise unknown_objective(self.library, self._objective)
+        self.output, self._link = _OBJECTIVES[self._objective]
+        sizes = learner["learner_model_param"]
+        if int(sizes.get("num_target", 1)) > 1:
+            raise ModelError("this model predicts several things at once, where one is needed")
+        self.width, self._scores = int(sizes["num_feature"]), max(int(sizes["num_class"]), 1)
+        self.names = tuple(learner.get("feature_names", ())) or None
+        if self.output != "value":
+            self.classes = tuple(range(max(self._scores, 2)))
+        self._base = [float(each) for each in sizes["base_score"].strip("[]").split(",")]
+        self._types = learner.get("feature_types") or None
+        rounds = booster.num_boosted_rounds()
+        self._rounds = min(int(learner["attributes"].get("best_iteration", rounds)) + 1, rounds)
+        if self._rounds < rounds and not from_wrapper:
+            self.warnings = (
+                f"This XGBoost model stopped early, so its best {self._rounds:,} of {rounds:,} "
+                "rounds are audited. `Booster.predict` uses them all unless it is given an "
+                "`iteration_range`: save `booster[:n]` with the rounds that you deploy.",
+            )
+        body = learner["gradient_booster"]
+        model = body.get("gbtree", body).get("model", {})
+        self._stored = [_labels(each) for each in model.get("cats", {}).get("enc", ())]
+        self._trees: list[Tree] | str = "it is a linear booster; train it with scikit-learn"
+        if body["name"] != "gblinear":
+            self._trees = self._read_trees(model, body.get("weight_drop"), rounds)
+        else:
+            self._rounds = 0
+
+    def fingerprint(self) -> object:
+        return super().fingerprint(), repr(self.missing)
+
+    def _read_trees(self, model: Mapping[str, Any], weights: Any, rounds: int) -> list[Tree] | str:
+        count = len(model["trees"]) * self._rounds // max(rounds, 1)
+        if any(int(tree["tree_param"].get("size_leaf_vector", 1)) > 1 for tree in model["trees"]):
+            return 'its leaves hold vectors; train it with `multi_strategy="one_output_per_tree"`'
+        scores = np.eye(self._scores)
+        trees = [
+            _tree(tree, scores[score] * weight, self.width)
+            for tree, score, weight in zip(
+                model["trees"][:count], model["tree_info"], weights or [1] * count, strict=False
+            )
+        ]
+        return trees or "it has no trees"
+
+    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
+        labels = {}
+        for at, kind in enumerate(self._types or ()):
+            if kind == "c" and at not in coded:
+                stored = self._stored[at] if self._stored else []
+                if not stored:
+                    lack = "are not stored in it" if stored == [] else "beyond ASCII are stored cut"
+                    raise self.unlabelled(at, f"its labels {lack}")
+                labels[at] = stored
+        return labels
+
+    def stored_labels(self) -> Labels:
+        return self.find_labels((), ())
+
+    @cached_property
+    def _booster(self) -> Any:
+        booster = _library().Booster()
+        booster.load_model(bytearray(self._saved))
+        booster.set_param("nthread", 1)  # OpenMP's threads are gone after a fork
+        return booster
+
+    def predict(self, matrix: Floats) -> NDArray[Any]:
+        data = _library().DMatrix(
+            matrix, missing=self.missing, feature_types=self._types, nthread=1
+        )
+        raw: NDArray[Any] = self._booster.predict(
+            data,
+            output_margin=self.output == "logits",
+            validate_features=False,
+            iteration_range=(0, self._rounds),
+        )
+        return raw
+
+    def read(self, columns: Sequence[Column]) -> Structure:
+        if isinstance(self._trees, str):
+            raise Untranslatable(self._trees)
+        if self._link is None:
+            raise Untranslatable(ON_A_LOG_SCALE)
+        if self.missing != 0 and not math.isnan(self.missing):
+            raise Untranslatable(f"it takes {self.missing:g} for a blank; train it on NaN")
+        base = np.broadcast_to(np.array(self._base, np.float32).astype(float), self._scores)
+        if self._link == "sigmoid":
+            base = np.log(base / (1 - base))
+        steps = [FLOAT32, *[Step("zero_blank")] * (self.missing == 0)]
+        given = tuple(column.then(*steps) for column in with_codes(columns, self._trees))
+        return Structure(given, Trees(tuple(self._trees), base), self._link, float32=True)
+
+
+def _labels(stored: Mapping[str, Any]) -> list[Any] | None:
+    """None where they are damaged: XGBoost counts characters where it should count bytes."""
+    if "offsets" not in stored:
+        return list(stored["values"])
+    if not all(0 <= byte < 128 for byte in stored["values"]):
+        return None
+    text = bytes(stored["values"]).decode()
+    return [text[start:end] for start, end in pairwise(stored["offsets"])]
+
+
+def _tree(stored: Mapping[str, Any], scores: Floats, width: int) -> Tree:
+    left, right, tested = (
+        np.array(stored[key], np.intp)
+        for key in ("left_children", "right_children", "split_indices")
+    )
+    require_tree(left, right, tested, width)
+    numbers = np.array(stored["split_conditions"], np.float32).astype(float)
+    blank_left = np.array(stored["default_left"], bool)
+    members = {}
+    listing = (stored.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes"))
+    for node, start, size in zip(*listing, strict=True):
+        if left[node] >= 0:
+            # The codes that it lists go right.
+            members[node] = frozenset(stored["categories"][start : start + size])
+            left[node], right[node], blank_left[node] = right[node], left[node], ~blank_left[node]
+    values = np.outer(np.where(left < 0, numbers, 0), scores)
+    return Tree(tested, np.nextafter(numbers, -np.inf), left, right, values, blank_left, members)
