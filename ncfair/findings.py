@@ -15,9 +15,11 @@ Cell: TypeAlias = bool | int | float | str | None
 Person: TypeAlias = Mapping[str, Cell]
 """Inputs by name, then the values that they lead to."""
 
-Style: TypeAlias = Literal["text", "count", "number", "share", "p_value", "code"]
+Style: TypeAlias = Literal["text", "count", "number", "share", "points", "p_value", "code"]
 
-Picture: TypeAlias = Literal["intervals", "heat_map", "curve", "gap_map", "histogram"]
+Picture: TypeAlias = Literal[
+    "intervals", "heat_map", "curve", "gap_map", "histogram", "trend", "bars", "reliability"
+]
 """How a table can be drawn. Each picture reads the columns with these keys:
 
 intervals  group, value, low, high; optionally panel. `Table.band` is the acceptable span.
@@ -27,6 +29,9 @@ curve      kappa, then one column for each step curve. `Table.mark` is (kappa, d
 gap_map    x_low, x_high, y_low, y_high, x_label, y_label, gap (bool), rows, condition. The titles
            of x_label and y_label name the axes.
 histogram  low, high, rows. `Table.mark` is (limit, 0).
+trend      period, value, failed (bool). `Table.mark` is (limit, 0).
+bars       The first column of text or code names each bar, and `Table.drawn` has its length.
+reliability  group, score, rate; optionally panel.
 """
 
 
@@ -49,6 +54,7 @@ class Table:
     band: tuple[float, float] | None = None
     bands: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     mark: tuple[float, float] | None = None
+    drawn: str | None = None
     # Lists single people, so a report for a wider audience leaves it out.
     personal: bool = False
     # Too long or too raw for a terminal: only the JSON and HTML reports have it.

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypeAlias
+from typing import SupportsFloat, TypeAlias
 
 Real: TypeAlias = int | float | Fraction
 
@@ -127,6 +127,28 @@ def _rounded(exact: Fraction, bounds: Sequence[Fraction], places: int, padded: b
     return f"{'-' if exact < 0 else ''}{whole:,}{'.' if decimals else ''}{decimals}"
 
 
-def some_of(names: Sequence[str], conjunction: str = "and") -> str:
-    rest = len(names) - _MOST_NAMES
-    return listed([*names[:_MOST_NAMES], f"{rest:,} more"] if rest > 1 else names, conjunction)
+def some_of(names: Sequence[str], conjunction: str = "and", most: int = _MOST_NAMES) -> str:
+    rest = len(names) - most
+    return listed([*names[:most], f"{rest:,} more"] if rest > 1 else names, conjunction)
+
+
+def points(gap: Real, *limits: Real) -> str:
+    """A gap between two rates, in percentage points."""
+    figure = share(gap, *limits).removesuffix("%")
+    return f"{figure} point{'s' * (figure != '1')}"
+
+
+def percent(rate: Real) -> str:
+    """With one decimal, so that rates in one sentence have one precision."""
+    return share(rate, padded=True)
+
+
+def amount(value: Real, *limits: Real) -> str:
+    """A figure of any size, such as a salary or a score."""
+    places = 3 if -10 < value < 10 else 2 if -1000 < value < 1000 else 0
+    return number(value, *limits, places=places)
+
+
+def finite(value: SupportsFloat | None) -> float | None:
+    """As a report holds a figure."""
+    return None if value is None or not math.isfinite(value) else float(value)

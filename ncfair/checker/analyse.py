@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ncfair.checker.audits import audit, value_of
 from ncfair.checker.context import MAX_DIAGNOSTICS, Context, Scope
 from ncfair.checker.lowering.arguments import bind, convert
 from ncfair.checker.lowering.comparisons import require_comparable
-from ncfair.checker.lowering.declarations import declare_inputs
 from ncfair.checker.lowering.operators import condition
+from ncfair.checker.lowering.variables import declare_inputs
 from ncfair.checker.lowering.walk import define, lower, lower_arguments
 from ncfair.checker.meanings import Mistake, Operand, Scalar
 from ncfair.checker.names import visible
@@ -18,7 +19,7 @@ from ncfair.checker.premises import premises_of
 from ncfair.checker.scopes import Reader, gather
 from ncfair.errors import RuleError, UsageError
 from ncfair.ir.checks import ConditionClaim, NoncomparativeClaim
-from ncfair.ir.module import Audit, Claim, Keep, Module, Protected, Term
+from ncfair.ir.module import Audit, Claim, Estimate, Keep, Module, Protected, Surroundings, Term
 from ncfair.ir.nodes import LoadedModel
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.signatures import CLAIMS, FUNCTIONS, Form
@@ -78,8 +79,10 @@ def _module(context: Context, source: Source, read: Reader) -> Module:
     for definition in definitions:
         define(context, definition)
 
-    statements = context.main.statements
-    has_protected = any(statement.kind == "protected" for statement in statements)
+    # An audit is checked against every protected attribute, wherever that is declared.
+    statements = sorted(context.main.statements, key=lambda statement: statement.kind == "audit")
+    estimated: dict[str, Estimate] = {}
+    has_bad_protected = False
     keeps: list[Keep] = []
     protected: dict[int, Protected] = {}
     claims: list[Claim] = []
@@ -90,11 +93,15 @@ def _module(context: Context, source: Source, read: Reader) -> Module:
                 if tree.kind == "keep":
                     keeps.append(Keep(condition(lower(context, tree.children[1])), tree.span))
                 elif tree.kind == "protected":
-                    _protect(context, tree, protected)
+                    has_bad_protected, before = True, has_bad_protected
+                    _protect(context, tree, protected, estimated)
+                    has_bad_protected = before
                 elif tree.kind == "prove":
                     claims.append(_claim(context, tree))
                 else:
-                    checked = audit(context, tree, has_protected)
+                    attributes = [*protected.values()], [*estimated.values()]
+                    around = Surroundings(frozenset(), None, *attributes, has_bad_protected)
+                    checked = audit(context, tree, around)
                     if audits.setdefault(checked.name, checked) is not checked:
                         raise Mistake(f"two audits are named `{checked.name}`", tree.children[1])
             except IntOverflow:
@@ -112,6 +119,7 @@ def _module(context: Context, source: Source, read: Reader) -> Module:
         rules=tuple(s.rule for x, s in scalars if s.rule and x.statement.kind == "rule"),
         keeps=tuple(keeps),
         protected=tuple(protected.values()),
+        estimated=tuple(estimated.values()),
         claims=tuple(claims),
         audits=tuple(audits.values()),
         text_literals=tuple(context.text_literals.values()),
@@ -119,8 +127,25 @@ def _module(context: Context, source: Source, read: Reader) -> Module:
     )
 
 
-def _protect(context: Context, tree: Tree, protected: dict[int, Protected]) -> None:
+def _protect_estimate(context: Context, tree: Tree, estimate: Estimate) -> Estimate:
+    if len(tree.children) == 2:
+        return estimate
+    label = lower(context, tree.children[3])
+    group = str(context.constant(label))
+    if group not in estimate.labels:
+        help = did_you_mean(group, estimate.labels) or f"they are {', '.join(estimate.labels)}"
+        raise Mistake(f"{label.quoted} is not a group of `{estimate.name}`", label.tree, help)
+    return replace(estimate, privileged=group)
+
+
+def _protect(
+    context: Context, tree: Tree, protected: dict[int, Protected], estimated: dict[str, Estimate]
+) -> None:
     attribute = lower(context, tree.children[1])
+    if isinstance(attribute.meaning, Estimate):
+        earlier_estimate = estimated.get(attribute.meaning.name, attribute.meaning)
+        estimated[earlier_estimate.name] = _protect_estimate(context, tree, earlier_estimate)
+        return
     term = convert(context, "protected", Form.GROUP, attribute)
     privileged = None
     if len(tree.children) > 2:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,15 +11,15 @@ from ncfair.checker.context import Context
 from ncfair.checker.lowering.arguments import bind, convert, signature_of
 from ncfair.checker.lowering.comparisons import contains, require_comparable, require_possible
 from ncfair.checker.lowering.walk import lower, lower_arguments
-from ncfair.checker.meanings import MedianSplit, Mistake, Operand, Range, Scalar, ValueSet
-from ncfair.ir.module import Audit, Check, Median, Outcomes, Refusal, Surroundings
+from ncfair.checker.meanings import Mistake, Operand, Range, Scalar, ValueSet
+from ncfair.ir.module import Audit, Check, Outcomes, Quantile, Refusal, Surroundings
 from ncfair.ir.signatures import SETTINGS
 from ncfair.ir.types import Kind, Number, Type, Value
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.syntax.tree import Tree
 
 
-def audit(context: Context, tree: Tree, has_protected: bool) -> Audit:
+def audit(context: Context, tree: Tree, around: Surroundings) -> Audit:
     name = tree.children[1]
     given: dict[str, Operand] = {}
     fields: dict[str, Any] = {}
@@ -36,7 +37,7 @@ def audit(context: Context, tree: Tree, has_protected: bool) -> Audit:
     checks = []
     for require in tree.all("require"):
         with context.carrying_on():
-            checks.append(_check(context, require, given, has_protected))
+            checks.append(_check(context, require, given, around))
     if "system" not in given:
         help = "add `system = …`, the outcome under audit"
         raise Mistake(f"the audit `{name.identifier}` has no `system`", name, help)
@@ -51,11 +52,19 @@ def audit(context: Context, tree: Tree, has_protected: bool) -> Audit:
             fields["auditor_rule"] = auditor.scalar.rule
     if "favorable" in fields:
         fields["favorable"] = _favorable(context, given["favorable"], system, auditor)
+    if "allow_unknown" in fields and not (
+        around.protected or around.estimated or any(map(_has_by, checks))
+    ):
+        raise Mistake("`allow_unknown` needs groups", name, "declare a `protected` attribute")
     return Audit(name=name.identifier, checks=tuple(checks), span=tree.span, **fields)
 
 
+def _has_by(check: Check) -> bool:
+    return bool(getattr(check, "by", ()))
+
+
 def _check(
-    context: Context, require: Tree, given: Mapping[str, Operand], has_protected: bool
+    context: Context, require: Tree, given: Mapping[str, Operand], around: Surroundings
 ) -> Check:
     call = require.children[1]
     name = call.children[0]
@@ -71,7 +80,7 @@ def _check(
     system = given.get("system")
     term = system.term if system and isinstance(system.meaning, Scalar) else None
     try:
-        check.validate(Surroundings(frozenset(given), term, has_protected))
+        check.validate(around._replace(settings=frozenset(given), system=term))
     except Refusal as refusal:
         raise Mistake(refusal.message, call if refusal.whole_call else name, refusal.help) from None
     return check
@@ -79,12 +88,12 @@ def _check(
 
 def _favorable(
     context: Context, favorable: Operand, system: Operand, auditor: Operand | None
-) -> Outcomes | Median:
+) -> Outcomes | Quantile:
     graph, meaning, type = context.graph, favorable.meaning, system.scalar.type
-    if isinstance(meaning, MedianSplit):
+    if isinstance(meaning, Quantile):
         if type.kind is Kind.BOOL or (type.is_label and not type.ordered):
             raise Mistake(f"{system.quoted} is {system.noun}, so it has no median", favorable.tree)
-        return Median(meaning.above, meaning.per, favorable.tree.span)
+        return replace(meaning, span=favorable.tree.span)
     if isinstance(meaning, Scalar):
         wanted = 'the good outcomes themselves, such as `true`, `"approve"` or `1..4`'
         context.constant(favorable, wanted)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ncfair.ir.module import Metric, Rule, Term
+from ncfair.ir.module import Estimate, Factor, Metric, Quantile, Rule, Term
 from ncfair.ir.types import Kind, Type
 from ncfair.syntax.diagnostics import Diagnostic
 from ncfair.syntax.tree import Tree
@@ -41,10 +40,16 @@ class Range(NamedTuple):
     high: Operand | None
 
 
-@dataclass(frozen=True)
-class MedianSplit:
-    above: bool
-    per: Term | None
+class Factors(NamedTuple):
+    members: tuple[Factor, ...]
+
+
+class Logarithm(NamedTuple):
+    number: Term
+
+
+class Period(NamedTuple):
+    term: Term
 
 
 class Cross(NamedTuple):
@@ -73,7 +78,11 @@ Meaning: TypeAlias = (
     | ValueSet
     | Range
     | Metric
-    | MedianSplit
+    | Quantile
+    | Factors
+    | Logarithm
+    | Period
+    | Estimate
     | Cross
     | OneHot
     | Codes
@@ -123,7 +132,11 @@ _NOUNS: dict[type, str] = {
     ValueSet: "a set",
     Range: "a range",
     Metric: "a metric",
-    MedianSplit: "a median, which only `favorable` takes",
+    Quantile: "a median or another cut, which only `favorable` takes",
+    Factors: "a list of factors, which only `controls`, `search` and `exact` take",
+    Logarithm: "a logarithm, which only `factors` takes",
+    Period: "a period, which only `given` and `per` take",
+    Estimate: "an estimated attribute, which only `protected` and `by` take",
     Cross: "a cross, which only `by` and `given` take",
     OneHot: "a one-hot encoding, which only `model` takes",
     Codes: "a list of codes, which only `model` takes",

@@ -52,6 +52,8 @@ def _split(graph: Graph, operand: Operand, guarded: bool, written: bool) -> _Spl
     form, parts = operand.scalar.form, operand.scalar.parts
     if form == "implication":
         return _Split([[_Test(part, True) for part in parts[:-1]]], parts[-1:])
+    if form == "comparison":
+        return _Split((), parts)
     if form == "conditional":
         return _branches(graph, parts, written)
     if not written:

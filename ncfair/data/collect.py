@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,9 +36,13 @@ class Pieces:
 
     @staticmethod
     def of(rows: Rows, nodes: Iterable[int], chosen: NDArray[np.bool_] | None) -> Pieces:
-        positions = np.arange(rows.size) if chosen is None else np.flatnonzero(chosen)
-        columns = {node: take(rows.columns[node], positions) for node in nodes}
-        return Pieces((Collected(positions + (rows.start + 1), columns),))
+        numbers = rows.numbers
+        if numbers is None:
+            numbers = np.arange(rows.start + 1, rows.start + 1 + rows.size)
+        whole = Collected(numbers, {node: rows.columns[node] for node in nodes})
+        if chosen is None or chosen.all():
+            return Pieces((whole,))
+        return Pieces((whole.take(np.flatnonzero(chosen)),))
 
     def __add__(self, other: Pieces) -> Pieces:
         return Pieces(self.parts + other.parts)
@@ -46,13 +50,34 @@ class Pieces:
     def join(self) -> Collected:
         """Needs one part, which may be empty. Text labels come out sorted if parts differ."""
         parts = sorted(self.parts, key=lambda part: part.numbers[:1].tolist())
-        columns = {node: _join([part.columns[node] for part in parts]) for node in parts[0].columns}
-        return Collected(np.concatenate([part.numbers for part in parts]), columns)
+        return Collected(np.concatenate([part.numbers for part in parts]), _Joined(parts))
+
+
+class _Joined(Mapping[int, Column]):
+    """A column is joined when it is first asked for."""
+
+    def __init__(self, parts: Sequence[Collected]) -> None:
+        self._parts, self._columns = parts, dict[int, Column]()
+
+    def __getitem__(self, node: int) -> Column:
+        if node not in self._columns:
+            self._columns[node] = _join([part.columns[node] for part in self._parts])
+        return self._columns[node]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._parts[0].columns)
+
+    def __len__(self) -> int:
+        return len(self._parts[0].columns)
 
 
 def take(column: Column, positions: NDArray[Any]) -> Column:
     known = None if column.known is None else column.known[positions]
     return Column(column.values[positions], known, column.labels)
+
+
+def known_rows(column: Column) -> NDArray[np.bool_]:
+    return np.ones(len(column.values), bool) if column.known is None else column.known
 
 
 def _join(pieces: Sequence[Column]) -> Column:

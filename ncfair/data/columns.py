@@ -64,3 +64,4 @@ class Rows:
     # Rows that `--on-invalid skip` dropped and `keep` did not; not in `kept`. Their columns are
     # evaluated with the invalid cells as missing, so they can count against their own group.
     invalid: NDArray[np.bool_] | None = None
+    numbers: NDArray[np.int64] | None = None  # only where the rows are not consecutive

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ncfair.data.cells.cell import fold
-from ncfair.data.collect import Pieces
+from ncfair.data.collect import Pieces, known_rows
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
-from ncfair.fairness.checks.groups.overview import Overview
+from ncfair.fairness import suspicions
+from ncfair.fairness.checks.base import Examiner, doubted
+from ncfair.fairness.checks.groups.overview import overviews
 from ncfair.fairness.checks.noncomparative.flagging import Listing
-from ncfair.fairness.checks.registry import examiners
-from ncfair.fairness.counts import medians
+from ncfair.fairness.checks.registry import examiners, number_measures, reads_favored
+from ncfair.fairness.counts import quantiles
 from ncfair.fairness.counts.census import Census, Counts, Standing, View, count_rows, plan_tables
 from ncfair.fairness.counts.layout import Axis, Layout, settings
 from ncfair.fairness.counts.measures import measure_views, measures
-from ncfair.fairness.counts.tabulate import HEAVIEST, NOBODY, extent
+from ncfair.fairness.counts.tabulate import HEAVIEST, MOST_PEOPLE, NOBODY, extent
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
-from ncfair.ir.module import Audit, Median, Module
-from ncfair.ir.types import TEXT, spell
-from ncfair.wording import counted, some_of
+from ncfair.ir.module import Audit, Module, Quantile
+
+Further: TypeAlias = Callable[[Layout], list[Examiner]]
+_TIES_DECIDE = (
+    "Ties at the cut keep most of the favorable share from being reached, and this check fails if "
+    "the tied count as favored. Name the good scores instead, as in `favorable = 4..`."
+)
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,12 @@ class AuditResult:
 class Tally:
     """What some batches contribute. Tallies add up in any order."""
 
-    counts: Any  # Counts, or while a median is not yet known the Pieces to count
+    counts: Any  # Counts, or while a quantile is not yet known the Pieces to count
     gathered: tuple[Any, ...]
     keys: Pieces
     largest_distance: float | None
-    bad_weight: tuple[int, float] | None  # the first row with one, and that weight
+    bad_row: tuple[int, str] | None  # the first with a bad weight or count, and what is wrong
+    has_fractions: bool  # among the weights
 
     def __add__(self, other: Tally) -> Tally:
         distances = (tally.largest_distance for tally in (self, other))
@@ -51,26 +57,32 @@ class Tally:
             tuple(a + b for a, b in zip(self.gathered, other.gathered, strict=True)),
             self.keys + other.keys,
             max((distance for distance in distances if distance is not None), default=None),
-            min(filter(None, (self.bad_weight, other.bad_weight)), default=None),
+            min(filter(None, (self.bad_row, other.bad_row)), default=None),
+            self.has_fractions or other.has_fractions,
         )
 
 
 class AuditPlan:
     """A counter for a scan of `module`, which is the given module with further nodes."""
 
-    def __init__(self, module: Module, audit: Audit) -> None:
+    def __init__(self, module: Module, audit: Audit, further: Further | None = None) -> None:
+        """`further` makes examiners that no `require` asks for."""
         self._layout = layout = Layout(module, audit)
         self.module, self._audit = layout.module, audit
         self._examiners = [each for check in audit.checks for each in examiners(layout, check)]
-        self._examiners = self._examiners or [Overview(layout)]
+        self._examiners = self._examiners or overviews(layout)
+        self._examiners = [*number_measures(layout, self._examiners), *self._examiners]
+        self._examiners += further(layout) if further else []
         groupings = [*layout.protected, *(by for each in self._examiners for by in each.groupings)]
+        groupings = [each for each in groupings if each.terms]
         self._groupings = list({each.axes: each for each in groupings[::-1]}.values())[::-1]
         self._group_terms = [term for grouping in self._groupings for term in grouping.terms]
         self._group_terms += [term for each in self._examiners for term in each.strata]
-        self._median = audit.favorable if isinstance(audit.favorable, Median) else None
-        if self._median and self._median.per:
-            self._group_terms.append(self._median.per)
-
+        self._cut = audit.favorable if isinstance(audit.favorable, Quantile) else None
+        if self._cut and self._cut.per:
+            self._group_terms.append(self._cut.per)
+        # These gather only once the cut is known.
+        self._waiting = [each for each in self._examiners if self._cut and each.reads_favored]
         flaggings = filter(None, (each.flagging for each in self._examiners))
         self._strictest = min(flaggings, key=lambda each: each.epsilon, default=None)
         self._flagged = Axis("value", self._strictest.node) if self._strictest else None
@@ -87,17 +99,19 @@ class AuditPlan:
         views: list[View] = [
             *((axis,) for _, axis in self._accounted),
             *([(self._blank,)] if self._blank else []),
+            *suspicions.views(layout),
             *measure_views(layout, self._groupings, self._flagged),
             *(view for examiner in self._examiners for view in examiner.views),
         ]
         self._tables = plan_tables(layout, views)
         self._measures_distance = any(each.needs_largest_distance for each in self._examiners)
 
-        standing = [term.node for term in (audit.where, audit.weight) if term]
+        standing = [term.node for term in (audit.where, audit.weight, audit.count) if term]
         self._counted_nodes = _distinct(
             standing,
             (axis.node for table in self._tables for axis in table),
             [audit.distance] if self._measures_distance else [],
+            *(each.nodes for each in self._waiting),
         )
         self.nodes = _distinct(
             self._counted_nodes,
@@ -109,16 +123,17 @@ class AuditPlan:
     def count(self, rows: Rows) -> Tally:
         layout, key = self._layout, self._audit.key
         counts: Counts | Pieces
-        if self._median:
-            counts = medians.hold(rows, self._counted_nodes)
+        if self._cut:
+            counts = quantiles.hold(rows, self._counted_nodes)
         else:
             counts = count_rows(layout, self._tables, rows)
         return Tally(
             counts,
-            tuple(examiner.gather(rows) for examiner in self._examiners),
+            tuple(() if x in self._waiting else x.gather(rows) for x in self._examiners),
             Pieces.of(rows, [key.node], layout.chosen(rows)) if key else Pieces(),
             self._largest_distance(rows),
-            self._bad_weight(rows),
+            self._bad_row(rows),
+            self._has_fractions(rows),
         )
 
     def flagged(self, rows: Rows) -> Listing:
@@ -126,30 +141,58 @@ class AuditPlan:
         return self._strictest.everyone(rows) if self._strictest else []
 
     def conclude(self, tally: Tally) -> AuditResult:
-        layout, counts = self._layout, tally.counts
-        if tally.bad_weight:
-            raise self._weight_error(*tally.bad_weight)
-        notes: Sequence[str] = ()
-        if self._median:
-            rows, sides, notes = medians.release(layout, self._median, counts)
-            counts = count_rows(layout, self._tables, rows, sides)
-        census = Census(layout, counts, tally.largest_distance, notes)
-        findings = tuple(
-            finding
-            for examiner, gathered in zip(self._examiners, tally.gathered, strict=True)
-            for finding in examiner.findings(census, gathered)
-        )
+        if tally.bad_row:
+            raise DataError(
+                f"row {tally.bad_row[0]}: {tally.bad_row[1]}\n"
+                "help: correct the row, or leave such rows out with `keep` or `where`"
+            )
+        if self._cut:
+            census, findings = self._findings_at_cut(tally, self._cut)
+        else:
+            census = Census(self._layout, tally.counts, tally.largest_distance)
+            findings = self._findings(census, tally.gathered)
+        rates = [each for by in self._groupings for each in measures(census, by, self._flagged)]
         return AuditResult(
             self._summary(census),
-            findings,
-            tuple(each for by in self._groupings for each in measures(census, by, self._flagged)),
+            tuple(findings),
+            tuple(dict.fromkeys([*rates, *census.measures])),
             (
-                *self._blank_warnings(census),
-                *self._case_warnings(census),
-                *self._key_warnings(tally.keys),
-                *census.warnings,
+                *suspicions.undecided_by_blanks(census, self._blank),
+                *suspicions.groups_in_two_cases(census, self._group_terms),
+                *suspicions.repeated_keys(self._audit, tally.keys),
+                *suspicions.outcome_filtered(census),
+                *suspicions.weights_like_counts(census, tally.has_fractions),
+                *dict.fromkeys(census.warnings),
             ),
         )
+
+    def _findings(self, census: Census, gathered: Sequence[Any]) -> list[Finding]:
+        pairs = zip(self._examiners, gathered, strict=True)
+        return [finding for examiner, own in pairs for finding in examiner.findings(census, own)]
+
+    def _findings_at_cut(self, tally: Tally, cut: Quantile) -> tuple[Census, list[Finding]]:
+        released = quantiles.release(self._layout, cut, tally.counts)
+
+        def judged(rows: Rows) -> tuple[Census, list[Finding]]:
+            counts = count_rows(self._layout, self._tables, rows)
+            census = Census(self._layout, counts, tally.largest_distance, released.notes)
+            pairs = zip(self._examiners, tally.gathered, strict=True)
+            gathered = [x.gather(rows) if x in self._waiting else own for x, own in pairs]
+            return census, self._findings(census, gathered)
+
+        census, findings = judged(released.rows)
+        if released.with_ties is None or "pass" not in (each.status for each in findings):
+            return census, findings
+        others = judged(released.with_ties)[1]
+        failing = {(each.source, each.by) for each in others if each.status == "fail"}
+        on_cut = {
+            check.span.place["source"] for check in self._audit.checks if reads_favored(check)
+        }
+        for at, finding in enumerate(findings):
+            if finding.source in on_cut:
+                turns = _TIES_DECIDE if (finding.source, finding.by) in failing else None
+                findings[at] = doubted(finding, released.doubt or turns)
+        return census, findings
 
     def _largest_distance(self, rows: Rows) -> float | None:
         if not self._measures_distance or self._audit.distance is None:
@@ -157,23 +200,27 @@ class AuditPlan:
         ends = extent(rows.columns[self._audit.distance].values, self._layout.judged(rows))
         return ends and ends[1]
 
-    def _bad_weight(self, rows: Rows) -> tuple[int, float] | None:
-        if not self._audit.weight:
-            return None
-        weights = rows.columns[self._audit.weight.node].values
-        bad = ~((weights >= 0) & (weights <= HEAVIEST)) & self._layout.chosen(rows, weighed=True)
-        first = int(bad.argmax()) if bad.any() else None
-        return None if first is None else (rows.start + first + 1, weights[first].item())
+    def _bad_row(self, rows: Rows) -> tuple[int, str] | None:
+        audit, faults = self._audit, []
+        settings = ("weight", audit.weight, HEAVIEST), ("count", audit.count, MOST_PEOPLE)
+        for name, term, most in settings:
+            if term is None:
+                continue
+            column, is_count = rows.columns[term.node], name == "count"
+            known = known_rows(column)
+            # A blank count could be any number of people, so no share of blanks bounds it.
+            bad = np.where(known, ~((column.values >= 0) & (column.values <= most)), is_count)
+            if (bad := bad & self._layout.chosen(rows)).any():
+                first = int(bad.argmax())
+                value: Any = column.values[first].item() if known[first] else "blank"
+                expected = f"at most {most:g}" if known[first] and value > 0 else "0 or more"
+                fault = f"the {name} `{term.text}` of audit `{audit.name}` is {value}"
+                faults.append((rows.start + first + 1, f"{fault}, but a {name} must be {expected}"))
+        return min(faults, default=None)
 
-    def _weight_error(self, row: int, weight: float) -> DataError:
-        assert self._audit.weight is not None
-        name = self._audit.weight.text
-        expected = "0 or more" if weight < 0 else f"at most {HEAVIEST:g}"
-        return DataError(
-            f"row {row}: the weight `{name}` of audit `{self._audit.name}` is {weight}, "
-            f"but a weight must be {expected}\n"
-            "help: correct the row, or leave such rows out with `keep` or `where`"
-        )
+    def _has_fractions(self, rows: Rows) -> bool:
+        weights = self._layout.weights(rows.columns)
+        return weights is not None and bool((weights != np.floor(weights)).any())
 
     def _summary(self, census: Census) -> AuditSummary:
         audit = self._audit
@@ -191,41 +238,6 @@ class AuditPlan:
             outside_where=standings.get(Standing.OUTSIDE, 0),
             lacking=tuple(lacking),
         )
-
-    def _blank_warnings(self, census: Census) -> Iterator[str]:
-        rule = self._audit.auditor_rule
-        if self._blank and rule and (blank := census.used(self._blank).get((True,), NOBODY).rows):
-            yield (
-                f"In audit `{self._audit.name}`, `{rule.name}` leaves "
-                f"{counted(blank, 'person', 'people')} undecided for lack of an input. The rule is "
-                "`partial`, so they are not judged and do not count against `allow_missing`. "
-                "A clause such as `when missing(…)` decides them."
-            )
-
-    def _case_warnings(self, census: Census) -> Iterator[str]:
-        for term in {term.node: term for term in self._group_terms if term.type == TEXT}.values():
-            spellings: dict[str, list[str]] = {}
-            for (label,) in sorted(census.used(Axis("value", term.node)).keys() - {(None,)}):
-                spellings.setdefault(fold(label), []).append(spell(label, TEXT))
-            if alike := [" / ".join(each) for each in spellings.values() if len(each) > 1]:
-                yield (
-                    f"`{term.text}` has values that differ only in case, and each counts as a "
-                    f"group of its own: {some_of(alike)}. Declare its values, as in "
-                    '`{"Female", "Male"}`, to read them as one.'
-                )
-
-    def _key_warnings(self, pieces: Pieces) -> Iterator[str]:
-        key = self._audit.key
-        if key is None:
-            return
-        column = pieces.join().columns[key.node]
-        keys = np.sort(column.values if column.known is None else column.values[column.known])
-        if repeats := int(np.count_nonzero(keys[1:] == keys[:-1])):
-            yield (
-                f"In audit `{self._audit.name}`, {counted(repeats, 'row')} "
-                f"{'repeats' if repeats == 1 else 'repeat'} the `{key.text}` of another. "
-                "Each row counts as a person, and intervals take the rows to be independent."
-            )
 
 
 def _distinct(*groups: Iterable[int | None]) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from ncfair.ir.module import Check, Claim, Metric, Refusal, Surroundings, Term
+from ncfair.ir.module import Check, Claim, Estimate, Factor, Metric, Refusal, Surroundings, Term
 from ncfair.ir.types import Kind
 
 
@@ -27,6 +27,7 @@ class ConditionClaim(Claim):
 class IgnoresClaim(Claim):
     value: Term
     attributes: tuple[Term, ...]
+    delta: Fraction | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,29 +57,140 @@ class IndividualClaim(Claim):
 class NoncomparativeCheck(Check):
     epsilon: Fraction
     allow: Fraction = Fraction(0)
+    search: tuple[Factor, ...] = ()
+    depth: int = 2
+    min_group: int = 0
+    confidence: Fraction | None = None
+
+    def validate(self, around: Surroundings) -> None:
+        _validate_search(self)
+        if not self.search and (self.min_group or self.confidence):
+            raise Refusal("`noncomparative` takes `min_group` and `confidence` only with `search`")
+
+
+# Pairs of a group check's options that have no sound meaning together, each with its reason.
+_CLASHES = {
+    ("controls", "pooled"): "to hold the strata equal too, list them among the controls",
+    ("controls", "search"): "a regression in each of thousands of small subgroups means nothing",
+    ("search", "given"): "the search makes its own strata; list these among its factors",
+    ("estimated", "controls"): "the two estimates bracket only a raw gap",
+    ("estimated", "pooled"): "pooling needs to know how many of each group a stratum has",
+    ("estimated", "search"): "the two estimates are too unsteady in small subgroups",
+    **{
+        ("lipschitz", other): "the auditor's bound is on raw rates of known groups"
+        for other in ("controls", "pooled", "search", "estimated")
+    },
+}
+_SCORE_CHECKS = ("auc_parity", "score_calibration")
+_NO_MEAN = "it is no mean over people, so it cannot be adjusted, pooled or added up"
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupCheck(Check):
-    """One of the five group checks. `impact_ratio` has `minimum`; the others have `delta`."""
+    """A quantity, a contrast and options. The contrast reads `delta`, `minimum` or `maximum`."""
 
     delta: Fraction | None = None
     minimum: Fraction = Fraction(4, 5)
-    by: tuple[Term, ...] = ()  # none: each protected attribute by itself; several: their cross
+    maximum: Fraction | None = None
+    # None: each protected attribute by itself. Several: their cross.
+    by: tuple[Term, ...] | Estimate = ()
     given: tuple[Term, ...] = ()
     min_group: int = 0
     min_share: Fraction = Fraction(0)
     confidence: Fraction | None = None
     lipschitz: Fraction | None = None
+    controls: tuple[Factor, ...] = ()
+    pooled: bool = False
+    search: tuple[Factor, ...] = ()
+    depth: int = 2
+    scale: Literal["units", "relative", "standardized"] = "units"
+    bins: int = 10
 
     def validate(self, around: Surroundings) -> None:
-        if not self.by and not around.has_protected:
-            help = "declare a `protected` attribute, or give the check a `by = …`"
-            raise Refusal(f"`{self.kind}` has no groups to compare", help)
-        is_real = around.system is not None and around.system.type.kind is Kind.REAL
-        if is_real and "favorable" not in around.settings and self.kind == "statistical_parity":
-            help = "say which values are good: `favorable = 0.5..` or `above_median()`"
+        _require_groups(self.kind, self.by, around)
+        _validate_search(self)
+        self._validate_system(around)
+        options = ("controls", "pooled", "search", "given", "lipschitz")
+        used = {name: f"`{name}`" for name in options if getattr(self, name)}
+        if isinstance(self.by, Estimate) or (not self.by and around.estimated):
+            used["estimated"] = "groups that are only estimated"
+        for (first, second), reason in _CLASHES.items():
+            if first in used and second in used:
+                raise Refusal(f"{used[first]} and {used[second]} do not go together", reason)
+        if self.kind in _SCORE_CHECKS and (unsound := sorted(used.keys() - {"given"})):
+            raise Refusal(f"`{self.kind}` does not work with {used[unsound[0]]}", _NO_MEAN)
+        if self.pooled and not self.given:
+            raise Refusal("`pooled` needs strata to pool", "name them, as in `given = opening`")
+        if self.scale == "relative" and (self.delta or 0) >= 1:
+            raise Refusal("a relative `delta` is a share below 1", "write 3% as 0.03")
+
+    def _validate_system(self, around: Surroundings) -> None:
+        if around.system is None:
+            return
+        type, has_favorable = around.system.type, "favorable" in around.settings
+        if self.kind in ("mean_gap", *_SCORE_CHECKS) and not type.is_number:
+            help = "`statistical_parity` compares the rates of other outcomes"
+            raise Refusal(f"`{self.kind}` needs a `system` that is a number", help)
+        if self.kind != "statistical_parity" or has_favorable:
+            return
+        help = "say which values are good: `favorable = 0.5..` or `above_median()`"
+        if type.kind is Kind.REAL:
             raise Refusal(f"`{self.kind}` of a real outcome needs `favorable`", help)
+        is_plain = not (self.controls or self.pooled or self.search or around.estimated)
+        if type.kind is not Kind.BOOL and (isinstance(self.by, Estimate) or not is_plain):
+            raise Refusal(f"with these options `{self.kind}` needs `favorable`", help)
+
+
+def _require_groups(kind: str, by: object, around: Surroundings) -> None:
+    if not (by or around.protected or around.estimated or around.has_bad_protected):
+        help = "declare a `protected` attribute, or give the check a `by = …`"
+        raise Refusal(f"`{kind}` has no groups to compare", help)
+
+
+def _validate_search(check: GroupCheck | NoncomparativeCheck) -> None:
+    if check.search and not check.min_group:
+        help = "in a subgroup of one or two, any gap is chance; add `min_group = 50`"
+        raise Refusal("`search` needs `min_group`", help)
+    if not check.search and check.depth != 2:
+        raise Refusal("`depth` is that of a `search`", "add `search = factors(…)`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchedPairsCheck(Check):
+    metric: Metric
+    kappa: Fraction
+    exact: tuple[Factor, ...] = ()
+    allow: Fraction = Fraction(0)
+    by: tuple[Term, ...] | Estimate = ()
+
+    def validate(self, around: Surroundings) -> None:
+        _require_groups(self.kind, self.by, around)
+        if isinstance(self.by, Estimate) or (not self.by and around.estimated):
+            help = "a pair is two people whose groups are known; choose such groups with `by = …`"
+            raise Refusal("`matched_pairs` does not work with groups that are only estimated", help)
+        privileged = {each.term.node for each in around.protected if each.privileged is not None}
+        for term in self.by or [each.term for each in around.protected]:
+            if term.node not in privileged:
+                raise Refusal(
+                    f"`matched_pairs` needs the privileged group of `{term.text}`",
+                    f"write `protected {term.text} privileged …`, or choose groups with `by = …`",
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class IgnoresCheck(Check):
+    value: Term
+    attributes: tuple[Term, ...]
+    allow: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonotoneCheck(Check):
+    value: Term
+    attribute: Term
+    allow: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,6 +65,17 @@ class Graph:
         nodes = (self.nodes[index] for index in self.needed(roots))
         return sorted(node.value for node in nodes if node.op is Op.INPUT)
 
+    def follows_from(self, root: int, others: Iterable[int]) -> bool:
+        """Whether the root reads inputs only by way of the other nodes."""
+        seen, pending = set(others), [root]
+        while pending:
+            if (index := pending.pop()) not in seen:
+                if self.nodes[index].op is Op.INPUT:
+                    return False
+                seen.add(index)
+                pending += self.nodes[index].args
+        return True
+
     def rewrite(self, roots: Iterable[int], replacements: Mapping[int, int]) -> dict[int, int]:
         """Rebuild the roots with some nodes replaced by others of their type. Maps old to new."""
         rebuilt = dict(replacements)

@@ -20,10 +20,31 @@ class Term(NamedTuple):
     node: int
     type: Type
     span: Span
+    # For `monthly(…)` and its kin, the periods in a year. The node then counts periods from year 0.
+    periods: int = 0
 
     @property
     def text(self) -> str:
         return self.span.phrase
+
+
+class Factor(NamedTuple):
+    term: Term
+    is_log: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"log({self.term.text})" if self.is_log else self.term.text
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An attribute that is known only as each person's probability of each group."""
+
+    name: str
+    labels: tuple[str, ...]
+    shares: tuple[Term, ...]
+    privileged: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +57,8 @@ class Input:
     optional: bool = False
     missing: tuple[str, ...] = ()
     date_format: str | None = None
+    first_year: int | None = None  # of the hundred that a two-digit year can mean
+    unit: str | None = None  # "money" or "percent"
     node: int
     span: Span
 
@@ -114,10 +137,11 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Median:
-    """`favorable = above_median()` or `below_median()`, of a number, date or ordered category."""
+class Quantile:
+    """`favorable = top(…)`, `above_median()` and their opposites, of a value that has an order."""
 
     above: bool
+    share: Fraction  # the most who are favored
     per: Term | None
     span: Span
 
@@ -141,7 +165,9 @@ class Surroundings(NamedTuple):
 
     settings: frozenset[str]
     system: Term | None  # None if it is absent or has a mistake
-    has_protected: bool
+    protected: Sequence[Protected]
+    estimated: Sequence[Estimate]
+    has_bad_protected: bool  # its mistake is reported, and no check need complain of it again
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,12 +186,15 @@ class Audit:
     auditor: Term | None = None
     distance: int | None = None  # d(system, auditor)
     auditor_rule: Rule | None = None  # when `auditor` is a rule's value
-    favorable: Outcomes | Median | None = None
+    favorable: Outcomes | Quantile | None = None
     qualified: Term | None = None
     where: Term | None = None
     weight: Term | None = None
+    count: Term | None = None
     key: Term | None = None
     allow_missing: Fraction = Fraction(0)
+    allow_unknown: Fraction | None = None
+    min_share: Fraction = Fraction(0)
     checks: tuple[Check, ...] = ()
     span: Span
 
@@ -179,6 +208,7 @@ class Module:
     rules: tuple[Rule, ...] = ()
     keeps: tuple[Keep, ...] = ()
     protected: tuple[Protected, ...] = ()
+    estimated: tuple[Estimate, ...] = ()  # protected too
     claims: tuple[Claim, ...] = ()
     audits: tuple[Audit, ...] = ()
     text_literals: tuple[TextLiteral, ...] = ()

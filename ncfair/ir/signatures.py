@@ -26,7 +26,11 @@ class Form(Enum):
     ORDERED_ATTRIBUTE = "an input or `let` that is a number, date, bool or ordered category"
     RULE = "the name of a rule"
     MODEL = "a `model(…)`"
-    OUTCOMES = "a value, set or range, or `above_median()` or `below_median()`"
+    OUTCOMES = "a value, set or range, or a cut such as `top(0.2)` or `above_median()`"
+    FACTORS = "a `factors(…)`"
+    FACTOR = "a value, or the `log(…)` of a number"
+    PROBABILITY = "a group with its probability, such as `White = p_white`"
+    WHOLE = "an int"
     METRIC = "a metric: `manhattan(…)`, `euclidean(…)`, `chebyshev(…)` or `mahalanobis(…)`"
     SUBSPACE = "a `sensitive_subspace(…)`"
     POSITIVE = "a constant above 0"
@@ -35,6 +39,12 @@ class Form(Enum):
     CONFIDENCE = "a constant of at least 0.5 and below 1"
     COUNT = "a whole constant of 0 or more"
     STEPS = "a whole constant from 1 to 1_000_000"
+    PART = "a constant above 0 and below 1"
+    MULTIPLE = "a constant of 1 or more"
+    DEPTH = "a whole constant from 1 to 4"
+    BINS = "a whole constant from 1 to 1_000"
+    SWITCH = "`true` or `false`"
+    SCALE = '"units", "relative" or "standardized"'
     LOSS = '"cross_entropy" or "zero_one"'
 
 
@@ -82,6 +92,7 @@ def _by_name(*signatures: Signature) -> dict[str, Signature]:
 _NUMBER = (Parameter("number", Form.NUMBER),)
 _QUANTITIES = (_several("values", Form.QUANTITY),)
 _FEATURES = (_several("features", Form.VALUE),)
+_DAY = (Parameter("day", Form.DATE),)
 _PER = (_option("per", Form.STRATA),)
 
 FUNCTIONS = _by_name(
@@ -115,6 +126,30 @@ FUNCTIONS = _by_name(
     Signature("above_median", "Favorable: strictly above the median of the audit's rows.", _PER),
     Signature("below_median", "Favorable: strictly below the median of the audit's rows.", _PER),
     Signature(
+        "top",
+        "Favorable: the highest share of the audit's rows, without those tied at the cut.",
+        (Parameter("share", Form.PART), *_PER),
+    ),
+    Signature(
+        "bottom",
+        "Favorable: the lowest share of the audit's rows, without those tied at the cut.",
+        (Parameter("share", Form.PART), *_PER),
+    ),
+    Signature("monthly", "For `given`: the month of a date.", _DAY),
+    Signature("quarterly", "For `given`: the quarter of a date.", _DAY),
+    Signature("yearly", "For `given`: the year of a date.", _DAY),
+    Signature(
+        "factors",
+        "For `controls`, `search` and `exact`: a list of values.",
+        (_several("values", Form.FACTOR),),
+    ),
+    Signature("log", "For `factors`: the natural logarithm of a number.", _NUMBER),
+    Signature(
+        "probabilities",
+        "For `protected` and `by`: an attribute that is known only as each group's probability.",
+        (_several("groups", Form.PROBABILITY),),
+    ),
+    Signature(
         "onehot",
         "For `model`: one feature of 0 or 1 for each value of a category, in declared order.",
         (Parameter("category", Form.CATEGORY),),
@@ -137,13 +172,15 @@ _SIMILARITY = (
     _named("kappa", Form.NON_NEGATIVE),
     _named("delta", Form.NON_NEGATIVE),
 )
+_ALLOW, _TOLERANCE = _option("allow", Form.SHARE), _option("delta", Form.NON_NEGATIVE)
+_IGNORES = (Parameter("value", Form.VALUE), _several("attributes", Form.ATTRIBUTE), _TOLERANCE)
 _MONOTONE = (Parameter("value", Form.ORDERED), Parameter("attribute", Form.ORDERED_ATTRIBUTE))
 
 CLAIMS = _by_name(
     Signature(
         "ignores",
         "Changing these inputs alone never changes the value, nor whether it is decided.",
-        (Parameter("value", Form.VALUE), _several("attributes", Form.ATTRIBUTE)),
+        _IGNORES,
         checks.IgnoresClaim,
     ),
     Signature(
@@ -172,12 +209,16 @@ CLAIMS = _by_name(
     ),
 )
 
+_SEARCH = (_option("search", Form.FACTORS), _option("depth", Form.DEPTH))
 _GROUP_OPTIONS = (
     _option("by", Form.GROUPS),
     _option("given", Form.STRATA),
     _option("min_group", Form.COUNT),
     _option("min_share", Form.SHARE),
     _option("confidence", Form.CONFIDENCE),
+    _option("controls", Form.FACTORS),
+    _option("pooled", Form.SWITCH),
+    *_SEARCH,
 )
 _GAP = (_named("delta", Form.SHARE), *_GROUP_OPTIONS)
 _TRANSFERRED_GAP = (*_GAP, _option("lipschitz", Form.NON_NEGATIVE))
@@ -187,7 +228,13 @@ CHECKS = _by_name(
     Signature(
         "noncomparative",
         "At most the share `allow` of people get an outcome `epsilon` or more from the auditor's.",
-        (_EPSILON, _option("allow", Form.SHARE)),
+        (
+            _EPSILON,
+            _ALLOW,
+            *_SEARCH,
+            _option("min_group", Form.COUNT),
+            _option("confidence", Form.CONFIDENCE),
+        ),
         checks.NoncomparativeCheck,
         ("auditor",),
     ),
@@ -213,6 +260,13 @@ CHECKS = _by_name(
     ),
     Signature(
         "calibration",
+        "Another name for `predictive_parity`.",
+        _TRANSFERRED_GAP,
+        checks.GroupCheck,
+        _ERROR_RATES,
+    ),
+    Signature(
+        "predictive_parity",
         "Among those with the favorable outcome, groups are qualified at rates within `delta`.",
         _TRANSFERRED_GAP,
         checks.GroupCheck,
@@ -224,6 +278,65 @@ CHECKS = _by_name(
         (_option("minimum", Form.SHARE), *_GROUP_OPTIONS),
         checks.GroupCheck,
         ("favorable",),
+    ),
+    Signature(
+        "odds_ratio",
+        "No group's odds of the favorable outcome are more than `maximum` times another's.",
+        (_named("maximum", Form.MULTIPLE), *_GROUP_OPTIONS),
+        checks.GroupCheck,
+        ("favorable",),
+    ),
+    Signature(
+        "mean_gap",
+        "The groups' means of a numeric system are within `delta`.",
+        (_named("delta", Form.NON_NEGATIVE), _option("scale", Form.SCALE), *_GROUP_OPTIONS),
+        checks.GroupCheck,
+    ),
+    Signature(
+        "overrides",
+        "The system departs from the auditor, in either direction, at rates within `delta`.",
+        _GAP,
+        checks.GroupCheck,
+        ("auditor", "favorable"),
+    ),
+    Signature(
+        "auc_parity",
+        "A score tells the qualified from the rest as well in each group, within `delta`.",
+        _GAP,
+        checks.GroupCheck,
+        ("qualified",),
+    ),
+    Signature(
+        "score_calibration",
+        "In each group, a probability is on average within `delta` of the share qualified.",
+        (*_GAP, _option("bins", Form.BINS)),
+        checks.GroupCheck,
+        ("qualified",),
+    ),
+    Signature(
+        "matched_pairs",
+        "At most the share `allow` of a group's unfavored are like a favored, privileged person.",
+        (*_SIMILARITY[:2], _option("exact", Form.FACTORS), _ALLOW, _option("by", Form.GROUPS)),
+        checks.MatchedPairsCheck,
+        ("favorable",),
+    ),
+    Signature(
+        "ignores",
+        "For at most the share `allow` of rows, changing these inputs alone changes the value.",
+        (*_IGNORES, _ALLOW),
+        checks.IgnoresCheck,
+    ),
+    Signature(
+        "increasing",
+        "For at most the share `allow` of rows, the value falls as the attribute alone rises.",
+        (*_MONOTONE, _ALLOW, _TOLERANCE),
+        checks.MonotoneCheck,
+    ),
+    Signature(
+        "decreasing",
+        "For at most the share `allow` of rows, the value rises as the attribute alone does.",
+        (*_MONOTONE, _ALLOW, _TOLERANCE),
+        checks.MonotoneCheck,
     ),
     Signature(
         "individual",
@@ -262,14 +375,17 @@ SETTINGS = {
     "qualified": Setting(Form.CONDITION, "Whether the favorable outcome was the right one."),
     "where": Setting(Form.CONDITION, "The rows that this audit is about."),
     "weight": Setting(Form.NUMBER, "A row's weight, 0 or more."),
+    "count": Setting(Form.WHOLE, "How many people a row stands for."),
     "key": Setting(Form.VALUE, "What identifies a person in lists."),
     "allow_missing": Setting(Form.SHARE, "The share of any group that may lack a value."),
+    "allow_unknown": Setting(Form.SHARE, "The share of people whose group may be unknown."),
+    "min_share": Setting(Form.SHARE, "Groups below this share of the people are left out."),
 }
 
 TYPES = {
     "bool": "`true` or `false`.",
     "int": "A whole number of up to 64 bits, such as `int in 0..120`.",
-    "real": "An exact decimal, such as `real in 0..`.",
+    "real": 'An exact decimal, such as `real in 0..`. `real("money")` reads $1,200.50.',
     "text": "Any text. Compares with `==`, `!=` and `in`.",
     "date": 'A day. `date("%m/%d/%Y")` says how the column spells it.',
 }

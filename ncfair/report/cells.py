@@ -11,9 +11,9 @@ from ncfair.findings import Cell, Person, Style, Table
 from ncfair.wording import number, printable, share
 
 NO_VALUE = "–"
-NUMERIC: tuple[Style, ...] = ("count", "number", "share", "p_value")
+NUMERIC: tuple[Style, ...] = ("count", "number", "share", "points", "p_value")
 
-_PLACES = 3
+_PLACES, _WHOLE_FROM = 3, 1000
 _LEAST_P_VALUE = 0.001
 _LEAST_SHARE = 0.00001
 _USUAL_LEVELS = (0.01, 0.05)
@@ -47,6 +47,8 @@ def spelled_rows(table: Table, most: int | None, limit: float | None = None) -> 
 def _spelled_column(cells: Sequence[Cell], style: Style, limits: Sequence[float]) -> list[str]:
     floats = [cell for cell in cells if isinstance(cell, float)]
     places = next((n for n in range(_PLACES) if all(round(x, n) == x for x in floats)), _PLACES)
+    if floats and max(map(abs, floats)) >= _WHOLE_FROM and style == "number":
+        places = 0
     return [spelled(cell, style, limits, places) for cell in cells]
 
 
@@ -66,6 +68,8 @@ def spelled(cell: Cell, style: Style, limits: Sequence[float] = (), places: int 
             return f"<{share(_LEAST_SHARE)}"
         case "share":
             return share(cell, *limits, padded=True)
+        case "points":
+            return share(cell, *limits, padded=True).removesuffix("%")
         case "p_value" if cell < _LEAST_P_VALUE:
             return f"<{_LEAST_P_VALUE}"
         case "p_value":

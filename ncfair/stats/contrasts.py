@@ -2,29 +2,79 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
-T = TypeVar("T", Fraction, float)
+import numpy as np
+
+from ncfair.stats import intervals
+from ncfair.stats.intervals import Floats, RateLimits
 
 
 class Contrast(NamedTuple):
-    name: Literal["difference", "ratio", "odds_ratio"]
+    """Each is a difference on some scale, its gap, and a way to show that."""
+
+    name: Literal["difference", "ratio", "odds_ratio", "shortfall"]
     noun: str
-    # The argument that holds its limit, and its value for two groups that fare alike.
-    argument: Literal["delta", "minimum", "maximum"]
-    equal: int
+    argument: Literal["delta", "minimum", "maximum"]  # the one that holds its limit
+    equal: int  # its value for two groups that fare alike
     sign: int  # 1 where more is worse, -1 where less is
 
-    def of(self, low: T, high: T) -> T | None:
-        """None where it is undefined or, for odds, unbounded."""
+    def of(self, low: Fraction, high: Fraction) -> Fraction | float | None:
+        """Of two rates, exactly. None where it is undefined. Odds may be infinitely apart."""
         if self.name == "difference":
             return high - low
         if self.name == "ratio":
             return low / high if high else None
-        return high * (1 - low) / (low * (1 - high)) if low and high != 1 else None
+        above, below = high * (1 - low), low * (1 - high)
+        return above / below if below else math.inf if above else None
+
+    def least_rate(self, top: Fraction, limit: Fraction) -> float:
+        """The lowest that is within the limit of the highest."""
+        if self.name == "odds_ratio":
+            return float(top / (top + limit * (1 - top)))
+        return float(top * limit if self.name == "ratio" else max(top - limit, Fraction()))
+
+    def scaled(self, rates: Any) -> Any:
+        """Rates on the scale on which the contrast is a difference."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.name == "odds_ratio":
+                return np.log(rates) - np.log1p(-rates)
+            return np.log(rates) if self.name == "ratio" else rates
+
+    def slopes(self, rates: Floats) -> Floats:
+        """Those of `scaled`."""
+        with np.errstate(divide="ignore"):
+            if self.name == "odds_ratio":
+                return 1 / (rates * (1 - rates))
+            return 1 / rates if self.name == "ratio" else np.ones_like(rates)
+
+    def shown(self, gap: Any) -> Any:
+        with np.errstate(over="ignore"):
+            if self.name == "shortfall":
+                return -np.expm1(-gap)
+            return gap if self.name == "difference" else np.exp(self.sign * gap)
+
+    def gap(self, shown: float) -> float:
+        """The opposite of `shown`."""
+        if self.name == "shortfall":
+            return -math.log1p(-shown)
+        if self.name == "difference":
+            return shown
+        return self.sign * math.log(shown) if shown else math.inf
+
+    def limits(self, a: RateLimits, b: RateLimits) -> tuple[Floats, Floats]:
+        """The ends of the interval for the gap by which rate a is ahead of b."""
+        if self.name == "difference":
+            return intervals.difference(a, b)[1:]
+        _, low, high = (intervals.ratio if self.name == "ratio" else intervals.odds_ratio)(a, b)
+        with np.errstate(divide="ignore"):
+            return np.log(low), np.log(high)
 
 
 DIFFERENCE = Contrast("difference", "gap", "delta", 0, 1)
 RATIO = Contrast("ratio", "ratio", "minimum", 1, -1)
 ODDS_RATIO = Contrast("odds_ratio", "odds ratio", "maximum", 1, 1)
+# Of means of logarithms: the share by which the lower group is behind.
+SHORTFALL = Contrast("shortfall", "gap", "delta", 0, 1)

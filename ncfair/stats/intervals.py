@@ -84,13 +84,19 @@ def clopper_pearson(shares: Sequence[Share], alpha: float) -> Limits:
 
 def score_limits(shares: Sequence[Share], alpha: float) -> RateLimits:
     """What `difference` and `ratio` take: Wilson's limits, or exact ones where counts are small."""
-    counts, totals = _samples(shares)
+    return rate_limits(*_samples(shares), alpha)
+
+
+def rate_limits(counts: Floats, totals: Floats, alpha: float) -> RateLimits:
+    """`score_limits` for arrays of any shape."""
     z = -NormalDist().inv_cdf(max(alpha / 2, _LEAST_TAIL))
     centre = (counts + z * z / 2) / (totals + z * z)
     radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
     low, high = centre - radius, centre + radius
     few = np.minimum(counts, totals - counts) < _FEW * z * z
-    _, low[few], high[few] = _exact_limits(counts[few], totals[few], alpha)
+    distinct, at = np.unique(counts[few] + 1j * totals[few], return_inverse=True)
+    _, lows, highs = _exact_limits(distinct.real, distinct.imag, alpha)
+    low[few], high[few] = lows[at], highs[at]
     return RateLimits(counts / totals, low, high, few)
 
 
@@ -110,6 +116,25 @@ def ratio(a: RateLimits, b: RateLimits) -> Limits:
     """The interval for a / b: every r for which that for a - r·b holds 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return Limits(a.value / b.value, _least_ratio(a, b), 1 / _least_ratio(b, a))
+
+
+def odds_ratio(a: RateLimits, b: RateLimits) -> Limits:
+    """The interval for a's odds over b's: that of a difference, on the scale of log odds."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Limits(*np.exp(difference(_log_odds(a), _log_odds(b))))
+
+
+def _log_odds(rates: RateLimits) -> RateLimits:
+    value, low, high = (np.log(each) - np.log1p(-each) for each in rates[:3])
+    return RateLimits(value, low, high, rates.few)
+
+
+def standard_deviations(a: Share, b: Share) -> float | None:
+    """The pooled two-sample Z of a less b. None if everyone fared alike."""
+    (first, size), (second, other) = a.sample, b.sample
+    rate = (first + second) / (size + other)
+    error = math.sqrt(rate * (1 - rate) * (1 / size + 1 / other))
+    return (first / size - second / other) / error if error else None
 
 
 def _least_ratio(a: RateLimits, b: RateLimits) -> Floats:

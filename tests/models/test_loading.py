@@ -1,6 +1,5 @@
 """Every kind of model, bound rightly and wrongly."""
 
-from ncfair.ir.nodes import ModelOptions
 import multiprocessing
 import pickle
 import sys
@@ -17,7 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from ncfair.errors import ModelError, UsageError
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type
 from ncfair.models.formats.arrays import LogisticMixture, Network
 from ncfair.models.loading import load_model
@@ -99,7 +98,9 @@ def test_the_signs_in_a_dummy_column_count():
     loaded = load_model(linear_model.LinearRegression().fit(table, [1, 2, 3]))
 
     def bind(*names):
-        return loaded.bind([Feature(name, INT) for name in names], by_name=True, options=ModelOptions())
+        return loaded.bind(
+            [Feature(name, INT) for name in names], by_name=True, options=ModelOptions()
+        )
 
     assert bind("grade=A-", "grade=A+", "gain_5").predict_one([1, 0, 0]) == pytest.approx(2)
     with pytest.raises(ModelError, match="has no feature `gain=<5`"):
@@ -118,7 +119,9 @@ def test_a_function_for_one_person_is_told_to_vectorize():
 
 
 def test_a_function_may_squeeze_its_one_row():
-    model = load_model(lambda x: (x @ [[1], [2]]).squeeze()).bind(PAIR, by_name=False, options=ModelOptions())
+    model = load_model(lambda x: (x @ [[1], [2]]).squeeze()).bind(
+        PAIR, by_name=False, options=ModelOptions()
+    )
     assert model.predict_one([Fraction(1), Fraction(2)]) == 5
 
 
@@ -220,7 +223,9 @@ def test_functions(function, by_name):
 )
 def test_functions_that_fail(function, message):
     with pytest.raises(ModelError, match=message):
-        load_model(function).bind(PAIR, by_name=False, options=ModelOptions()).predict([np.ones(3)] * 2)
+        load_model(function).bind(PAIR, by_name=False, options=ModelOptions()).predict(
+            [np.ones(3)] * 2
+        )
 
 
 @pytest.mark.parametrize(

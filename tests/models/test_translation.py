@@ -1,6 +1,5 @@
 """Translations against the libraries' own predictions."""
 
-from ncfair.ir.nodes import ModelOptions
 import numpy as np
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
@@ -9,7 +8,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
 from ncfair.models.structure import Untranslatable
@@ -66,7 +65,9 @@ def test_a_float64_export_and_one_without_zipmap(tmp_path):
     x, y = zoo.people()[["late", "income"]].to_numpy(), np.array(["no", "yes"])[zoo.targets(2)]
     for estimator in (linear_model.LogisticRegression(), zoo.CLASSIFIERS["network"]()):
         path = zoo.export(estimator.fit(x, y), tmp_path / "m.onnx", x, zipmap=False)
-        model = load_model(path).bind([Feature("", REAL)] * 2, by_name=False, options=ModelOptions("no"))
+        model = load_model(path).bind(
+            [Feature("", REAL)] * 2, by_name=False, options=ModelOptions("no")
+        )
         expected = estimator.predict_proba(x)[:, 0]
         assert model.structure().predict(list(x.T)) == pytest.approx(expected, abs=1e-9)
 
@@ -97,7 +98,7 @@ def test_a_model_that_is_not_what_it_looks_like_is_caught(name):
     honest = estimator.predict_proba
     estimator[-1].predict_proba = lambda x, own=estimator[-1].predict_proba: own(x + 1e-6)
     assert honest(zoo.people()).shape == (300, 2)
-    with pytest.raises(Untranslatable, match="differs from its translation"):
+    with pytest.raises(Untranslatable, match="differs from its translation|has been replaced"):
         zoo.bind(estimator).structure()
 
 

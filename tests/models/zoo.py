@@ -1,6 +1,5 @@
 """Small trained models of every kind that translates, and the table that they were trained on."""
 
-from ncfair.ir.nodes import ModelOptions
 import warnings
 from functools import cache
 
@@ -11,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import INT, REAL, Kind, Type
 from ncfair.models.loading import load_model
 

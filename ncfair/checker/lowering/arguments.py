@@ -8,8 +8,17 @@ from typing import Any
 
 from ncfair.checker.context import Context
 from ncfair.checker.lowering.operators import condition, numeric
-from ncfair.checker.meanings import Cross, Mistake, Named, Operand, Scalar
-from ncfair.ir.module import Metric, Term
+from ncfair.checker.meanings import (
+    Cross,
+    Factors,
+    Logarithm,
+    Mistake,
+    Named,
+    Operand,
+    Period,
+    Scalar,
+)
+from ncfair.ir.module import Estimate, Factor, Metric, Term
 from ncfair.ir.nodes import Op
 from ncfair.ir.signatures import BY_ROLE, Form, Parameter, Role, Signature
 from ncfair.ir.types import Kind, Number, Type
@@ -40,6 +49,7 @@ _TYPES: dict[Form, Callable[[Type], bool]] = {
     Form.VALUE: lambda type: True,
     Form.ATTRIBUTE: lambda type: True,
     Form.QUANTITY: lambda type: type.is_number or type.kind is Kind.DATE,
+    Form.WHOLE: lambda type: type.kind is Kind.INT,
     Form.DATE: lambda type: type.kind is Kind.DATE,
     Form.ORDERED: _has_order,
     Form.ORDERED_ATTRIBUTE: _has_order,
@@ -56,7 +66,18 @@ _CONSTANTS: dict[Form, Callable[[Number], bool]] = {
     Form.CONFIDENCE: lambda number: 0.5 <= number < 1,
     Form.COUNT: lambda number: number >= 0 and number.denominator == 1,
     Form.STEPS: lambda number: 1 <= number <= 1_000_000 and number.denominator == 1,
+    Form.DEPTH: lambda number: number in range(1, 5),
+    Form.BINS: lambda number: number in range(1, 1001),
+    Form.PART: lambda number: 0 < number < 1,
+    Form.MULTIPLE: lambda number: number >= 1,
 }
+_CHOICES: dict[Form, tuple[object, ...]] = {
+    Form.LOSS: ("cross_entropy", "zero_one"),
+    Form.SCALE: ("units", "relative", "standardized"),
+    Form.SWITCH: (False, True),
+}
+_WHOLE_CONSTANTS = (Form.COUNT, Form.STEPS, Form.DEPTH, Form.BINS)
+_MOST_CODES = 12
 
 
 def signature_of(call: Tree, role: Role) -> Signature:
@@ -130,6 +151,15 @@ def convert(context: Context, name: str, form: Form, operand: Operand) -> Any:
             return operand.term
         case Form.OUTCOMES:
             return operand
+        case Form.GROUPS if isinstance(meaning, Estimate):
+            return meaning
+        case Form.FACTOR | Form.FACTORS:
+            if isinstance(meaning, Factors):
+                return meaning.members
+            if isinstance(meaning, Logarithm):
+                return (Factor(meaning.number, is_log=True),)
+            if isinstance(meaning, Scalar | Period):
+                return (Factor(_term(context, Form.ATTRIBUTE, operand)),)
         case Form.GROUPS | Form.STRATA:
             parts = meaning.attributes if isinstance(meaning, Cross) else [operand]
             return tuple(context.each(parts, lambda part: _term(context, form, part)))
@@ -142,33 +172,50 @@ def convert(context: Context, name: str, form: Form, operand: Operand) -> Any:
         case Form.MODEL if isinstance(meaning, Scalar):
             if context.graph[meaning.node].op is Op.MODEL:
                 return operand.term
-        case Form.LOSS:
-            if (loss := context.constant(operand)) in ("cross_entropy", "zero_one"):
-                return loss
+        case _ if form in _CHOICES:
+            choice = context.constant(operand)
+            if isinstance(choice, bool | str) and choice in _CHOICES[form]:
+                return choice
             raise Mistake(f"`{name}` must be {form.value}", operand.tree)
         case _ if form in _CONSTANTS:
             return _constant(context, name, form, operand)
-        case _ if form in _TYPES:
+        case _ if form in _TYPES and not isinstance(meaning, Period):
             return _term(context, form, operand)
     raise operand.mismatch(form.value)
 
 
 def _term(context: Context, form: Form, operand: Operand) -> Term:
     meaning = operand.meaning
+    if isinstance(meaning, Period) and form is not Form.GROUPS:
+        return meaning.term
     if not isinstance(meaning, Scalar):
         raise operand.mismatch(form.value)
     if not _TYPES[form](meaning.type):
         help = None
         if form in (Form.GROUP, Form.GROUPS, Form.STRATA):
-            name = operand.tree.span.phrase
-            edge = "40" if meaning.type.is_number else "1980-01-01"
-            help = f'make bands: `let band = if {name} < {edge} then "below" else "from {edge}"`'
+            help = _grouping_help(operand.tree.span.phrase, meaning.type)
         raise operand.mismatch(form.value, help)
     varies = form in (Form.ATTRIBUTE, Form.ORDERED_ATTRIBUTE, Form.GROUP, Form.GROUPS, Form.STRATA)
     if varies and not context.graph.inputs_of([meaning.node]):
         help = "write the input's name without quotes" if meaning.literals else None
         raise Mistake(f"{operand.quoted} is the same for everyone", operand.tree, help)
     return operand.term
+
+
+def _grouping_help(name: str, type: Type) -> str:
+    edge = "40" if type.is_number else "1980-01-01"
+    bands = f'make bands: `let band = if {name} < {edge} then "below" else "from {edge}"`'
+    if type.kind is not Kind.INT:
+        return bands
+    if type.low is not None and type.high is not None and type.high - type.low < _MOST_CODES:
+        codes = ", ".join(f'"{code}"' for code in range(int(type.low), int(type.high) + 1))
+        return f"declare codes as a category: `input {name}: {{{codes}}}`"
+    codes = f'if the numbers are codes, declare `input {name}: {{"1", "2"}}`'
+    return (
+        f"{codes}; for an age, {bands}"
+        if "age" in name.lower()
+        else codes + "; otherwise make bands with `if`"
+    )
 
 
 def _constant(context: Context, name: str, form: Form, operand: Operand) -> Number:
@@ -179,7 +226,7 @@ def _constant(context: Context, name: str, form: Form, operand: Operand) -> Numb
         help = None
         if name == "epsilon" and number == 0:
             help = "distances must be less than it; for exact agreement on whole numbers it is 1"
-        elif form in (Form.SHARE, Form.CONFIDENCE) and 1 < number <= 100:
+        elif form in (Form.SHARE, Form.PART, Form.CONFIDENCE) and 1 < number <= 100:
             help = f"write {float(number):g}% as {float(number) / 100:g}"
         raise Mistake(f"`{name}` must be {form.value}", operand.tree, help)
-    return int(number) if form in (Form.COUNT, Form.STEPS) else Fraction(number)
+    return int(number) if form in _WHOLE_CONSTANTS else Fraction(number)

@@ -23,7 +23,14 @@ def comparison(context: Context, tree: Tree, operands: Sequence[Operand]) -> Sca
         compare(context, sign.text, left, right)
         for sign, (left, right) in zip(tree.children[1::2], pairwise(operands), strict=True)
     ]
-    return Scalar(context.graph.all_of(links), BOOL)
+    node = context.graph.all_of(links)
+    if len(links) == 1 and operands[0].scalar.type.kind is Kind.BOOL:
+        # `condition == true` is the condition, and has its premises.
+        wanted = context.graph.const(tree.children[1].text == "==", BOOL)
+        for condition, other in (operands, operands[::-1]):
+            if other.scalar.node == wanted:
+                return Scalar(node, BOOL, form="comparison", parts=(condition,))
+    return Scalar(node, BOOL)
 
 
 def membership(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:

@@ -1,24 +1,22 @@
-"""Checking declared types, and making one variable of all the inputs that read one column."""
+"""Checking declared types and inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
 from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
 from ncfair.checker.context import Context, Definition
 from ncfair.checker.lowering import literals
-from ncfair.checker.meanings import Mistake, Scalar, string_value
-from ncfair.ir.graph import common_type
+from ncfair.checker.meanings import Mistake, string_value
 from ncfair.ir.module import Input
-from ncfair.ir.nodes import Op
 from ncfair.ir.signatures import TYPES
-from ncfair.ir.types import Kind, Number, Type, family, loose_name, spell
+from ncfair.ir.types import Kind, Number, Type, family, spell
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.syntax.tree import Tree
 
+_UNITS = ("money", "percent")
 _OTHER_NAMES = {
     **dict.fromkeys(("float", "double", "decimal", "number", "numeric"), "real"),
     **dict.fromkeys(("str", "string"), "text"),
@@ -44,8 +42,11 @@ def declared_type(context: Context, statement: Tree) -> Type:
         help = help or f'the types are {", ".join(TYPES)} and sets such as {{"a", "b"}}'
         raise Mistake(f"`{name}` is not a type", tree.children[0], help)
     kind = Kind(name)
-    if (format := tree.find("format")) and (kind is not Kind.DATE or statement.kind != "input"):
-        raise Mistake("only an input of type `date` takes a format", format)
+    if format := tree.find("format"):
+        if statement.kind != "input" or kind in (Kind.BOOL, Kind.TEXT):
+            raise Mistake("only an input of type `date`, `real` or `int` takes a format", format)
+        if kind is not Kind.DATE and string_value(format.children[1]) not in _UNITS:
+            raise Mistake('a number\'s format is "money" or "percent"', format)
     bounds = tree.find("range")
     return Type(kind) if bounds is None else _bounded(context, kind, bounds)
 
@@ -82,7 +83,7 @@ def _labels(tree: Tree) -> tuple[str, ...]:
     return tuple(labels)
 
 
-def _declared_input(context: Context, definition: Definition) -> Input:
+def declared_input(context: Context, definition: Definition) -> Input:
     statement = definition.statement
     type = declared_type(context, statement)
     column = statement.find("column")
@@ -99,17 +100,22 @@ def _declared_input(context: Context, definition: Definition) -> Input:
         type=type,
         optional=statement.find('"optional"') is not None,
         missing=spellings,
-        date_format=_date_format(statement),
+        **_format(statement, type),
         node=-1,
         span=statement.span,
     )
 
 
-def _date_format(statement: Tree) -> str | None:
+def _format(statement: Tree, type: Type) -> dict[str, Any]:
+    """The fields of Input that say how cells are spelled."""
     named = statement.find("named_type")
     if named is None or (tree := named.find("format")) is None:
-        return None
-    format = string_value(tree.children[1])
+        return {}
+    format, first_year = string_value(tree.children[1]), None
+    if type.is_number:
+        return {"unit": format}
+    if century := re.fullmatch(r"(.*%y.*) from ([1-8]\d{3})", format):
+        format, first_year = century[1], int(century[2])
     sample = datetime(2001, 11, 23)
     try:
         complete = datetime.strptime(sample.strftime(format), format).date() == sample.date()
@@ -118,100 +124,4 @@ def _date_format(statement: Tree) -> str | None:
     if not complete:
         help = 'use %Y, %m and %d, as in `date("%m/%d/%Y")`'
         raise Mistake("this format does not give a year, a month and a day", tree, help)
-    return format
-
-
-def declare_inputs(context: Context, definitions: Sequence[Definition]) -> tuple[Input, ...]:
-    """Give each input definition its meaning. Those of the main scope come first."""
-    by_column: dict[str, list[tuple[Definition, Input]]] = {}
-    for definition in definitions:
-        definition.done = True
-        with context.carrying_on():
-            declared = _declared_input(context, definition)
-            by_column.setdefault(loose_name(declared.column), []).append((definition, declared))
-    inputs: list[Input] = []
-    taken = set(context.scope.definitions)
-    for readers in by_column.values():
-        with context.carrying_on():
-            variable = _one_variable(readers)
-            first = readers[0][0]
-            if first.scope.prefix:
-                if first.name in taken:
-                    variable = replace(variable, name=first.full_name)
-                else:
-                    context.scope.definitions[first.name] = first
-                taken.add(variable.name)
-            node = context.graph.add(Op.INPUT, variable.type.unbounded, (), len(inputs))
-            inputs.append(replace(variable, node=node))
-            for definition, declared in readers:
-                definition.meaning = _view(context, inputs[-1], declared.type)
-    return tuple(inputs)
-
-
-def _one_variable(readers: Sequence[tuple[Definition, Input]]) -> Input:
-    """The main file's declarations must all hold. Without any, it is what any version allows."""
-    own = [reader for reader in readers if not reader[0].scope.prefix]
-    variable = readers[0][1]
-    for definition, other in readers[1:]:
-        at, first = definition.statement, f"`{variable.name}` at {variable.span}"
-        if other.column != variable.column:
-            message = f'"{other.column}" and "{variable.column}" could be the same column'
-            raise Mistake(message, at, f"spell it as {first} does, or rename one of the columns")
-        if family(other.type) is not family(variable.type):
-            message = f"`{other.name}` reads the same column as {first}, but as another type"
-            raise Mistake(message, at, "read it once, and derive the other with `let`")
-        if own and definition.scope.prefix:
-            continue
-        if len({variable.date_format, other.date_format} - {None}) > 1:
-            raise Mistake(f"{first} reads this column with another format", at)
-        type = (_narrowest if own else _widest)(variable.type, other.type)
-        if (type.kind is Kind.CATEGORY and not type.labels) or (
-            type.low is not None and type.high is not None and type.low > type.high
-        ):
-            raise Mistake(f"no value fits both this type and that of {first}", at)
-        variable = replace(
-            variable,
-            type=type,
-            optional=(all if own else any)((variable.optional, other.optional)),
-            missing=tuple(dict.fromkeys(variable.missing + other.missing)),
-            date_format=variable.date_format or other.date_format,
-        )
-    return variable
-
-
-def _narrowest(a: Type, b: Type) -> Type:
-    if a.is_label:
-        a, b = (b, a) if a.kind is Kind.TEXT else (a, b)
-        return a._replace(labels=tuple(filter(b.admits, a.labels)))
-    lows: list[Any] = [type.low for type in (a, b) if type.low is not None]
-    highs: list[Any] = [type.high for type in (a, b) if type.high is not None]
-    if Kind.INT in (a.kind, b.kind):
-        a, lows, highs = Type(Kind.INT), [-(-low // 1) for low in lows], [x // 1 for x in highs]
-    return Type(a.kind, low=max(lows, default=None), high=min(highs, default=None))
-
-
-def _widest(a: Type, b: Type) -> Type:
-    return _holding_both(a.unbounded, b.unbounded)._replace(
-        low=None if a.low is None or b.low is None else min(a.low, b.low),
-        high=None if a.high is None or b.high is None else max(a.high, b.high),
-    )
-
-
-def _holding_both(a: Type, b: Type) -> Type:
-    """An ordered set stays ordered in another version that only adds values to it."""
-    for wide, narrow in ((a, b), (b, a)):
-        if a.ordered and b.ordered and tuple(filter(narrow.admits, wide.labels)) == narrow.labels:
-            return wide
-    return common_type([a, b])
-
-
-def _view(context: Context, variable: Input, declared: Type) -> Scalar:
-    """The variable as one declaration sees it: widened, so that the rules written for it check."""
-    actual = variable.type.unbounded
-    if actual == declared.unbounded:
-        return Scalar(variable.node, variable.type)
-    type = _holding_both(declared.unbounded, actual)
-    if declared.kind is Kind.CATEGORY and set(type.labels) == set(declared.labels):
-        type = declared
-    bounded = type._replace(low=variable.type.low, high=variable.type.high)
-    return Scalar(context.graph.cast(variable.node, type), bounded)
+    return {"date_format": format, "first_year": first_year}

@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import date
+from fractions import Fraction
 from typing import Any
 
 from ncfair.checker.context import Context
-from ncfair.checker.lowering.arguments import bind, signature_of
+from ncfair.checker.lowering.arguments import bind, convert, signature_of
 from ncfair.checker.lowering.model_calls import model
 from ncfair.checker.meanings import (
     Codes,
     Cross,
+    Factors,
+    Logarithm,
     Meaning,
-    MedianSplit,
     Mistake,
     Named,
     OneHot,
     Operand,
+    Period,
     Scalar,
     string_value,
 )
-from ncfair.ir.module import Metric, Rule
+from ncfair.ir.module import Estimate, Metric, Quantile, Rule, Term
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import INT, Kind, Type, family
+from ncfair.ir.signatures import Form
+from ncfair.ir.types import DATE, INT, Kind, Type, family, to_days
 from ncfair.syntax.tree import Tree
+
+_PERIODS = {"monthly": 12, "quarterly": 4, "yearly": 1}
 
 
 def named(context: Context, tree: Tree, operands: Sequence[Operand]) -> Named:
@@ -35,6 +42,8 @@ def call(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
     signature = signature_of(tree, "function")
     if signature.name == "model":
         return model(context, tree, operands)
+    if signature.name == "probabilities":
+        return _estimate(context, tree, operands)
     graph = context.graph
     arguments = bind(context, signature, tree, operands)
     first: Any = next(iter(arguments.values()), ())
@@ -64,15 +73,49 @@ def call(context: Context, tree: Tree, operands: Sequence[Operand]) -> Meaning:
             if first.type.kind not in (Kind.CATEGORY, Kind.INT):
                 raise operands[0].mismatch("a category or an int")
             return Codes(first)
-        case "above_median" | "below_median":
-            if len(first) > 1:
+        case "above_median" | "below_median" | "top" | "bottom" as name:
+            per, *others = arguments.get("per", (None,))
+            if others:
                 raise Mistake("`per` takes one attribute", tree)
-            return MedianSplit(signature.name == "above_median", first[0] if first else None)
+            share = arguments.get("share", Fraction(1, 2))
+            return Quantile(name in ("above_median", "top"), share, per, tree.span)
+        case "monthly" | "quarterly" | "yearly" as name:
+            return _period(context, tree, first, _PERIODS[name])
+        case "factors":
+            members = {(each.term.node, each.is_log): each for part in first for each in part}
+            return Factors(tuple(members.values()))
+        case "log":
+            return Logarithm(first)
         case "manhattan" | "euclidean" | "chebyshev" | "mahalanobis" | "sensitive_subspace" as kind:
             return Metric(kind, first, tree.span)
         case name:
             raise NotImplementedError(f"the function `{name}` has a signature but no lowering")
     return Scalar(node, graph.type(node))
+
+
+def _period(context: Context, tree: Tree, day: Term, periods: int) -> Period:
+    """Each period's first day has passed once a year, so the anniversaries add up to a count."""
+    graph = context.graph
+    node = graph.const(2 * periods - 1, INT)
+    for month in range(1, 13, 12 // periods):
+        start = graph.const(to_days(date(1, month, 1)), DATE)
+        node = graph.arithmetic(Op.ADD, node, graph.add(Op.YEARS, INT, (start, day.node)))
+    return Period(Term(node, INT, tree.span, periods))
+
+
+def _estimate(context: Context, tree: Tree, operands: Sequence[Operand]) -> Estimate:
+    shares: dict[str, Term] = {}
+    for operand in operands:
+        if not isinstance(operand.meaning, Named):
+            raise operand.mismatch(Form.PROBABILITY.value)
+        label, share = operand.meaning
+        if label in shares:
+            raise Mistake(f"`{label}` is given twice", operand.tree)
+        shares[label] = convert(context, label, Form.NUMBER, share)
+    if not shares:
+        raise Mistake(f"`probabilities` needs {Form.PROBABILITY.value}", tree)
+    name = context.defining[-1].name if context.defining else "group"
+    return Estimate(name, tuple(shares), tuple(shares.values()))
 
 
 def _reason(context: Context, tree: Tree, rule: Rule) -> int:

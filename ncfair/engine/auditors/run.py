@@ -27,7 +27,7 @@ from ncfair.fairness.checks.individual.points import magnitudes
 from ncfair.fairness.counts.layout import settings
 from ncfair.findings import AuditSummary, RowCount, SourceFile, Table
 from ncfair.ir.checks import GroupCheck, IndividualCheck, NoncomparativeCheck
-from ncfair.ir.module import Audit, Input, Median, Module, Outcomes, Term
+from ncfair.ir.module import Audit, Input, Module, Outcomes, Quantile, Term
 from ncfair.ir.types import TEXT, Kind, exact, loose_name
 from ncfair.report.report import Report
 from ncfair.scan.counters import ColumnCollector, Counter
@@ -186,14 +186,14 @@ def _benchmark_audit(module: Module, name: str | None) -> Audit:
             f"{audit.span}: the audit `{audit.name}` has no target for the auditors\n"
             "help: add one, such as `require statistical_parity(delta = 0.1)`"
         )
-    if isinstance(audit.favorable, Median):
+    if isinstance(audit.favorable, Quantile):
         raise UsageError(
             f"{audit.favorable.span}: the system's median says nothing of an auditor's outcomes\n"
             "help: state the favorable outcomes as a range"
         )
-    if audit.weight is not None:
+    if weight := audit.weight or audit.count:
         raise UsageError(
-            f"{audit.weight.span}: auditors' answers are not weighted\n"
+            f"{weight.span}: auditors' answers are not weighted\n"
             "help: judge them with an audit that has no `weight`"
         )
     return audit

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ncfair.data.collect import Collected, Pieces
 from ncfair.data.columns import Rows
-from ncfair.errors import UsageError
+from ncfair.errors import DataError, UsageError
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Grouping, Layout, Need
 from ncfair.fairness.counts.missing import discount, personal_missing, personal_missing_views
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 # The settings of an audit that change what each of its checks computes.
 _BINDING_SETTINGS = ("weight", "count")
+_MOST_EXPANDED = 20_000_000
 
 
 class Examiner(ABC):
@@ -33,6 +37,8 @@ class Examiner(ABC):
     views: Sequence[View] = ()
     nodes: Sequence[int] = ()
     needs_largest_distance = False
+    # Whether `gather` reads the columns of `layout.favored` or `layout.deserving`.
+    reads_favored = False
     # The groups that it compares, which get measures, and what else it splits the rows by.
     groupings: Sequence[Grouping] = ()
     strata: Sequence[Term] = ()
@@ -67,10 +73,49 @@ class ColumnExaminer(Examiner):
         return discount(finding, lacking, self.layout.audit.allow_missing)
 
     def gather(self, rows: Rows) -> Any:
-        return Pieces.of(rows, self.nodes, self.layout.chosen(rows))
+        return collect(self.layout, rows, self.nodes, self.layout.chosen(rows))
 
     def findings(self, census: Census, gathered: Any) -> list[Finding]:
-        return [self.guarded(each, census) for each in self.judge(gathered.join(), census)]
+        return [
+            self.guarded(each, census)
+            for each in self.judge(expanded(self.layout, gathered.join()), census)
+        ]
+
+
+def collect(
+    layout: Layout, rows: Rows, nodes: Iterable[int], chosen: NDArray[np.bool_] | None
+) -> Pieces:
+    """The nodes' columns, with those of the weights and of any cuts that are known by now."""
+    cuts = (x.key for x in (layout.favored, layout.deserving) if x and x.kind == "cut")
+    present = (key for key in cuts if key in rows.columns)
+    return Pieces.of(rows, [*nodes, *layout.weighing_nodes, *present], chosen)
+
+
+def expanded(layout: Layout, rows: Collected) -> Collected:
+    """A row for each person, where rows have a `count`."""
+    people = layout.people(rows.columns)
+    if people is None:
+        return rows
+    if (total := people.sum(dtype=float)) > _MOST_EXPANDED:
+        raise DataError(
+            f"the rows of audit `{layout.audit.name}` stand for {total:,.0f} people, and a check "
+            f"on single people takes at most {_MOST_EXPANDED:,}\n"
+            "help: run it in an audit without `count`"
+        )
+    return rows.take(np.repeat(np.arange(len(people)), people))
+
+
+def doubted(finding: Finding, *doubts: str | None) -> Finding:
+    """A doubt makes a pass inconclusive, and is a note on any other finding."""
+    stated = [doubt for doubt in dict.fromkeys(doubts) if doubt]
+    if not stated or finding.status != "pass":
+        return replace(finding, notes=(*finding.notes, *stated))
+    notes = (finding.message, *stated[1:], *finding.notes)
+    return replace(finding, status="inconclusive", message=stated[0], notes=notes)
+
+
+def cannot_fail(census: Census, check: Check, cause: str) -> None:
+    census.warn(f"{check.span}: `{check.kind}` cannot fail, because {cause}.")
 
 
 def options_in_use(audit: Audit, check: Check) -> set[str]:

@@ -2,46 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ncfair.errors import UsageError
 from ncfair.fairness.checks.base import Examiner, options_in_use, refuse_unread
-from ncfair.fairness.checks.groups.kinds import KINDS
+from ncfair.fairness.checks.groups.kinds import AUC, KINDS, MEAN
 from ncfair.fairness.checks.groups.question import Question, questions
 from ncfair.fairness.counts.layout import Layout
-from ncfair.ir.checks import FlowCheck, GroupCheck, IndividualCheck, NoncomparativeCheck
+from ncfair.fairness.counts.rates import Rate
+from ncfair.ir.checks import (
+    GroupCheck,
+    MatchedPairsCheck,
+    NoncomparativeCheck,
+)
 from ncfair.ir.module import Check
 
 
-def _noncomparative(layout: Layout, check: NoncomparativeCheck) -> list[Examiner]:
-    from ncfair.fairness.checks.noncomparative.examiner import NoncomparativeExaminer
+def _late(path: str) -> Callable[..., Examiner]:
+    """The class at "module:name" under this package, imported when it is first called."""
 
-    return [NoncomparativeExaminer(layout, check)]
+    def make(*arguments: Any) -> Examiner:
+        examiner: Examiner = pkgutil.resolve_name(f"{__package__}.{path}")(*arguments)
+        return examiner
 
-
-def _individual(layout: Layout, check: IndividualCheck) -> list[Examiner]:
-    from ncfair.fairness.checks.individual.examiner import IndividualExaminer
-
-    return [IndividualExaminer(layout, check)]
+    return make
 
 
-def _gradient_flow(layout: Layout, check: FlowCheck) -> list[Examiner]:
-    from ncfair.fairness.checks.gradient_flow import FlowExaminer
-
-    return [FlowExaminer(layout, check)]
-
-
-def _rates(question: Question) -> Examiner:
-    from ncfair.fairness.checks.groups.examiner import GroupExaminer
-
-    return GroupExaminer(question)
+def _one(path: str) -> Callable[[Layout, Any], list[Examiner]]:
+    return lambda layout, check: [_late(path)(layout, check)]
 
 
 # The ways to answer any group check, each after when it applies. The first that applies is taken.
 GROUP_METHODS: tuple[tuple[Callable[[Question], object], Callable[[Question], Examiner]], ...] = (
-    (lambda question: True, _rates),
+    (lambda asked: asked.grouping.estimate, _late("groups.estimated:EstimatedExaminer")),
+    (lambda asked: asked.check.controls, _late("groups.controls.examiner:ControlsExaminer")),
+    (lambda asked: asked.check.pooled, _late("groups.pooled:PooledExaminer")),
+    (lambda asked: asked.check.search, _late("search.groups:SearchExaminer")),
+    (lambda asked: asked.is_of_means, _late("groups.means:MeanExaminer")),
+    (lambda asked: AUC in asked.quantities, _late("groups.scores:AucExaminer")),
+    (lambda asked: not asked.rates, _late("groups.scores:CalibrationExaminer")),
+    (lambda asked: True, _late("groups.examiner:GroupExaminer")),
 )
+
+
+def _noncomparative(layout: Layout, check: NoncomparativeCheck) -> list[Examiner]:
+    if check.search:
+        return [_late("search.flagged:FlaggedSearchExaminer")(layout, check)]
+    return [_late("noncomparative.examiner:NoncomparativeExaminer")(layout, check)]
+
+
+def _matched_pairs(layout: Layout, check: MatchedPairsCheck) -> list[Examiner]:
+    groupings = (
+        [layout.grouping(check.by)]
+        if isinstance(check.by, tuple) and check.by
+        else layout.protected
+    )
+    return [_late("matched_pairs:MatchedPairsExaminer")(layout, check, by) for by in groupings]
 
 
 def _group_check(layout: Layout, check: GroupCheck) -> list[Examiner]:
@@ -54,8 +72,10 @@ def _group_check(layout: Layout, check: GroupCheck) -> list[Examiner]:
 EXAMINERS: Mapping[str, Callable[[Layout, Any], list[Examiner]]] = {
     **dict.fromkeys(KINDS, _group_check),
     "noncomparative": _noncomparative,
-    "individual": _individual,
-    "gradient_flow": _gradient_flow,
+    "matched_pairs": _matched_pairs,
+    **dict.fromkeys(["ignores", "increasing", "decreasing"], _one("flips.examiner:FlipExaminer")),
+    "individual": _one("individual.examiner:IndividualExaminer"),
+    "gradient_flow": _one("gradient_flow:FlowExaminer"),
 }
 
 
@@ -67,3 +87,23 @@ def examiners(layout: Layout, check: Check) -> list[Examiner]:
     for examiner in found:
         refuse_unread(check, options_in_use(layout.audit, check), examiner.options)
     return found
+
+
+def reads_favored(check: Check) -> bool:
+    """Whether its verdict depends on which outcomes are favorable."""
+    kind = KINDS.get(check.kind)
+    return isinstance(kind.quantities[0], Rate) if kind else isinstance(check, MatchedPairsCheck)
+
+
+def number_measures(layout: Layout, others: Sequence[Examiner]) -> list[Examiner]:
+    """What gives the means and medians of a numeric system, and its AUC beside `qualified`."""
+    audit = layout.audit
+    asked = {
+        x for check in audit.checks if check.kind in KINDS for x in KINDS[check.kind].quantities
+    }
+    of_means = MEAN in asked or not audit.checks
+    if not audit.system.type.is_number or not (of_means or layout.qualified):
+        return []
+    groupings = [*layout.protected, *(by for each in others for by in each.groupings)]
+    distinct = list({by.axes: by for by in groupings if by.terms}.values())
+    return [_late("groups.numbers:NumberMeasures")(layout, distinct, of_means)]

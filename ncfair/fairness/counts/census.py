@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.columns import Column, Rows
+from ncfair.data.columns import Rows
 from ncfair.fairness.counts.bins import binned
 from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.fairness.counts.tabulate import (
@@ -23,6 +23,7 @@ from ncfair.fairness.counts.tabulate import (
     add_to,
     tabulate,
 )
+from ncfair.findings import Measure
 from ncfair.ir.types import Kind
 from ncfair.stats.intervals import Share
 
@@ -59,7 +60,7 @@ def plan_tables(layout: Layout, views: Iterable[View]) -> tuple[tuple[Axis, ...]
 
     def levels(axis: Axis) -> int:
         type = layout.graph.type(axis.node)
-        if axis.kind in ("known", "median") or type.kind is Kind.BOOL:
+        if axis.kind in ("known", "cut") or type.kind is Kind.BOOL:
             return 2
         return len(type.labels) or _GUESSED_LEVELS
 
@@ -79,14 +80,13 @@ def count_rows(
     layout: Layout,
     tables: Sequence[tuple[Axis, ...]],
     rows: Rows,
-    medians: Mapping[Axis, Column] | None = None,
 ) -> Counts:
     audit = layout.audit
     axes = {axis for table in tables for axis in table}
     judged = layout.judged(rows) if any(axis.kind == "bin" for axis in axes) else None
-    coded = {axis: Coded.of(column) for axis, column in (medians or {}).items()}
-    for axis in axes - coded.keys():
-        column = rows.columns[axis.node]
+    coded = {}
+    for axis in axes:
+        column = rows.columns[axis.key]
         if axis.kind == "known":
             coded[axis] = _presence(column.known)
         elif axis.kind == "bin" and judged is not None:
@@ -100,10 +100,12 @@ def count_rows(
         Coded.of(rows.columns[audit.where.node]) if audit.where else _constant(True),
         _presence(weight.known if weight else None),
     ]
-    weights = layout.weights(rows.columns)
+    weights, people = layout.weights(rows.columns), layout.people(rows.columns)
     return Counts(
         {
-            table: tabulate([*standing, *(coded[axis] for axis in table)], rows.size, weights)
+            table: tabulate(
+                [*standing, *(coded[axis] for axis in table)], rows.size, weights, people
+            )
             for table in tables
         }
     )
@@ -138,6 +140,7 @@ class Census:
         # What a reader of the favorable rates should know.
         self.notes = notes
         self.warnings: list[str] = []
+        self.measures: list[Measure] = []  # beyond the rates, which every audit gives
         self.layout, self.weighted = layout, layout.audit.weight is not None
         # The largest d(system, auditor), if a check asked for it and some row has one.
         self.largest_distance = largest_distance

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ncfair.data.collect import Collected, known_rows
 from ncfair.data.columns import Column, Rows
-from ncfair.errors import UsageError
-from ncfair.fairness.counts.tabulate import HEAVIEST, Key
+from ncfair.fairness.counts.tabulate import HEAVIEST, MOST_PEOPLE, Key
 from ncfair.ir.distances import on_one_scale
-from ncfair.ir.module import Audit, Median, Module, Outcomes, Term
-from ncfair.ir.types import TEXT, Type, spell, to_cell
+from ncfair.ir.module import Audit, Estimate, Module, Outcomes, Quantile, Term, may_be_missing
+from ncfair.ir.types import BOOL, TEXT, Kind, Type, spell, to_cell
 
 CROSS = " × "
 
@@ -23,11 +23,16 @@ CROSS = " × "
 class Axis(NamedTuple):
     """A node's value, its bin, or True if it is known. Each is None where the node is missing.
 
-    `median` is whether the node's value is on the favorable side of the audit's median.
+    `cut` is whether the node's value is on the favorable side of the audit's quantile.
     """
 
-    kind: Literal["value", "bin", "known", "median"]
+    kind: Literal["value", "bin", "known", "cut"]
     node: int
+
+    @property
+    def key(self) -> int:
+        """That of its column. A cut's is no node, and is there once all rows have been seen."""
+        return -2 - self.node if self.kind == "cut" else self.node
 
 
 class Need(NamedTuple):
@@ -47,6 +52,11 @@ class Grouping:
 
     terms: tuple[Term, ...] = ()
     privileged: Key | None = None
+    estimate: Estimate | None = None  # there are then no terms
+
+    @staticmethod
+    def of_estimate(estimate: Estimate) -> Grouping:
+        return Grouping((), (estimate.privileged,) if estimate.privileged else None, estimate)
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
@@ -54,16 +64,25 @@ class Grouping:
 
     @cached_property
     def name(self) -> str:
-        return CROSS.join(term.text for term in self.terms)
+        return self.estimate.name if self.estimate else CROSS.join(x.text for x in self.terms)
 
     def label(self, group: Key) -> str:
-        return CROSS.join(map(level_name, group, (term.type for term in self.terms)))
+        """In a cross, a bare `false` or `3` would not say whose it is."""
+        if self.estimate:
+            return str(group[0])
+        is_cross = len(self.terms) > 1
+        return CROSS.join(
+            f"{term.text} = " * (is_cross and not _speaks(level, term)) + _name(level, term)
+            for level, term in zip(group, self.terms, strict=True)
+        )
 
     def phrase(self, group: Key) -> str:
         """For a sentence, where a bare `true` or `3` would say nothing."""
+        if self.estimate:
+            return spell(group[0], TEXT)
         return CROSS.join(
-            spell(level, term.type)
-            if isinstance(level, str)
+            (_name(level, term) if term.periods else spell(level, term.type))
+            if _speaks(level, term)
             else f"`{term.text} = {spell(level, term.type)}`"
             for level, term in zip(group, self.terms, strict=True)
         )
@@ -80,6 +99,17 @@ class Grouping:
         )
 
 
+def _speaks(level: object, term: Term) -> bool:
+    return isinstance(level, str) or bool(term.periods)
+
+
+def _name(level: Any, term: Term) -> str:
+    if not term.periods:
+        return level_name(level, term.type)
+    year, part = divmod(level, term.periods)
+    return {12: f"{year}-{part + 1:02}", 4: f"{year} Q{part + 1}", 1: f"{year}"}[term.periods]
+
+
 def level_name(level: bool | int | str, type: Type) -> str:
     return str(level).lower() if isinstance(level, bool) else str(to_cell(level, type))
 
@@ -93,12 +123,33 @@ def settings(audit: Audit) -> dict[str, str]:
         "qualified": audit.qualified,
         "where": audit.where,
         "weight": audit.weight,
+        "count": audit.count,
         "key": audit.key,
     }
     texts = {name: term.span.phrase for name, term in terms.items() if term}
     if audit.allow_missing:
         texts["allow_missing"] = spell(audit.allow_missing, TEXT)
+    if audit.allow_unknown is not None:
+        texts["allow_unknown"] = spell(audit.allow_unknown, TEXT)
+    if audit.min_share:
+        texts["min_share"] = spell(audit.min_share, TEXT)
     return texts
+
+
+def _higher_is_better(favorable: Outcomes | Quantile, type: Type) -> bool | None:
+    """None unless the favorable outcomes are one end of the system's scale."""
+    if isinstance(favorable, Quantile):
+        return favorable.above
+    if favorable.members is None:
+        bottom = favorable.low is None or (type.low is not None and favorable.low <= type.low)
+        top = favorable.high is None or (type.high is not None and favorable.high >= type.high)
+        return None if bottom == top else top
+    scale: Sequence[Any] = type.labels
+    if type.kind is Kind.INT and type.low is not None and type.high is not None:
+        scale = range(int(type.low), int(type.high) + 1)
+    size = len(favorable.members)
+    bottom, top = (favorable.members == set(end) for end in (scale[:size], scale[-size:]))
+    return None if bottom == top else top
 
 
 def true_rows(column: Column) -> NDArray[np.bool_]:
@@ -113,6 +164,7 @@ class Layout:
         self.module, self.audit = replace(module, graph=self.graph), audit
         system, auditor, favorable = audit.system, audit.auditor, audit.favorable
         self.protected = tuple(self.grouping([each.term]) for each in module.protected)
+        self.estimated = tuple(map(Grouping.of_estimate, module.estimated))
         self.qualified = audit.qualified and Axis("value", audit.qualified.node)
         # Whether the system's outcome is favorable, and whether the auditor's is.
         self.favored: Axis | None = None
@@ -121,10 +173,10 @@ class Layout:
             self.favored = Axis("value", favorable.of_system)
             if favorable.of_auditor is not None:
                 self.deserving = Axis("value", favorable.of_auditor)
-        elif isinstance(favorable, Median):
-            self.favored = Axis("median", self.graph.magnitude(system.node))
+        elif isinstance(favorable, Quantile):
+            self.favored = Axis("cut", self.graph.magnitude(system.node))
             if auditor and on_one_scale(system.type, auditor.type):
-                self.deserving = Axis("median", self.graph.magnitude(auditor.node))
+                self.deserving = Axis("cut", self.graph.magnitude(auditor.node))
         # The cheapest axes that are None just where the system, or the auditor, has no value.
         self.system = self._presence(system, self.favored)
         self.auditor = auditor and self._presence(auditor, self.deserving)
@@ -132,6 +184,11 @@ class Layout:
     @staticmethod
     def _presence(term: Term, favored: Axis | None) -> Axis:
         return favored if favored and favored.kind == "value" else Axis("known", term.node)
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        favorable = self.audit.favorable
+        return None if favorable is None else _higher_is_better(favorable, self.audit.system.type)
 
     @property
     def auditor_is_partial(self) -> bool:
@@ -151,6 +208,13 @@ class Layout:
             tests.append(graph.negate(graph.is_true(uncovered)))
         return Axis("value", graph.all_of(tests))
 
+    def presence_of(self, terms: Iterable[Term]) -> Axis:
+        """One axis that is None where any of the terms has no value."""
+        graph, inputs = self.graph, self.module.inputs
+        nodes = (term.node for term in terms if may_be_missing(graph, inputs, term.node))
+        blank = graph.any_of(map(graph.is_missing, nodes))
+        return Axis("known", graph.choose(blank, graph.const(None, BOOL), graph.const(True, BOOL)))
+
     def grouping(self, terms: Sequence[Term]) -> Grouping:
         declared = {each.term.node: each.privileged for each in self.module.protected}
         privileged = tuple(declared.get(term.node) for term in terms)
@@ -159,7 +223,7 @@ class Layout:
     @property
     def weighing_nodes(self) -> tuple[int, ...]:
         """Those that `weights` and `people` read."""
-        return (self.audit.weight.node,) if self.audit.weight else ()
+        return tuple(term.node for term in (self.audit.weight, self.audit.count) if term)
 
     def weights(self, columns: Mapping[int, Column]) -> NDArray[np.float64] | None:
         """Each row's `weight`, or 0 where it has none. None if the audit sets none."""
@@ -172,19 +236,28 @@ class Layout:
 
     def people(self, columns: Mapping[int, Column]) -> NDArray[np.int64] | None:
         """How many people each row stands for. None where that is always one."""
-        return None
+        if self.audit.count is None:
+            return None
+        count = columns[self.audit.count.node]
+        # A count that is blank or out of range belongs to an unused row, or is an error.
+        usable = known_rows(count) & (count.values >= 0)
+        return np.where(usable, np.minimum(count.values.astype(np.int64), MOST_PEOPLE), 1)
 
-    def column(self, axis: Axis, columns: Mapping[int, Column]) -> Column:
-        """The values of an axis such as `favored`, in rows that have its node."""
-        if axis.kind == "median":
-            raise UsageError("this check does not work with a `favorable` that is a median")
-        return columns[axis.node]
+    def masses(self, rows: Collected) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each row's weight, and its people."""
+        ones: NDArray[np.float64] = np.broadcast_to(1.0, len(rows.numbers))
+        weights, people = self.weights(rows.columns), self.people(rows.columns)
+        return ones if weights is None else weights, ones if people is None else people.astype(
+            float
+        )
 
     def chosen(self, rows: Rows, weighed: bool = False) -> NDArray[np.bool_]:
-        """The kept rows inside `where`; if `weighed`, only those of known weight."""
+        """The kept rows inside `where` that stand for someone; if `weighed`, of known weight."""
         chosen = np.ones(rows.size, bool) if rows.kept is None else rows.kept
         if self.audit.where:
             chosen = chosen & true_rows(rows.columns[self.audit.where.node])
+        if (people := self.people(rows.columns)) is not None:
+            chosen = chosen & (people > 0)
         if weighed and self.audit.weight:
             known = rows.columns[self.audit.weight.node].known
             chosen = chosen if known is None else chosen & known

@@ -9,16 +9,17 @@ from typing import Literal
 
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout
-from ncfair.fairness.counts.missing import EVERYONE
 from ncfair.fairness.counts.rates import (
+    ACCURACY,
     FALSE_POSITIVE,
     FAVORABLE,
     FLAGGED,
     PRECISION,
     TRUE_POSITIVE,
+    UNFAVORABLE,
     Rate,
     highest,
-    members,
+    shown_members,
 )
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Measure
@@ -45,18 +46,22 @@ def measure_views(
 def measures(census: Census, grouping: Grouping, flagged: Axis | None) -> list[Measure]:
     layout = census.layout
     rates = [FAVORABLE, *([TRUE_POSITIVE, FALSE_POSITIVE, PRECISION] if layout.qualified else [])]
+    further = [UNFAVORABLE, *([ACCURACY] if layout.qualified else [])]
     found: list[Measure] = []
     subjects: dict[Subject, Axis | None] = {"system": layout.favored, "auditor": layout.deserving}
     for subject, outcome in subjects.items():
         if outcome is None:
             continue
-        sheet = _Sheet(census, grouping, subject, outcome, rates)
+        sheet = _Sheet(census, grouping, subject, outcome, [*rates, *further])
         top = highest(sheet.shares[FAVORABLE].items())
         for rate in rates:
             found += sheet.rates(rate)
         for rate in filter(_DIFFERENCES.__contains__, rates):
             found += sheet.against(_DIFFERENCES[rate], rate, grouping.privileged or top)
         found += sheet.against("impact_ratio", FAVORABLE, top, ratio=True)
+        for rate in further:
+            found += sheet.rates(rate)
+        found += sheet.against("unfavorable_ratio", UNFAVORABLE, grouping.privileged or top, True)
     if flagged:
         found += _Sheet(census, grouping, "system", flagged, [FLAGGED]).rates(FLAGGED)
     return found
@@ -74,7 +79,7 @@ class _Sheet:
         rates: Sequence[Rate],
     ) -> None:
         layout = census.layout
-        groups = members(census, grouping, EVERYONE, outcome, layout.qualified).get((), {})
+        groups = shown_members(census, grouping, outcome, layout.qualified)
         self.shares = {
             rate: {group: rate.of(each.mix, census) for group, each in groups.items()}
             for rate in rates
@@ -109,6 +114,8 @@ class _Sheet:
             obstacle = "the reference group has no such rate"
         elif ratio and not base.count:
             obstacle = "nobody in any group got a favorable outcome"
+            if rate == UNFAVORABLE:
+                obstacle = "nobody in the reference group got an unfavorable outcome"
         else:
             combine = intervals.ratio if ratio else intervals.difference
             theirs = intervals.score_limits([base], _ALPHA)

@@ -12,7 +12,7 @@ from typing import Literal
 
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.layout import Grouping
-from ncfair.fairness.counts.rates import Rate, highest
+from ncfair.fairness.counts.rates import Mix, Rate, highest
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Cell, Heading, Table
 from ncfair.stats import intervals
@@ -80,14 +80,14 @@ def rate_table(
     *,
     title: str,
     versus: Literal["ratio", "difference"] | None,
-    unknown: int,
+    unknown: Mapping[Key, Mix],
     name: str = "rates",
     confidence: Fraction = intervals.DEFAULT_CONFIDENCE,
     bands: Mapping[str, tuple[float, float]] = MappingProxyType({}),
 ) -> Table:
     """Each group's rate with its interval and, if `versus` says how, set against another's.
 
-    There is at least one panel.
+    There is at least one panel. `unknown` has, by stratum, the rows that are in no known group.
     """
     tested, ratios = versus is not None, versus == "ratio"
     p_values = adjusted_p_values(panels, grouping.privileged) if tested else [{}] * len(panels)
@@ -113,16 +113,18 @@ def rate_table(
                     record["difference"] = float(rate - base)
                     record["ratio"] = float(rate / base) if base else None
             records.append(record)
+        if (own := panel.rate.of(unknown.get(panel.stratum, {}), census)).total:
+            records.append(
+                {
+                    "panel": panel.title,
+                    "group": "(unknown)",
+                    "count": census.amount(own.count),
+                    "rows": census.amount(own.total),
+                    "value": own.count / own.total,
+                    "remark": "not compared",
+                }
+            )
     shown = records[:_MOST_ROWS]
-    if unknown and len(panels) == 1 and not census.weighted:
-        shown.append(
-            {
-                "panel": panels[0].title,
-                "group": "(unknown)",
-                "rows": unknown,
-                "remark": "not compared",
-            }
-        )
     weight, level = " (weight)" * census.weighted, percent(confidence, confidence)
     count, total = panels[0].rate.headings
     columns = [
@@ -136,8 +138,10 @@ def rate_table(
     ]
     if versus:
         columns += [
-            Heading(versus, "Ratio to highest" if ratios else "Difference", "number"),
-            Heading("p_value", "Adjusted p", "p_value"),
+            Heading("ratio", "Impact ratio", "number")
+            if ratios
+            else Heading("difference", "Difference (points)", "points"),
+            Heading("p_value", "p, allowing for all tests", "p_value"),
             Heading("remark", "Remark"),
         ]
     return Table(

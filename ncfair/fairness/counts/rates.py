@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 from ncfair.fairness.counts.census import Census, Standing
 from ncfair.fairness.counts.layout import Axis, Grouping
+from ncfair.fairness.counts.missing import EVERYONE
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
 from ncfair.ir.types import Type, spell
 from ncfair.stats.intervals import Share
+from ncfair.wording import counted, percent, share, some_of
+
+_WEIGHT_SLACK = Fraction(1, 10**12)
 
 Mix = Mapping[tuple[Any, bool | None], Sums]
 """One group's rows by their outcome and by whether they are qualified."""
@@ -22,27 +27,37 @@ class Rate(NamedTuple):
 
     measure: str
     title: str
-    among: Literal["all", "qualified", "unqualified", "favored"]
+    among: Literal["all", "qualified", "unqualified", "favored", "judged"]
     outcome: Any = True
     # What to call the count and what it is out of.
     headings: tuple[str, str] = ("Favorable", "People")
+    undefined: str = ""  # why a group may have no such rate, if not for the usual reason
 
     @property
     def phrase(self) -> str:
         return self.title[0].lower() + self.title[1:]
 
+    @property
+    def is_of_favored(self) -> bool:
+        """Whether it counts favorable outcomes."""
+        return self.outcome is True and self.among not in ("favored", "judged")
+
     def why_undefined(self, weighted: bool) -> str:
-        return {
+        usual = {
             "all": "nobody has an outcome",
+            "judged": "nobody has both an outcome and a value for `qualified`",
             "qualified": "nobody with an outcome is qualified",
             "unqualified": "nobody with an outcome is unqualified",
             "favored": "nobody got a favorable outcome and has a value for `qualified`",
-        }[self.among] + ", apart from any rows of no weight" * weighted
+        }[self.among]
+        return (self.undefined or usual) + ", apart from any rows of no weight" * weighted
 
     def hit(self, outcome: Any, qualified: bool | None) -> bool | None:
         """Whether such a row counts toward the rate. None: it is not among the rate's rows."""
         if outcome is None:
             return None
+        if self.among == "judged":
+            return None if qualified is None else outcome == qualified
         if self.among == "favored":
             return qualified if outcome else None
         if self.among != "all" and qualified is not (self.among == "qualified"):
@@ -62,6 +77,24 @@ FALSE_POSITIVE = Rate("false_positive_rate", "Favorable rate among the unqualifi
 PRECISION = Rate(
     "precision", "Share qualified among the favored", "favored", headings=("Qualified", "Favored")
 )
+UNFAVORABLE = Rate("unfavorable_rate", "Unfavorable rate", "all", False, ("Unfavorable", "People"))
+TURNED_DOWN = Rate(
+    "turned_down_rate",
+    "Share turned down among those whom the auditor favors",
+    "qualified",
+    False,
+    ("Overridden", "People"),
+    "the auditor favors nobody",
+)
+EXCEPTED = Rate(
+    "exception_rate",
+    "Share favored among those whom the auditor turns down",
+    "unqualified",
+    True,
+    ("Overridden", "People"),
+    "the auditor turns nobody down",
+)
+ACCURACY = Rate("accuracy", "Accuracy", "judged")
 FLAGGED = Rate("flagged_rate", "Flagged rate", "all", headings=("Flagged", "People"))
 
 
@@ -109,7 +142,69 @@ def members(
     }
 
 
+def unknown_members(
+    census: Census,
+    grouping: Grouping,
+    strata: Grouping,
+    outcome: Axis | None,
+    qualified: Axis | None,
+) -> dict[Key, Mix]:
+    """By stratum, the rows that are in no known group."""
+    split = len(strata.axes)
+    mixes: dict[Key, dict[tuple[Any, bool | None], Sums]] = {}
+    for key, sums in census.used(*strata.axes, *grouping.axes, outcome, qualified).items():
+        if None in key[split:-2]:
+            add_to(mixes.setdefault(key[:split], {}), key[-2:], sums)
+    return dict(mixes)
+
+
 def highest(shares: Iterable[tuple[Key, Share]]) -> Key | None:
     """The first of the groups with the highest rate, if any has one."""
     rates = {group: rate for group, share in shares if (rate := share.rate) is not None}
     return max(rates, key=rates.__getitem__, default=None)
+
+
+def too_small(
+    census: Census, groups: Mapping[Key, Members], min_group: int, min_share: Fraction
+) -> frozenset[Key]:
+    """Weights are floats that mean decimals, so a share within rounding of the least is enough."""
+    least = min_share * sum(census.mass(each.size) for each in groups.values())
+    least *= 1 - _WEIGHT_SLACK * census.weighted
+    return frozenset(
+        group
+        for group, each in groups.items()
+        if each.size.rows < min_group
+        or (
+            least and census.mass(each.size) < least and (each.weights_known or not census.weighted)
+        )
+    )
+
+
+def left_out(census: Census, grouping: Grouping) -> frozenset[Key]:
+    """The groups that the audit's own `min_share` keeps out of its tables and measures."""
+    if not (least := census.layout.audit.min_share):
+        return frozenset()
+    return too_small(census, members(census, grouping, EVERYONE, None, None).get((), {}), 0, least)
+
+
+def shown_members(
+    census: Census, grouping: Grouping, outcome: Axis | None, qualified: Axis | None = None
+) -> dict[Key, Members]:
+    hidden = left_out(census, grouping)
+    groups = members(census, grouping, EVERYONE, outcome, qualified).get((), {})
+    return {group: each for group, each in groups.items() if group not in hidden}
+
+
+def left_out_note(census: Census, grouping: Grouping) -> str | None:
+    """With each one's people and rate, which Local Law 144 wants stated."""
+    if not (hidden := left_out(census, grouping)):
+        return None
+    favored, least = census.layout.favored, census.layout.audit.min_share
+    groups = members(census, grouping, EVERYONE, favored, None)[()]
+    names = []
+    for group in grouping.ordered(hidden):
+        rate = FAVORABLE.of(groups[group].mix, census).rate
+        facts = [counted(groups[group].size.rows, "person", "people")]
+        facts += [] if rate is None else [f"{percent(rate)} favored"]
+        names.append(f"{grouping.phrase(group)} ({', '.join(facts)})")
+    return f"Under {share(least, least)} of the people, and left out: {some_of(names)}."

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +21,8 @@ Key: TypeAlias = tuple[Any, ...]
 _LEAST_EXPONENT = -1074
 UNIT = 1 << -_LEAST_EXPONENT
 HEAVIEST = 1e150  # whose square is still a float
+MOST_PEOPLE = 10**12  # for one row
+_LARGEST = 1e305
 # Fewer rows are sorted in less time than a kernel takes to load.
 _KERNEL_ROWS = 1 << 13
 _KERNEL_CELLS = 1 << 16
@@ -31,6 +35,10 @@ class Sums(NamedTuple):
     rows: int = 0
     weight: int = 0
     squares: int = 0
+
+    @staticmethod
+    def of_floats(rows: float, weight: float = 0, squares: float = 0) -> Sums:
+        return Sums(round(rows), int(Fraction(weight) * UNIT), int(Fraction(squares) * UNIT))
 
     def plus(self, other: Sums) -> Sums:
         return Sums(self[0] + other[0], self[1] + other[1], self[2] + other[2])
@@ -107,11 +115,39 @@ class Coded:
 
 
 def tabulate(
-    axes: Sequence[Coded], size: int, weights: NDArray[np.float64] | None = None
+    axes: Sequence[Coded],
+    size: int,
+    weights: NDArray[np.float64] | None = None,
+    people: NDArray[np.int64] | None = None,
 ) -> Tabulation:
-    """By one axis or more. Weights are between 0 and HEAVIEST."""
+    """By one axis or more. Weights are between 0 and HEAVIEST. A row counts `people` times."""
     if not size:
         return Tabulation()
+    keys, cells, present, counts = partition(axes, size)
+    if people is not None:
+        counts = [each // UNIT for each in _exact_sums(people.astype(float), cells, present)]
+    columns = [counts]
+    if weights is not None:
+        # A square that would vanish is overstated, which can only widen an interval.
+        squares = np.maximum(weights, 1 / HEAVIEST) ** 2 * (weights > 0)
+        times = 1 if people is None else people
+        parts = (np.minimum(values, _LARGEST / times) * times for values in (weights, squares))
+        columns += [_exact_sums(values, cells, present) for values in parts]
+    return Tabulation(
+        *(dict(compress(zip(keys, column, strict=True), counts)) for column in columns)
+    )
+
+
+class Partition(NamedTuple):
+    """Row i has the key at the position of `cells[i]` in `present`, which ascends."""
+
+    keys: list[Key]
+    cells: NDArray[Any]
+    present: NDArray[Any]
+    counts: list[int]
+
+
+def partition(axes: Sequence[Coded], size: int) -> Partition:
     varying = [axis for axis in axes if axis.width > 1]
     widths = [axis.width for axis in varying]
     if size >= _KERNEL_ROWS and (span := math.prod(widths)) <= _KERNEL_CELLS:
@@ -125,17 +161,12 @@ def tabulate(
         first, cells, counts = _sorted_cells(varying, size)
         present = np.arange(len(counts))
         codes = [axis.codes(first) for axis in varying]
-    columns = [counts[present].tolist()]
-    if weights is not None:
-        # A square that would vanish is overstated, which can only widen an interval.
-        squares = np.maximum(weights, 1 / HEAVIEST) ** 2 * (weights > 0)
-        columns += [_exact_sums(values, cells, present) for values in (weights.copy(), squares)]
     levels = [
         axis.decode(codes.pop(0)) if axis.width > 1 else [*axis.levels, None][:1] * len(present)
         for axis in axes
     ]
-    keys = list(zip(*levels, strict=True))
-    return Tabulation(*(dict(zip(keys, column, strict=True)) for column in columns))
+    keys = list(zip(*levels, strict=True)) if axes else [()] * len(present)
+    return Partition(keys, cells, present, counts[present].tolist())
 
 
 def _cells(axes: Sequence[Coded], size: int) -> NDArray[np.uint16]:

@@ -148,7 +148,7 @@ class Solver:
         """A question in the rule language. The second person's inputs end in a prime."""
         count = len(self.module.inputs)
         inputs = tuple(
-            replace(input, name=input.name + "'" * (at >= count) if input.name else f"x{at}")
+            input if at < count else replace(input, name=f"{input.name or at}'", node=-1)
             for at, input in enumerate(self.inputs)
         )
         printer = Printer(replace(self.module, graph=self.graph, inputs=inputs))

@@ -1,6 +1,5 @@
 """Both paths against a plain Euler loop on PyTorch's gradients."""
 
-from ncfair.ir.nodes import ModelOptions
 import numpy as np
 import pytest
 
@@ -10,7 +9,7 @@ from ncfair.flow.gradients.base import Settings
 from ncfair.flow.gradients.dense import DenseGradients
 from ncfair.flow.gradients.one_layer import OneLayerGradients
 from ncfair.flow.model_space import model_space
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
 

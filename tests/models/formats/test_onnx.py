@@ -1,6 +1,5 @@
 """ONNX files as they really come: damaged, unsuitable, or with their weights beside them."""
 
-from ncfair.ir.nodes import ModelOptions
 import pickle
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn import linear_model
 
 import ncfair
 from ncfair.errors import ModelError
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
 from ncfair.models.structure import Untranslatable

@@ -1,6 +1,5 @@
 """PyTorch modules against their own outputs."""
 
-from ncfair.ir.nodes import ModelOptions
 import pickle
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 import ncfair
 from ncfair.errors import ModelError
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import REAL
 from ncfair.models.loading import load_model
 from ncfair.models.rounding import rounding

@@ -1,6 +1,5 @@
 """Each shortcut against brute force: it may say too little, and never too much."""
 
-from ncfair.ir.nodes import ModelOptions
 import itertools
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn import ensemble
 
 from ncfair.engine.loading import compile_module
 from ncfair.ir.interpreter import Interpreter
-from ncfair.ir.nodes import Feature
+from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import INT, REAL
 from ncfair.models.loading import load_model
 from ncfair.models.structure import Dense, Layer, Structure, plain_columns

@@ -112,7 +112,7 @@ def test_the_log_shows_the_question_that_was_given_up(caplog):
     assert "(assert" in caplog.text
 
 
-@pytest.mark.parametrize("megabytes", [25, 40])
+@pytest.mark.parametrize("megabytes", [20, 22])
 def test_a_solver_out_of_memory_leaves_the_claim_open(megabytes):
     script = f"""
 import ncfair, z3
@@ -121,7 +121,7 @@ names = [f"x{{n}}" for n in range(60)]
 text = "".join(f"input {{x}}: int in 1..\\n" for x in names)
 cubes = " + ".join(f"{{x}} * {{x}} * {{x}}" for x in names[1:])
 text += f"prove {{cubes}} != x0 * x0 * x0 * 7919"
-finding = ncfair.compile(text).verify().checks[-1]
+finding = ncfair.compile(text).verify(budget=20).checks[-1]
 print(finding.status, finding.message)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

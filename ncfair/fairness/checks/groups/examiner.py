@@ -2,228 +2,174 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
-from ncfair.fairness.checks.base import Examiner
+from ncfair.fairness.checks.base import Examiner, doubted
+from ncfair.fairness.checks.groups import overrides, unplaced
+from ncfair.fairness.checks.groups.outcomes import Outcomes
 from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.roster import Roster
+from ncfair.fairness.checks.groups.shortfall import with_shortfall
 from ncfair.fairness.checks.groups.transfer import Transfer
-from ncfair.fairness.checks.groups.wording import Account
-from ncfair.fairness.counts.census import Census, Standing
-from ncfair.fairness.counts.layout import Grouping
-from ncfair.fairness.counts.missing import EVERYONE, missing_view
+from ncfair.fairness.checks.groups.wording import Account, Reading, table_title
+from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.panels import Panel, rate_table
-from ncfair.fairness.counts.rates import (
-    FAVORABLE,
-    Members,
-    Rate,
-    highest,
-    members,
-    outcome_rate,
-)
-from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
-from ncfair.findings import Cell, Finding
-from ncfair.ir.module import Median
-from ncfair.stats.contrasts import RATIO
+from ncfair.fairness.counts.rates import FAVORABLE, Rate, highest
+from ncfair.fairness.counts.tabulate import Key
+from ncfair.findings import Finding, Table
+from ncfair.ir.module import Quantile
+from ncfair.stats.contrasts import DIFFERENCE, RATIO
 from ncfair.stats.intervals import DEFAULT_CONFIDENCE
 from ncfair.stats.worst_pair import Comparison, compare
+from ncfair.wording import some_of
+
+# A table with more rows may be cut short, so its worst strata come first.
+_UNCUT_ROWS = 20
 
 
 class GroupExaminer(Examiner):
-    options = Question.options | {
-        "given",
-        "min_group",
-        "min_share",
-        "confidence",
-        "lipschitz",
-        "weight",
-    }
+    options = Question.options | {"given", "lipschitz"}
 
     def __init__(self, question: Question) -> None:
-        self._question, self._layout, self._check = question, question.layout, question.check
-        self._rates = tuple(each for each in question.quantities if isinstance(each, Rate))
-        self._strata, self._limit, self._needs = question.strata, question.limit, question.needs
-        self._is_ratio = question.contrast == RATIO
+        self._question, layout = question, question.layout
         self.groupings, self.strata = (question.grouping,), question.strata.terms
-        self._transfer = Transfer.of(self._layout, self._check, question.outcome, question.merit)
+        self._transfer = Transfer.of(layout, question.check, question.outcome, question.merit)
         self.needs_largest_distance = self._transfer is not None
-        outcomes = self._transfer.axes if self._transfer else (question.outcome,)
-        self.views = [(*view, *outcomes) for view in question.views()]
+        further = self._transfer.axes if self._transfer else ()
+        self.views = [(*view, *further) for view in question.views()] + overrides.views(question)
 
     def findings(self, census: Census, gathered: Any) -> list[Finding]:
-        question, grouping = self._question, self._question.grouping
-        strata = members(census, grouping, self._strata, question.outcome, question.merit)
-        small = {stratum: self._small(census, groups) for stratum, groups in strata.items()}
-        found = [self._finding(census, grouping, strata, small)]
-        if self._transfer:
-            found.append(self._transfer.finding(census, grouping, small))
+        question = self._question
+        roster = Roster(question, census)
+        outcomes = None if question.layout.favored else Outcomes(roster)
+        found = [roster.concluded(_finding(roster, outcomes))]
+        if self._transfer and not (outcomes and outcomes.are_many):
+            found.append(self._transfer.finding(census, question.grouping, roster.unjudged))
         return found
 
-    def _small(self, census: Census, groups: Mapping[Key, Members]) -> frozenset[Key]:
-        least = self._check.min_share * sum(census.mass(each.size) for each in groups.values())
-        return frozenset(
-            group
-            for group, each in groups.items()
-            if each.size.rows < self._check.min_group
-            or (census.mass(each.size) < least and (each.weights_known or not census.weighted))
-        )
 
-    def _panels(
-        self,
-        census: Census,
-        grouping: Grouping,
-        stratum: Key,
-        groups: Mapping[Key, Members],
-        small: frozenset[Key],
-    ) -> list[Panel]:
-        if self._layout.favored:
-            shares = {
-                rate: {group: rate.of(each.mix, census) for group, each in groups.items()}
-                for rate in dict.fromkeys([*self._rates, FAVORABLE])
-            }
-            rates = self._rates
-        else:
-            shares = self._outcome_shares(census, groups)
-            rates = tuple(shares)
-        panels = []
-        for rate in rates:
-            reference = grouping.privileged
-            if reference not in groups:
-                ranking = shares.get(FAVORABLE, shares[rate]).items()
-                reference = highest(each for each in ranking if each[0] not in small)
-            title = [self._strata.label(stratum)] * bool(stratum)
-            title += [rate.title] * (len(rates) > 1)
-            panels.append(Panel(stratum, rate, shares[rate], small, reference, ": ".join(title)))
-        return panels
+def _finding(roster: Roster, outcomes: Outcomes | None) -> Finding:
+    question = roster.question
+    panels = [panel for stratum in roster.strata for panel in _panels(roster, stratum, outcomes)]
+    compared = [panel for panel in panels if panel.stratum in roster.compared]
+    confidence = question.check.confidence
+    if confidence and outcomes:
+        confidence = 1 - (1 - confidence) * Fraction(outcomes.share_kept)
+    result = compare(
+        [list(panel.judged.values()) for panel in compared],
+        question.limit,
+        contrast=question.contrast,
+        confidence=confidence,
+    )
+    account = Account(roster, [_reading(roster, panel) for panel in compared], result)
+    tables = [_table(roster, _ordered(roster, panels, compared, result))] if panels else []
+    finding = account.finding([*tables, *overrides.by_clause(roster)])
+    if (worst := result.worst) and compared[worst.panel].rate.is_of_favored:
+        shares = compared[worst.panel].judged
+        finding = with_shortfall(finding, roster, shares, *account.groups_of(worst))
+    finding = replace(finding, notes=(*_failing_groups(roster, compared, result), *finding.notes))
+    rates: dict[Key, list[Rate]] = {}
+    for panel in compared:
+        rates.setdefault(panel.stratum, []).append(panel.rate)
+    if rates and not (outcomes and outcomes.are_many):
+        finding = unplaced.with_unplaced(finding, roster, unplaced.of_rates(roster, rates))
+    finding = outcomes.guarded(finding) if outcomes else finding
+    favored = [panel.top for panel in compared if panel.rate == FAVORABLE]
+    if finding.status != "pass" or not favored or any(favored):
+        return finding
+    if isinstance(question.layout.audit.favorable, Quantile):
+        doubt = "Nobody's score is beyond the median, so the rates say nothing of the scores."
+        return doubted(finding, doubt)
+    note = "Nobody compared got a favorable outcome. Is `favorable` what was meant?"
+    roster.census.warn(f"{question.check.span}: {note}")
+    return replace(finding, notes=(note, *finding.notes))
 
-    def _outcome_shares(self, census: Census, groups: Mapping[Key, Members]) -> dict[Any, Any]:
-        """Without `favorable`: a rate for every outcome that someone in the stratum has."""
-        system = Grouping((self._layout.audit.system,))
-        seen = {key[:1] for each in groups.values() for key in each.mix if key[0] is not None}
-        totals = {group: each.with_outcome for group, each in groups.items()}
-        shares = {}
-        for (outcome,) in system.ordered(seen):
-            hits = {group: each.mix.get((outcome, None), NOBODY) for group, each in groups.items()}
-            shares[outcome_rate(outcome, system.terms[0].type)] = {
-                group: census.share(hit, totals[group].minus(hit)) for group, hit in hits.items()
-            }
-        return shares or {FAVORABLE: dict.fromkeys(groups, census.share(NOBODY, NOBODY))}
 
-    def _finding(
-        self,
-        census: Census,
-        grouping: Grouping,
-        strata: Mapping[Key, Mapping[Key, Members]],
-        small: Mapping[Key, frozenset[Key]],
-    ) -> Finding:
-        audit, check = self._layout.audit, self._check
-        panels = [
-            panel
-            for stratum, groups in strata.items()
-            for panel in self._panels(census, grouping, stratum, groups, small[stratum])
-        ]
-        # A least size also excuses a stratum that it leaves with nobody to compare.
-        excused = check.given and (check.min_group or check.min_share)
-        compared = [panel for panel in panels if len(panel.judged) > 1 or not excused]
-        result = compare(
-            [list(panel.judged.values()) for panel in compared],
-            self._limit,
-            ratio=self._is_ratio,
-            confidence=check.confidence,
-        )
-        figures = self._accounting(census, grouping)
-        judged = {(panel.stratum, group) for panel in compared for group in panel.judged}
-        left_out = sum(
-            each.size.rows
-            for stratum, groups in strata.items()
-            for group, each in groups.items()
-            if (stratum, group) not in judged
-        )
-        account = Account(
-            check, grouping, self._strata, self._limit, panels, compared, result, census.weighted
-        )
-        tables = []
-        if panels:
-            tables.append(
-                rate_table(
-                    census,
-                    grouping,
-                    panels,
-                    title=account.title,
-                    versus="ratio" if self._is_ratio else "difference",
-                    unknown=figures["unknown_group"],
-                    confidence=check.confidence or DEFAULT_CONFIDENCE,
-                    bands=self._bands(panels),
-                )
-            )
-        finding = self._question.finding(
-            status=result.verdict,
-            message=account.message(),
-            value=result.worst and float(result.worst.value),
-            rows=figures.pop("used"),
-            notes=(*account.notes(figures["unknown_group"], left_out), *census.notes),
-            tables=tuple(tables),
-            figures={**figures, **self._worst_figures(grouping, compared, result)},
-        )
-        rates = [panel for panel in compared if panel.rate == FAVORABLE]
-        tied = isinstance(audit.favorable, Median) and rates and not any(x.top for x in rates)
-        if tied and finding.status == "pass":
-            message = "Nobody's score is beyond the median, so the rates say nothing of the scores."
-            finding = replace(finding, status="inconclusive", message=message)
-        exempt = self._exempt(census, grouping, strata, small)
-        return self._question.guarded(finding, census, exempt=exempt)
-
-    def _exempt(
-        self,
-        census: Census,
-        grouping: Grouping,
-        strata: Mapping[Key, Mapping[Key, Members]],
-        small: Mapping[Key, frozenset[Key]],
-    ) -> set[tuple[Key | None, Key]]:
-        """The groups that would be left out of the verdict even if they had no gaps."""
-        whole = members(census, grouping, EVERYONE, None, None).get((), {})
-        judged = {group for stratum in strata for group in strata[stratum].keys() - small[stratum]}
-        return {(None, group) for group in self._small(census, whole) - judged} | {
-            (stratum, group) for stratum in small for group in small[stratum]
+def _panels(roster: Roster, stratum: Key, outcomes: Outcomes | None) -> Iterator[Panel]:
+    question, groups, small = roster.question, roster.strata[stratum], roster.small[stratum]
+    rates = question.rates
+    if outcomes:
+        shares = outcomes.shares(stratum)
+        rates = tuple(shares)
+    else:
+        shares = {
+            rate: {group: rate.of(each.mix, roster.census) for group, each in groups.items()}
+            for rate in dict.fromkeys([*rates, FAVORABLE])
         }
+    for rate in rates:
+        reference = question.grouping.privileged
+        if reference not in groups:
+            ranking = shares.get(FAVORABLE, shares[rate]).items()
+            reference = highest(each for each in ranking if each[0] not in small)
+        title = [question.strata.label(stratum)] * bool(stratum) + [rate.title] * (len(rates) > 1)
+        yield Panel(stratum, rate, shares[rate], small, reference, ": ".join(title))
 
-    def _accounting(self, census: Census, grouping: Grouping) -> dict[str, int]:
-        """The audit's rows in three parts."""
-        parts = dict.fromkeys(["used", "unknown_group", "lacking"], 0)
-        cells: Mapping[Key, Sums] = census.everyone(
-            *missing_view(self._needs, grouping, self._strata)
+
+def _reading(roster: Roster, panel: Panel) -> Reading:
+    contrast, obstacle = roster.question.contrast, ""
+    rates = {group: share.rate for group, share in panel.judged.items()}
+    if contrast != DIFFERENCE and set(rates.values()) in [{0}, *[{1}] * (contrast != RATIO)]:
+        obstacle = (
+            f"{'Everybody' if panel.top else 'Nobody'}{roster.where(panel.stratum)} got a "
+            "favorable "
+            f"outcome, so the {'impact ratio' if contrast == RATIO else contrast.noun} is "
+            "undefined."
         )
-        for (standing, *levels), sums in cells.items():
-            if standing in (Standing.OUTSIDE, Standing.INVALID):
-                continue
-            if None in levels[: len(grouping.terms)]:
-                parts["unknown_group"] += sums.rows
-            else:
-                usable = standing is Standing.USED and None not in levels
-                parts["used" if usable else "lacking"] += sums.rows
-        return parts
+    why = panel.rate.why_undefined(roster.census.weighted)
+    return Reading(panel.stratum, panel.rate.phrase, rates, why, obstacle)
 
-    def _bands(self, panels: Sequence[Panel]) -> dict[str, tuple[float, float]]:
-        """By the panels' titles: where a rate must lie, given the highest."""
-        bands = {}
-        for panel in panels:
-            if (top := panel.top) is not None:
-                least = top * self._limit if self._is_ratio else top - self._limit
-                bands[panel.title] = (max(float(least), 0.0), float(top))
-        return bands
 
-    def _worst_figures(
-        self, grouping: Grouping, compared: Sequence[Panel], result: Comparison
-    ) -> dict[str, Cell]:
-        figures: dict[str, Cell] = {"pairs": result.pairs}
-        if worst := result.worst:
-            panel = compared[worst.panel]
-            groups = list(panel.judged)
-            figures["lowest"] = grouping.label(groups[worst.lowest])
-            figures["highest"] = grouping.label(groups[worst.highest])
-            if panel.stratum:
-                figures["stratum"] = self._strata.label(panel.stratum)
-        if confidence := self._check.confidence:
-            figures |= {"confidence": float(confidence), "low": result.low, "high": result.high}
-        return figures
+def _failing_groups(roster: Roster, compared: Sequence[Panel], result: Comparison) -> Iterator[str]:
+    """The message names only the worst of them."""
+    question = roster.question
+    if result.verdict != "fail" or result.worst is None:
+        return
+    panel, contrast = compared[result.worst.panel], question.contrast
+    rates = {x: rate for x, share in panel.judged.items() if (rate := share.rate) is not None}
+    values = {
+        x: contrast.of(rates[x], max(rates.values())) for x in sorted(rates, key=rates.__getitem__)
+    }
+    beyond = [
+        x for x, y in values.items() if y is not None and contrast.sign * (y - question.limit) > 0
+    ]
+    if len(beyond) > 1:
+        names = some_of([question.grouping.phrase(group) for group in beyond], most=50)
+        where = roster.where(panel.stratum) or " in these rows"
+        yield f"Beyond the limit{where}, against the highest rate: {names}."
+
+
+def _ordered(
+    roster: Roster, panels: list[Panel], compared: Sequence[Panel], result: Comparison
+) -> list[Panel]:
+    question = roster.question
+    is_timed = any(term.periods for term in question.strata.terms)
+    if is_timed or sum(len(panel.shares) for panel in panels) <= _UNCUT_ROWS:
+        return panels
+    ranks = {
+        id(panel): -question.contrast.sign * value
+        for panel, (value, _) in zip(compared, result.panels, strict=False)
+        if value is not None
+    }
+    return sorted(panels, key=lambda panel: ranks.get(id(panel), float("inf")))
+
+
+def _table(roster: Roster, panels: Sequence[Panel]) -> Table:
+    question, bands = roster.question, {}
+    for panel in panels:
+        if (top := panel.top) is not None:
+            bands[panel.title] = (question.contrast.least_rate(top, question.limit), float(top))
+    rates = {panel.rate for panel in panels}
+    unknown = unplaced.unknown_mixes(roster, question.strata)
+    return rate_table(
+        roster.census,
+        question.grouping,
+        panels,
+        title=table_title(question, rates.pop().title if len(rates) == 1 else "Rates"),
+        versus="difference" if question.contrast == DIFFERENCE else "ratio",
+        unknown=unknown,
+        confidence=question.check.confidence or DEFAULT_CONFIDENCE,
+        bands=bands,
+    )

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from ncfair.fairness.counts.rates import FALSE_POSITIVE, FAVORABLE, PRECISION, TRUE_POSITIVE, Rate
-from ncfair.stats.contrasts import DIFFERENCE, RATIO, Contrast
+from ncfair.fairness.counts.rates import (
+    EXCEPTED,
+    FALSE_POSITIVE,
+    FAVORABLE,
+    PRECISION,
+    TRUE_POSITIVE,
+    TURNED_DOWN,
+    Rate,
+)
+from ncfair.stats.contrasts import DIFFERENCE, ODDS_RATIO, RATIO, Contrast
 
 
-class Mean(NamedTuple):
-    """The mean of a numeric system."""
+class Statistic(NamedTuple):
+    """A figure of a numeric system."""
 
-    measure: str = "mean"
-    title: str = "Mean"
-    phrase: str = "mean"
+    measure: str
+    title: str
+    phrase: str
 
 
-MEAN = Mean()
+MEAN = Statistic("mean", "Mean", "mean")
+AUC = Statistic("auc", "AUC", "AUC")
+CALIBRATION_ERROR = Statistic("calibration_error", "Calibration error", "calibration error")
 
-Quantity: TypeAlias = Rate | Mean
+Quantity: TypeAlias = Rate | Statistic
 
 
 class GroupKind(NamedTuple):
@@ -37,4 +47,10 @@ KINDS = {
     "equal_opportunity": GroupKind((TRUE_POSITIVE,), DIFFERENCE, "qualified", 4),
     "equalized_odds": GroupKind((TRUE_POSITIVE, FALSE_POSITIVE), DIFFERENCE, "qualified"),
     "calibration": GroupKind((PRECISION,), DIFFERENCE, "qualified", 5, "Predictive parity"),
+    "predictive_parity": GroupKind((PRECISION,), DIFFERENCE, "qualified", 5),
+    "odds_ratio": GroupKind((FAVORABLE,), ODDS_RATIO),
+    "overrides": GroupKind((TURNED_DOWN, EXCEPTED), DIFFERENCE, "auditor"),
+    "mean_gap": GroupKind((MEAN,), DIFFERENCE),
+    "auc_parity": GroupKind((AUC,), DIFFERENCE, "qualified"),
+    "score_calibration": GroupKind((CALIBRATION_ERROR,), DIFFERENCE, "qualified"),
 }

@@ -1,19 +1,31 @@
-"""An audit with no `require`: its rates by each attribute and each cross of two, and no verdict."""
+"""An audit with no `require`: figures by each attribute and each cross of two, and no verdict."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
+from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner
-from ncfair.fairness.checks.groups.wording import unknown_note
+from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.roster import unknown_note
 from ncfair.fairness.counts.census import Census
-from ncfair.fairness.counts.layout import Layout
+from ncfair.fairness.counts.layout import Grouping, Layout
 from ncfair.fairness.counts.missing import EVERYONE
 from ncfair.fairness.counts.panels import Panel, rate_table
-from ncfair.fairness.counts.rates import FAVORABLE, highest, members
-from ncfair.findings import Cell, Finding
-from ncfair.wording import counted, share
+from ncfair.fairness.counts.rates import (
+    FAVORABLE,
+    highest,
+    left_out_note,
+    members,
+    shown_members,
+    unknown_members,
+)
+from ncfair.findings import Cell, Finding, Table
+from ncfair.ir.checks import GroupCheck
+from ncfair.wording import counted, percent
 
 
 class Overview(Examiner):
@@ -39,28 +51,19 @@ class Overview(Examiner):
             if lacking := rows - everyone.with_outcome.rows:
                 notes.append(f"Not counted: {counted(lacking, 'row')} with no outcome.")
             rows -= lacking
-            message += f" The favorable rate over its {counted(rows, 'row')} is {share(rate)}."
+            message += f" The favorable rate over its {counted(rows, 'row')} is {percent(rate)}."
             for grouping in self.groupings:
-                groups = members(census, grouping, EVERYONE, favored, None).get((), {})
-                shares = {group: FAVORABLE.of(each.mix, census) for group, each in groups.items()}
-                unknown = rows - sum(each.with_outcome.rows for each in groups.values())
-                figures[f"unknown {grouping.name}"] = unknown
-                if unknown and census.weighted:
-                    notes.append(unknown_note(unknown, grouping))
-                reference = grouping.privileged
-                if reference not in shares:
-                    reference = highest(shares.items())
-                tables.append(
-                    rate_table(
-                        census,
-                        grouping,
-                        [Panel((), FAVORABLE, shares, frozenset(), reference)],
-                        name=f"rates by {grouping.name}",
-                        title=f"{FAVORABLE.title}, by {grouping.name}",
-                        versus="ratio",
-                        unknown=unknown,
-                    )
-                )
+                unknown = unknown_members(census, grouping, EVERYONE, favored, None).get((), {})
+                people = sum(sums.rows for key, sums in unknown.items() if key[0] is not None)
+                figures[f"unknown {grouping.name}"] = people
+                if people and census.weighted:
+                    notes.append(unknown_note(people, grouping))
+                tables.append(self._rates(census, grouping, unknown))
+        notes += filter(None, (left_out_note(census, grouping) for grouping in self.groupings))
+        if audit.system.type.is_number:
+            from ncfair.fairness.checks.groups.numbers import means_table
+
+            tables += [means_table(census, grouping) for grouping in self.groupings]
         return [
             Finding(
                 kind="audit",
@@ -74,3 +77,56 @@ class Overview(Examiner):
                 **audit.span.place,
             )
         ]
+
+    def _rates(self, census: Census, grouping: Grouping, unknown: Any) -> Table:
+        groups = shown_members(census, grouping, self._layout.favored)
+        shares = {group: FAVORABLE.of(each.mix, census) for group, each in groups.items()}
+        reference = (
+            grouping.privileged if grouping.privileged in shares else highest(shares.items())
+        )
+        return rate_table(
+            census,
+            grouping,
+            [Panel((), FAVORABLE, shares, frozenset(), reference)],
+            name=f"rates by {grouping.name}",
+            title=f"{FAVORABLE.title}, by {grouping.name}",
+            versus="ratio",
+            unknown={(): unknown},
+        )
+
+
+class EstimatedOverview(Examiner):
+    """The two estimates of a check that has no limit."""
+
+    def __init__(self, layout: Layout, grouping: Grouping) -> None:
+        from ncfair.fairness.checks.groups.estimated import EstimatedExaminer
+
+        kind = "impact_ratio" if layout.favored else "mean_gap"
+        check = GroupCheck(
+            kind=kind, span=layout.audit.span, delta=Fraction(0), minimum=Fraction(1)
+        )
+        self._inner = inner = EstimatedExaminer(Question(layout, check, grouping))
+        self.views, self.nodes, self.reads_favored = inner.views, inner.nodes, inner.reads_favored
+
+    def gather(self, rows: Rows) -> Any:
+        return self._inner.gather(rows)
+
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        (found,) = self._inner.findings(census, gathered)
+        message = (
+            f"`{found.by}` is only estimated, so each group has two figures."
+            if found.tables
+            else found.message
+        )
+        tables = tuple(replace(table, band=None) for table in found.tables)
+        return [
+            replace(found, kind="audit", status="info", message=message, limit=None, tables=tables)
+        ]
+
+
+def overviews(layout: Layout) -> list[Examiner]:
+    has_figures = layout.favored or layout.audit.system.type.is_number
+    return [
+        Overview(layout),
+        *(EstimatedOverview(layout, x) for x in layout.estimated if has_figures),
+    ]

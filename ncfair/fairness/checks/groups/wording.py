@@ -1,169 +1,236 @@
-"""A group check's result in sentences."""
+"""A group check's result in sentences and figures."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
+from typing import NamedTuple
 
-from ncfair.fairness.checks.groups.kinds import KINDS
-from ncfair.fairness.counts.layout import Grouping
-from ncfair.fairness.counts.panels import Panel
-from ncfair.fairness.counts.rates import FAVORABLE
+from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.roster import Roster
 from ncfair.fairness.counts.tabulate import Key
-from ncfair.ir.checks import GroupCheck
-from ncfair.ir.types import spell
+from ncfair.findings import Cell, Finding, Heading, Table
+from ncfair.stats.contrasts import DIFFERENCE, SHORTFALL
 from ncfair.stats.worst_pair import Comparison, Pair
-from ncfair.wording import counted, listed, number, share, some_of
+from ncfair.wording import (
+    Real,
+    amount,
+    counted,
+    finite,
+    listed,
+    number,
+    percent,
+    points,
+    share,
+    some_of,
+)
 
 
-def unknown_note(rows: int, grouping: Grouping) -> str:
-    names = listed([f"`{term.text}`" for term in grouping.terms], "or")
-    return f"Not compared: {counted(rows, 'person', 'people')} whose {names} is unknown."
+class Reading(NamedTuple):
+    """One quantity in one stratum, for each group that is judged."""
+
+    stratum: Key
+    phrase: str
+    figures: Mapping[Key, Real | None]
+    why_undefined: str = ""
+    obstacle: str = ""  # why groups that all have a figure may still not be compared
+
+
+def spelled(question: Question, value: Real) -> str:
+    """A value of the check's contrast, never rounded onto or across its limit."""
+    limit = question.limit
+    if value == float("inf"):
+        return "infinity"
+    if question.contrast == SHORTFALL:
+        return share(value, limit)
+    if question.rates and question.contrast == DIFFERENCE:
+        return points(value, limit)
+    if question.check.scale == "standardized":
+        return f"{number(value, limit)} standard deviations"
+    return amount(value, limit)
+
+
+def figure(question: Question, value: Real) -> str:
+    """One group's rate or mean."""
+    return percent(value) if question.rates else amount(value)
+
+
+def named(question: Question, value: Real) -> str:
+    """As in "a gap of 3 points"."""
+    noun = question.contrast.noun
+    return f"{'an' if noun[0] == 'o' else 'a'} {noun} of {spelled(question, value)}"
+
+
+def bounds(question: Question) -> tuple[str, str]:
+    """How to say that a value is within the limit, and that it is beyond."""
+    limit = spelled(question, question.limit)
+    if question.contrast.sign < 0:
+        return f"at or above the minimum of {limit}", f"below the minimum of {limit}"
+    return f"within the limit of {limit}", f"above the limit of {limit}"
+
+
+def judgement(question: Question, result: Comparison, among: str = "") -> str:
+    """The worst value against the limit, to follow a colon."""
+    assert result.worst is not None
+    contrast, confidence = question.contrast, question.check.confidence
+    worst = "lowest" if contrast.sign < 0 else "largest"
+    opening = named(question, result.worst.value)
+    if result.pairs > 1:
+        opening += f" (the {worst} of {among or counted(result.pairs, 'pair')})"
+    within, beyond = bounds(question)
+    if result.low is None or result.high is None or confidence is None:
+        return f"{opening}, {beyond if result.verdict == 'fail' else within}."
+    if result.verdict == "fail":
+        standing = f"wholly {beyond}"
+    elif result.low >= question.limit if contrast.sign < 0 else result.high <= question.limit:
+        standing = f"wholly {within}"
+    else:
+        standing = f"so these rows cannot tell whether it is {within}"
+    return (
+        f"{opening}. With {share(confidence, confidence)} confidence the "
+        f"true {worst + ' ' if result.pairs > 1 else ''}{contrast.noun} is between "
+        f"{spelled(question, result.low)} and {spelled(question, result.high)}, {standing}."
+    )
+
+
+def table_title(question: Question, subject: str) -> str:
+    if heading := question.kind.title:
+        subject = f"{heading}: {subject.lower()}"
+    over = "pooled over" if question.check.pooled else "within each"
+    within = f", {over} {question.strata.name}" if question.strata.terms else ""
+    return f"{subject}, by {question.grouping.name}{within}"
 
 
 @dataclass(frozen=True)
 class Account:
-    check: GroupCheck
-    grouping: Grouping
-    strata: Grouping
-    limit: Fraction
-    panels: Sequence[Panel]
-    compared: Sequence[Panel]
+    roster: Roster
+    readings: Sequence[Reading]  # one for each panel of the result
     result: Comparison
-    weighted: bool
 
-    @property
-    def title(self) -> str:
-        rates = {panel.rate for panel in self.panels}
-        subject = rates.pop().title if len(rates) == 1 else "Rates"
-        if heading := KINDS[self.check.kind].title:
-            subject = f"{heading}: {subject.lower()}"
-        within = f", within each {self.strata.name}" if self.strata.terms else ""
-        return f"{subject}, by {self.grouping.name}{within}"
+    def finding(self, tables: Sequence[Table]) -> Finding:
+        result = self.result
+        return self.roster.question.finding(
+            status=result.verdict,
+            message=self._message(),
+            value=finite(result.worst.value) if result.worst else None,
+            notes=tuple(self._notes()),
+            tables=(*tables, *self._trend()),
+            figures=self._figures(),
+        )
 
-    def message(self) -> str:
+    def groups_of(self, pair: Pair) -> tuple[Key, Key]:
+        """The lower, then the higher."""
+        groups = list(self.readings[pair.panel].figures)
+        return groups[pair.lowest], groups[pair.highest]
+
+    def _message(self) -> str:
         result = self.result
         if result.worst is None:
             return self._obstacle()
+        worst = f"{self._pair(result.worst)}: {judgement(self.roster.question, result)}"
         if result.verdict == "inconclusive" and not result.complete:
-            return f"{self._obstacle()} {self._worst_pair()}"
-        return self._worst_pair()
+            return f"{self._obstacle()} {worst}"
+        return worst
 
-    def notes(self, unknown: int, left_out: int) -> tuple[str, ...]:
-        notes = list(self._caveats()) if self.result.verdict == "pass" else []
-        if self.result.verdict == "fail" and not self.result.complete:
-            notes.append(self._obstacle())
-        pair = self.result.decisive
-        if pair and pair != self.result.worst and self.result.verdict != "pass":
-            role = "fails beyond doubt" if self.result.verdict == "fail" else "could be the worst"
-            notes.append(f"Another pair {role}. {self._rates(pair)}.")
-        small = dict.fromkeys(
-            self._who(panel, group)
-            for panel in self.panels
-            for group in panel.shares
-            if group in panel.small
-        )
-        if small:
-            notes.append(f"Too small, and left out of the verdict: {some_of(list(small))}.")
-        compared = {panel.stratum for panel in self.compared}
-        if alone := dict.fromkeys(p.stratum for p in self.panels if p.stratum not in compared):
-            names = some_of([self.strata.phrase(stratum) for stratum in alone])
-            notes.append(f"Without two groups large enough to compare, and left out: {names}.")
-        if left_out:
-            notes.append(f"In all, the least size leaves out {counted(left_out, 'row')}.")
-        if unknown:
-            notes.append(unknown_note(unknown, self.grouping))
-        if absent := self._absent():
-            notes.append(f"Nobody in these rows is {some_of(absent, 'or')}.")
-        if self.weighted and self.check.confidence:
-            notes.append("The rows are weighted, so the intervals are approximate.")
-        return tuple(notes)
+    def _notes(self) -> Iterator[str]:
+        result = self.result
+        if result.verdict == "fail" and not result.complete:
+            yield self._obstacle()
+        pair = result.decisive
+        if pair and pair != result.worst and result.verdict != "pass":
+            role = "fails beyond doubt" if result.verdict == "fail" else "could be the worst"
+            yield f"Another pair {role}. {self._pair(pair)}."
+        if failed := self._failed_strata():
+            strata = self.roster.question.strata
+            if self._is_trend:
+                yield f"It first failed in {strata.label(failed[0])}."
+            if len(failed) > 1:
+                yield f"It fails in {some_of([strata.phrase(each) for each in failed])}."
 
-    def _caveats(self) -> Iterator[str]:
-        """Ways to pass that say less than they seem to."""
-        if self.limit == (0 if self.check.delta is None else 1):
-            yield "Any rates are within this limit, so this check cannot fail."
-        rates = {panel.rate for panel in self.compared}
-        if len(rates) > 2:
-            yield (
-                f"Each of the {len(rates):,} outcomes is compared by itself, and small gaps can "
-                "add up. Set `favorable` to compare the good outcomes together."
+    def _figures(self) -> dict[str, Cell]:
+        question, result = self.roster.question, self.result
+        figures: dict[str, Cell] = {"pairs": result.pairs}
+        if worst := result.worst:
+            figures["lowest"], figures["highest"] = map(
+                question.grouping.label, self.groups_of(worst)
             )
-        elif rates == {FAVORABLE} and not any(panel.top for panel in self.compared):
-            yield "Nobody compared got a favorable outcome. Is `favorable` what was meant?"
+            if stratum := self.readings[worst.panel].stratum:
+                figures["stratum"] = question.strata.label(stratum)
+        if confidence := question.check.confidence:
+            figures["confidence"] = float(confidence)
+            figures |= {"low": finite(result.low), "high": finite(result.high)}
+        if self._is_trend:
+            failed = self._failed_strata()
+            figures["first_failed"] = question.strata.label(failed[0]) if failed else None
+        return figures
 
-    def _absent(self) -> list[str]:
-        """Declared values that no row has."""
-        groups = {group for panel in self.panels for group in panel.shares}
-        absent = []
-        for position, term in enumerate(self.grouping.terms if groups else ()):
-            seen = {group[position] for group in groups}
-            absent += [spell(each, term.type) for each in term.type.labels if each not in seen]
-        return absent
+    def _failed_strata(self) -> list[Key]:
+        pairs = zip(self.readings, self.result.panels, strict=False)
+        return list({x.stratum: None for x, (_, fails) in pairs if fails and x.stratum})
 
-    def _where(self, panel: Panel) -> str:
-        return f" in {self.strata.phrase(panel.stratum)}" if panel.stratum else ""
+    @property
+    def _is_trend(self) -> bool:
+        question = self.roster.question
+        terms = question.strata.terms
+        return len(terms) == 1 and bool(terms[0].periods) and not question.check.pooled
 
-    def _who(self, panel: Panel, group: Key) -> str:
-        return self.grouping.phrase(group) + self._where(panel)
+    def _trend(self) -> Iterator[Table]:
+        question = self.roster.question
+        if not self._is_trend or not self.result.panels:
+            return
+        values: dict[Key, list[float]] = {}
+        for reading, (value, _) in zip(self.readings, self.result.panels, strict=True):
+            values.setdefault(reading.stratum, []).extend([] if value is None else [value])
+        worst, failed = min if question.contrast.sign < 0 else max, self._failed_strata()
+        noun = question.contrast.noun.capitalize()
+        yield Table(
+            name="trend",
+            title=f"{noun} over time, by {question.grouping.name}",
+            columns=(
+                Heading("period", "Period"),
+                Heading("value", noun, "number"),
+                Heading("failed", "Failed"),
+            ),
+            rows=tuple(
+                (question.strata.label(at), finite(worst(each) if each else None), at in failed)
+                for at, each in values.items()
+            ),
+            picture="trend",
+            mark=(float(question.limit), 0),
+        )
 
     def _obstacle(self) -> str:
         """Why some comparison, or every one, could not be made."""
-        by = f"`{self.grouping.name}`"
-        if not self.panels:
-            known = listed([f"`{t.text}`" for t in self.grouping.terms + self.strata.terms])
+        roster = self.roster
+        grouping, strata = roster.question.grouping, roster.question.strata
+        by = f"`{grouping.name}`"
+        if not roster.strata:
+            known = listed([f"`{t.text}`" for t in grouping.terms + strata.terms]) or by
             return f"There is nothing to compare: the audit has no rows with a known {known}."
-        for panel in self.compared:
-            judged = panel.judged
+        for reading in self.readings:
+            judged, where = reading.figures, roster.where(reading.stratum)
             if len(judged) < 2:
-                only = f"only {self.grouping.phrase(*judged)}" if judged else "no group"
-                enough = "enough rows" if panel.small else "rows"
-                hint = " `min_group` leaves out such strata." if panel.stratum else ""
-                where = self._where(panel)
+                only = f"only {grouping.phrase(*judged)}" if judged else "no group"
+                enough = "enough rows" if roster.unjudged.get(reading.stratum) else "rows"
+                hint = " `min_group` leaves out such strata." if reading.stratum else ""
                 return f"There is nothing to compare by {by}{where}: {only} has {enough}.{hint}"
-            if undefined := [self.grouping.phrase(g) for g, s in judged.items() if not s.total]:
+            if undefined := [grouping.phrase(g) for g, value in judged.items() if value is None]:
                 return (
-                    f"The {panel.rate.phrase} is undefined for {some_of(undefined)}"
-                    f"{self._where(panel)}, where {panel.rate.why_undefined(self.weighted)}."
+                    reading.obstacle
+                    if not reading.why_undefined
+                    else (
+                        f"The {reading.phrase} is undefined for {some_of(undefined)}{where}, "
+                        f"where {reading.why_undefined}."
+                    )
                 )
-            if self.check.delta is None and not panel.top:
-                return (
-                    f"Nobody{self._where(panel)} got a favorable outcome, "
-                    "so the impact ratio is undefined."
-                )
-        return f"No `{self.strata.name}` has two groups of {by} that are large enough to compare."
+            if reading.obstacle:
+                return reading.obstacle
+        return f"No `{strata.name}` has two groups of {by} that are large enough to compare."
 
-    def _rates(self, pair: Pair) -> str:
-        panel = self.compared[pair.panel]
-        judged = list(panel.judged.items())
-        high, low = (
-            f"{share(each.rate or 0)} for {self.grouping.phrase(group)}"
-            for group, each in (judged[pair.highest], judged[pair.lowest])
+    def _pair(self, pair: Pair) -> str:
+        question, reading = self.roster.question, self.readings[pair.panel]
+        low, high = (
+            f"{figure(question, reading.figures[group] or 0)} for {question.grouping.phrase(group)}"
+            for group in self.groups_of(pair)
         )
-        return f"The {panel.rate.phrase}{self._where(panel)} is {high} and {low}"
-
-    def _worst_pair(self) -> str:
-        result, limit = self.result, self.limit
-        assert result.worst is not None
-        is_ratio = self.check.delta is None
-        figure, worst = ("ratio", "lowest") if is_ratio else ("gap", "largest")
-        opening = f"{self._rates(result.worst)}: a {figure} of {number(result.worst.value, limit)}"
-        if result.pairs > 1:
-            opening += f" (the {worst} of {counted(result.pairs, 'pair')})"
-        bound = f"the {'minimum' if is_ratio else 'limit'} of {number(limit, limit)}"
-        beyond = f"{'below' if is_ratio else 'above'} {bound}"
-        within = f"{'at or above' if is_ratio else 'within'} {bound}"
-        if result.low is None or result.high is None or self.check.confidence is None:
-            return f"{opening}, {beyond if result.verdict == 'fail' else within}."
-        if result.verdict == "fail":
-            standing = f"wholly {beyond}"
-        elif result.low >= limit if is_ratio else result.high <= limit:
-            standing = f"wholly {within}"
-        else:
-            standing = f"so these rows cannot tell whether it is {within}"
-        return (
-            f"{opening}. With {share(self.check.confidence, self.check.confidence)} confidence the "
-            f"true {worst + ' ' if result.pairs > 1 else ''}{figure} is between "
-            f"{number(result.low, limit)} and {number(result.high, limit)}, {standing}."
-        )
+        return f"The {reading.phrase}{self.roster.where(reading.stratum)} is {high} and {low}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from ncfair.data.collect import Collected, Pieces, person
 from ncfair.data.columns import Rows
-from ncfair.fairness.checks.base import ColumnExaminer
+from ncfair.fairness.checks.base import ColumnExaminer, collect, expanded
 from ncfair.fairness.checks.individual import points as metrics
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.layout import Layout, Need
@@ -30,7 +30,7 @@ _LARGEST_DECIMAL_GAP = 1e300  # beyond it a fraction may not fit a float
 
 
 class IndividualExaminer(ColumnExaminer):
-    options = frozenset({"weight"})
+    options = frozenset({"weight", "count"})
 
     def __init__(self, layout: Layout, check: IndividualCheck) -> None:
         audit, self._check = layout.audit, check
@@ -44,12 +44,17 @@ class IndividualExaminer(ColumnExaminer):
             self._population = [term.node for term in check.metric.terms]
 
     def gather(self, rows: Rows) -> tuple[tuple[Pieces, Pieces]]:
-        kept = Pieces.of(rows, self._population, rows.kept) if self._population else Pieces()
+        kept = (
+            collect(self.layout, rows, self._population, rows.kept)
+            if self._population
+            else Pieces()
+        )
         return ((super().gather(rows), kept),)
 
     def findings(self, census: Census, gathered: Any) -> list[Finding]:
         chosen, kept = (sum(each, Pieces()) for each in zip(*gathered, strict=True))
-        found = self.judge(chosen.join(), census, kept.join() if self._population else None)
+        population = expanded(self.layout, kept.join()) if self._population else None
+        found = self.judge(expanded(self.layout, chosen.join()), census, population)
         return [self.guarded(each, census) for each in found]
 
     def judge(
@@ -97,7 +102,7 @@ class _Pairs:
 
     @cached_property
     def kappa(self) -> float:
-        return metrics.radius(self.graph, self.check, self.people)
+        return metrics.radius(self.graph, self.check, self.people.rounding)
 
     @property
     def nearness(self) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from ncfair.data.collect import Collected
 from ncfair.data.columns import Column
 from ncfair.errors import DataError
-from ncfair.ir.checks import IndividualCheck
+from ncfair.ir.checks import IndividualCheck, MatchedPairsCheck
 from ncfair.ir.graph import Graph
 from ncfair.ir.module import Metric
 from ncfair.ir.nodes import Op
@@ -38,14 +38,14 @@ def exceeds(gap: float, delta: Fraction, type: Type) -> bool:
     return gap > (reach(float(delta)) if type.kind is Kind.REAL else delta)
 
 
-def radius(graph: Graph, check: IndividualCheck, people: Neighbourhood) -> float:
+def radius(graph: Graph, check: IndividualCheck | MatchedPairsCheck, rounding: float) -> float:
     """κ. A relative tolerance is none at 0, where 0.1 + 0.2 must still be as near as 0.3."""
     terms = (graph[term.node] for term in check.metric.terms)
     rounded = any(node.type.kind is Kind.REAL and node.op is not Op.INPUT for node in terms)
     kappa = float(check.kappa)
     # As floats, 9000000.03 and 9000000.13 are farther from 0.1 apart than the tolerance.
-    if people.rounding > kappa * TOLERANCE:
-        kappa += min(people.rounding, kappa * _MOST_ROUNDING)
+    if rounding > kappa * TOLERANCE:
+        kappa += min(rounding, kappa * _MOST_ROUNDING)
     return kappa or TOLERANCE * rounded
 
 
@@ -64,15 +64,25 @@ def magnitudes(column: Column, type: Type, labels: Sequence[str] | None = None) 
     return values
 
 
+def coordinates(graph: Graph, metric: Metric, rows: Collected) -> tuple[Floats, float, int]:
+    """A point for each row, the power of the distance, and how many last axes are nominal."""
+    if metric.kind == "mahalanobis":
+        population = _Population(graph, metric, rows)
+        points, order, starts = population.grouped
+        whitened = np.repeat(population.whiten(points), np.diff(starts), axis=0)
+        return whitened[np.argsort(order)], 2, 0
+    terms = sorted(metric.terms, key=lambda term: is_nominal(graph.type(term.node)))
+    axes = [magnitudes(rows.columns[term.node], graph.type(term.node)) for term in terms]
+    nominal = sum(is_nominal(graph.type(term.node)) for term in terms)
+    return np.column_stack(axes), _POWERS[metric.kind], nominal
+
+
 def neighbourhood(
     graph: Graph, metric: Metric, rows: Collected, kept: Collected | None = None
 ) -> Neighbourhood:
     """The rows under the metric. A covariance comes from `kept`, by default the rows themselves."""
     if metric.kind != "mahalanobis":
-        terms = sorted(metric.terms, key=lambda term: is_nominal(graph.type(term.node)))
-        axes = [magnitudes(rows.columns[term.node], graph.type(term.node)) for term in terms]
-        nominal = sum(is_nominal(graph.type(term.node)) for term in terms)
-        return Neighbourhood(np.column_stack(axes), _POWERS[metric.kind], nominal)
+        return Neighbourhood(*coordinates(graph, metric, rows))
     population = _Population(graph, metric, kept or rows)
     grouped = population.grouped if kept is None else distinct(population.codes(rows))
     # Only distinct points are transformed, so that equal rows stay exactly 0 apart.

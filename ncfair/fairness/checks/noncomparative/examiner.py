@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from ncfair.data.columns import Rows
-from ncfair.fairness.checks.base import Examiner
+from ncfair.fairness.checks.base import Examiner, cannot_fail
 from ncfair.fairness.checks.noncomparative.flagging import TREATMENT, Farthest, Flagging
 from ncfair.fairness.counts.bins import bin_name, merged
 from ncfair.fairness.counts.census import Census, Standing
@@ -21,7 +21,7 @@ from ncfair.fairness.counts.missing import (
     personal_missing_views,
 )
 from ncfair.fairness.counts.panels import Panel, rate_table
-from ncfair.fairness.counts.rates import FLAGGED, members
+from ncfair.fairness.counts.rates import FLAGGED, members, shown_members, unknown_members
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
 from ncfair.findings import Cell, Finding, Heading, Status, Table
 from ncfair.ir.checks import NoncomparativeCheck
@@ -58,7 +58,10 @@ class NoncomparativeExaminer(Examiner):
         self.nodes = flagging.nodes
         self.views = [
             *personal_missing_views(layout, self._needs),
-            *((self.flagged, *grouping.axes, self._treatment) for grouping in layout.protected),
+            *(
+                (self.flagged, *by.axes, self._treatment, layout.deserving)
+                for by in (EVERYONE, *layout.protected)
+            ),
             (self.flagged, layout.system, layout.auditor, self._treatment),
             (self.flagged, self._clause, self._treatment),
             (self.flagged, self._distance),
@@ -69,10 +72,13 @@ class NoncomparativeExaminer(Examiner):
         type = self._layout.graph.type(node)
         return Axis("bin" if type.is_number or type.kind is Kind.DATE else "value", node)
 
-    def gather(self, rows: Rows) -> Farthest:
+    def gather(self, rows: Rows) -> Any:
         return self.flagging.farthest(rows)
 
-    def findings(self, census: Census, gathered: Farthest) -> list[Finding]:
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        return [self.guarded(self.unguarded(census, gathered), census)]
+
+    def unguarded(self, census: Census, gathered: Farthest) -> Finding:
         audit, check = self._layout.audit, self.check
         sides = census.used(self.flagged)
         flagged, spared = (sides.get((side,), NOBODY) for side in (True, False))
@@ -94,7 +100,7 @@ class NoncomparativeExaminer(Examiner):
                 *[self.flagging.table(gathered, flagged.rows)] * bool(flagged.rows),
             ]
         status = self._status(flagged, rate, census.weighted)
-        finding = Finding(
+        return Finding(
             kind=check.kind,
             subject=audit.name,
             status=status,
@@ -107,10 +113,27 @@ class NoncomparativeExaminer(Examiner):
             figures=figures,
             **check.span.place,
         )
+
+    def guarded(self, finding: Finding, census: Census) -> Finding:
+        audit, check = self._layout.audit, self.check
         unranked = lost_ranks(audit.system.type, self._auditor.type, check.epsilon)
-        if unranked and status == "pass":
+        if unranked and finding.status == "pass":
             finding = replace(finding, status="inconclusive", message=unranked)
-        return [discount(finding, personal_missing(census, self._needs), audit.allow_missing)]
+        if finding.status == "pass" and (cause := self._why_certain(finding)):
+            cannot_fail(census, check, cause)
+        return discount(finding, personal_missing(census, self._needs), audit.allow_missing)
+
+    def _why_certain(self, finding: Finding) -> str | None:
+        system = self._layout.audit.system
+        if self.check.allow >= 1:
+            return "`allow = 1` lets everyone be flagged"
+        if finding.figures["flagged"]:
+            return None
+        if self.check.epsilon > farthest(system.type, self._auditor.type):
+            return "no two outcomes of these types are `epsilon` apart"
+        if self._layout.graph.follows_from(self._auditor.node, [system.node]):
+            return f"`auditor = {self._auditor.text}` reads nothing but the outcome itself"
+        return None
 
     def _status(self, flagged: Sums, rate: Fraction | None, weighted: bool) -> Status:
         # The definition speaks of every person, however little their row weighs.
@@ -165,14 +188,11 @@ class NoncomparativeExaminer(Examiner):
         if figures["flagged"] and "worse" in figures:
             verb = "was" if figures["worse"] == 1 else "were"
             yield (
-                f"Of those flagged, {figures['worse']:,} {verb} treated worse than they deserved, "
+                f"Of those flagged, {figures['worse']:,} {verb} treated worse than the rule gives, "
                 f"and {figures['better']:,} better."
-                + " The rest got an outcome as favorable as they deserved."
+                + " The rest got an outcome as favorable as the rule gives."
                 * bool(figures["neither"])
             )
-        reach = farthest(self._layout.audit.system.type, self._auditor.type)
-        if self.check.epsilon > reach and not figures["flagged"]:
-            yield "No two outcomes of these types are `epsilon` apart, so this check cannot fail."
         if undecided := figures["undecided"]:
             people = counted(undecided, "person", "people")
             yield f"Not judged: {people} whom `{self._auditor.text}` leaves undecided."
@@ -243,16 +263,15 @@ class NoncomparativeExaminer(Examiner):
 
     def _by_group(self, census: Census) -> Iterator[Table]:
         for grouping in self._layout.protected:
-            groups = members(census, grouping, EVERYONE, self.flagged, None).get((), {})
+            groups = shown_members(census, grouping, self.flagged)
             shares = {group: FLAGGED.of(each.mix, census) for group, each in groups.items()}
-            unknown = self._judged(census, *grouping.axes).get((None,), {})
             yield rate_table(
                 census,
                 grouping,
                 [Panel((), FLAGGED, shares, frozenset(), None)],
                 name=f"flagged by {grouping.name}",
                 title=f"Flagged, by {grouping.name}",
-                unknown=_counts(unknown)[0],
+                unknown=unknown_members(census, grouping, EVERYONE, self.flagged, None),
                 versus=None,
             )
 
@@ -288,21 +307,46 @@ class NoncomparativeExaminer(Examiner):
             return
         rows: list[tuple[Cell, ...]] = []
         for grouping in (EVERYONE, *self._layout.protected):
-            judged = self._judged(census, *grouping.axes, self._treatment)
-            for group in grouping.ordered({key[:-1] for key in judged if None not in key[:-1]}):
-                counts = [_counts(judged.get((*group, label), {})) for label in TREATMENT.labels]
-                people, flagged = sum(count[0] for count in counts), [count[1] for count in counts]
-                rows.append((grouping.name, grouping.label(group) or "Everyone", people, *flagged))
-        figures["worse"], figures["better"], figures["neither"] = rows[0][3:]
+            treated: dict[Key, Counter[Any]] = {}
+            view = (*grouping.axes, self._treatment, self._layout.deserving)
+            for (*levels, treatment, is_due), sides in self._judged(census, *view).items():
+                people, flagged = _counts(sides)
+                counts = treated.setdefault(tuple(levels), Counter())
+                counts.update({"rows": people, treatment: flagged, is_due: people})
+                counts[treatment, is_due] += flagged
+            for group in grouping.ordered(key for key in treated if None not in key):
+                counts = treated[group]
+                # Each is out of those to whom it could happen, which differs between groups.
+                rates = (
+                    cell
+                    for label, is_due in (("worse", True), ("better", False))
+                    for cell in (
+                        counts[is_due],
+                        counts[label, is_due] / counts[is_due] if counts[is_due] else None,
+                    )
+                )
+                totals = (counts[key] for key in ("rows", *TREATMENT.labels))
+                rows.append((grouping.name, grouping.label(group) or "Everyone", *totals, *rates))
+        figures["worse"], figures["better"], figures["neither"] = rows[0][3:6]
         columns = [Heading("by", "By"), Heading("group", "Group"), _COUNTS[0]]
         columns += [Heading(label, label.capitalize(), "count") for label in TREATMENT.labels]
-        width = len(columns) - (not figures["neither"])
+        columns += [
+            Heading("due", "Rule favors", "count"),
+            Heading("worse_rate", "Of those, worse", "share"),
+            Heading("not_due", "Rule turns down", "count"),
+            Heading("better_rate", "Of those, better", "share"),
+        ]
+        shown = [
+            *range(5),
+            *[5] * bool(figures["neither"]),
+            *(range(6, 10) if self._layout.deserving else ()),
+        ]
         if figures["flagged"]:
             yield Table(
                 name="treatment",
-                title="Flagged people treated worse and better than they deserved",
-                columns=tuple(columns[:width]),
-                rows=tuple(row[:width] for row in rows),
+                title="Flagged people treated worse and better than the rule gives",
+                columns=tuple(columns[at] for at in shown),
+                rows=tuple(tuple(row[at] for at in shown) for row in rows),
             )
 
 

@@ -16,7 +16,7 @@ from ncfair.data.columns import Column, Rows
 from ncfair.fairness.counts.layout import Layout, true_rows
 from ncfair.findings import Heading, Table
 from ncfair.ir.distances import on_one_scale
-from ncfair.ir.module import Clause, Median, Outcomes
+from ncfair.ir.module import Clause, Outcomes
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT, REAL, TEXT, Kind, Type, to_cell
 
@@ -27,28 +27,12 @@ _TOLERANCE = Fraction(1, 10**9)
 _MOST_PEOPLE = 200
 
 
-def _higher_is_better(favorable: Outcomes | Median, type: Type) -> bool | None:
-    """None unless the favorable outcomes are one end of the system's scale."""
-    if isinstance(favorable, Median):
-        return favorable.above
-    if favorable.members is None:
-        bottom = favorable.low is None or (type.low is not None and favorable.low <= type.low)
-        top = favorable.high is None or (type.high is not None and favorable.high >= type.high)
-        return None if bottom == top else top
-    scale: Sequence[Any] = type.labels
-    if type.kind is Kind.INT and type.low is not None and type.high is not None:
-        scale = range(int(type.low), int(type.high) + 1)
-    size = len(favorable.members)
-    bottom, top = (favorable.members == set(end) for end in (scale[:size], scale[-size:]))
-    return None if bottom == top else top
-
-
 def _treatment(layout: Layout) -> int | None:
     graph, audit, favorable = layout.graph, layout.audit, layout.audit.favorable
     assert audit.auditor is not None
     if favorable is None:
         return None
-    upward = _higher_is_better(favorable, audit.system.type)
+    upward = layout.higher_is_better
     if upward is not None and on_one_scale(audit.system.type, audit.auditor.type):
         given, deserved = (audit.system.node, audit.auditor.node)[:: 1 if upward else -1]
     elif isinstance(favorable, Outcomes) and favorable.of_auditor is not None:

@@ -1,7 +1,6 @@
 """What the two libraries share. Each runs its own model, on a matrix with categories as codes."""
 
 from __future__ import annotations
-from types import MappingProxyType
 
 import copy
 import hashlib
@@ -9,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np

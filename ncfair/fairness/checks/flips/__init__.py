@@ -1,0 +1,1 @@
+"""The claims of `prove`, tried on the table's own people."""

@@ -1,0 +1,91 @@
+"""The other values that an attribute's inputs are given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.data.collect import Collected
+from ncfair.data.columns import Column
+from ncfair.ir.module import Input, Module
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import Kind
+
+MOST_VALUES, _MOST_COMBINATIONS = 128, 512
+
+
+class Trials(NamedTuple):
+    # Each is, for some inputs, the cell that everyone is given.
+    changes: list[dict[int, Column]]
+    is_exhaustive: bool  # of the values that the types declare or the table has
+
+
+def trials(module: Module, inputs: Sequence[int], rows: Collected, root: int) -> Trials:
+    choices, is_exhaustive = [], True
+    for index in inputs:
+        input = module.inputs[index]
+        cells, is_whole = _values(module, input, rows.columns[input.node], root)
+        choices.append([(index, cell) for cell in cells])
+        is_exhaustive &= is_whole
+    if math.prod(map(len, choices)) <= _MOST_COMBINATIONS:
+        return Trials([dict(each) for each in product(*choices)], is_exhaustive)
+    random = np.random.default_rng(0)
+    drawn = (
+        [each[random.integers(len(each))] for each in choices]
+        for _ in range(_MOST_COMBINATIONS // 2)
+    )
+    return Trials([*(dict([x]) for each in choices for x in each), *map(dict, drawn)], False)
+
+
+def _values(module: Module, input: Input, column: Column, root: int) -> tuple[list[Column], bool]:
+    type, seen = input.type, column.values if column.known is None else column.values[column.known]
+    if type.kind is Kind.BOOL:
+        return [Column(np.array([each])) for each in (False, True)], True
+    named = list(_constants(module, input, root))
+    if type.is_label:
+        counts = np.bincount(seen, minlength=len(column.labels))
+        common = [column.labels[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
+        labels = list(type.labels) or list(dict.fromkeys([*common[:MOST_VALUES], *named]))
+        return [Column(np.zeros(1, np.int32), None, (x,)) for x in labels], set(common) <= set(
+            labels
+        )
+    values = np.unique(seen).astype(float if type.kind is Kind.REAL else np.int64)
+    if (
+        type.kind is Kind.INT
+        and type.low is not None
+        and type.high is not None
+        and type.high - type.low < MOST_VALUES
+    ):
+        values = np.arange(int(type.low), int(type.high) + 1)
+    is_whole = len(values) <= MOST_VALUES
+    if not is_whole:
+        quantiles = np.quantile(seen, np.linspace(0, 1, MOST_VALUES // 2), method="lower")
+        # A rule can change only at a number that it names, so the values around each are tried.
+        near = np.searchsorted(values, [float(x) for x in named[:MOST_VALUES]])[:, None] + [
+            -1,
+            0,
+            1,
+        ]
+        values = np.union1d(quantiles, values.take(near.ravel().astype(np.intp), mode="clip"))
+    return [Column(values[at : at + 1]) for at in range(len(values))], is_whole
+
+
+def _constants(module: Module, input: Input, root: int) -> Iterator[Any]:
+    """Those that the input is compared with."""
+    graph = module.graph
+    for node in map(graph.__getitem__, graph.needed([root])):
+        if any(
+            input.node in (arg, *graph[arg].args[: graph[arg].op is Op.CAST]) for arg in node.args
+        ):
+            if node.op is Op.IN:
+                yield from sorted(node.value)
+            elif node.op in (Op.EQ, Op.LT, Op.LE):
+                yield from (
+                    graph[x].value
+                    for x in node.args
+                    if graph[x].op is Op.CONST and graph[x].value is not None
+                )

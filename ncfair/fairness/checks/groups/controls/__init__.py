@@ -1,0 +1,1 @@
+"""`controls = factors(…)`: the gap that is left once the factors are held equal."""

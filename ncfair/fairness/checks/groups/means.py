@@ -1,0 +1,131 @@
+"""`mean_gap`, from sums that add up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ncfair.data.collect import Collected, Pieces, known_rows
+from ncfair.data.columns import Rows
+from ncfair.fairness.checks.base import Examiner, doubted
+from ncfair.fairness.checks.groups import unplaced
+from ncfair.fairness.checks.groups.kinds import MEAN
+from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.roster import Roster
+from ncfair.fairness.checks.groups.sheets import Sheet, gap_table, judge
+from ncfair.fairness.counts.cells import ByKey, cells_of
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.tabulate import Key
+from ncfair.findings import Finding
+from ncfair.stats.contrasts import SHORTFALL
+from ncfair.stats.means import NOBODY, Spread, standardized
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Of the system, for each stratum and known group."""
+
+    cells: ByKey
+    unplaced: Pieces  # the rows in no known group, whose worst case needs each value
+    low: float
+    high: float  # NaN if a logarithm is wanted and there is none
+
+    @staticmethod
+    def of(question: Question, rows: Collected) -> Sums:
+        layout, column = question.layout, question.values(MEAN, rows.columns)
+        values = column.values
+        if column.known is not None:
+            rows, values = rows.take(column.known), values[column.known]
+        keys, cells = cells_of(layout, (*question.strata.axes, *question.grouping.axes), rows)
+        spreads = Spread.by_cell(cells, len(keys), values, *layout.masses(rows))
+        each = zip(keys, zip(*spreads, strict=True), strict=True)
+        is_unplaced = np.zeros(len(values), bool)
+        for axis in question.grouping.axes:
+            is_unplaced |= ~known_rows(rows.columns[axis.key])
+        return Sums(
+            ByKey({key: Spread(*spread) for key, spread in each if None not in key}),
+            Pieces((rows.take(is_unplaced),)),
+            values.min(initial=math.inf),
+            values.max(initial=-math.inf),
+        )
+
+    def __add__(self, other: Sums) -> Sums:
+        ends = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Sums(self.cells + other.cells, self.unplaced + other.unplaced, *ends)
+
+    def spread(self, stratum: Key, groups: Sequence[Key]) -> Spread:
+        return Spread.stacked([self.cells.tallies.get((*stratum, *x), NOBODY) for x in groups])
+
+    def overall(self, roster: Roster) -> Spread:
+        """For each judged group, over all strata."""
+        split = len(roster.question.strata.terms)
+        parts: dict[Key, list[Spread]] = {}
+        for key, spread in self.cells.tallies.items():
+            parts.setdefault(key[split:], []).append(spread)
+        return Spread.stacked([Spread.stacked(parts.get(x, [])).total() for x in roster.judged])
+
+    def guarded(self, finding: Finding, roster: Roster, *, is_raw: bool) -> Finding:
+        question = roster.question
+        if self.low == self.high:
+            system = question.layout.audit.system.text
+            return doubted(
+                finding, f"Everyone has the same `{system}`, so there is no gap to find."
+            )
+        rows = self.unplaced.join()
+        values = question.values(MEAN, rows.columns).values
+        found = unplaced.of_means(
+            roster, self.overall(roster), values, *question.layout.masses(rows)
+        )
+        return unplaced.with_unplaced(finding, roster, found, is_raw=is_raw)
+
+
+def shown_means(question: Question, spread: Spread) -> Any:
+    means = np.where(spread.mass > 0, spread.mean, np.nan)
+    return np.exp(means) if question.contrast == SHORTFALL else means
+
+
+def no_mean(census: Census) -> str:
+    return "nobody has a value" + ", apart from any rows of no weight" * census.weighted
+
+
+class MeanExaminer(Examiner):
+    options = Question.options | {"given", "scale"}
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self.groupings, self.strata = (question.grouping,), question.strata.terms
+        self.views, self.nodes = question.views(), question.nodes
+
+    def gather(self, rows: Rows) -> Sums:
+        return Sums.of(self.question, self.question.batch(rows, self.nodes))
+
+    def findings(self, census: Census, gathered: Sums) -> list[Finding]:
+        question = self.question
+        roster = Roster(question, census)
+        sheets = list(self._sheets(roster, roster.compared, gathered))
+        finding = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
+        return [
+            roster.concluded(gathered.guarded(finding, roster, is_raw=not question.check.given))
+        ]
+
+    def _sheets(self, roster: Roster, strata: Mapping[Key, list[Key]], sums: Sums) -> list[Sheet]:
+        question, sheets = self.question, []
+        for stratum, groups in strata.items():
+            if math.isnan(sums.high):
+                return [Sheet.blocked(stratum, MEAN, groups, question.no_logarithm)]
+            spread = sums.spread(stratum, groups)
+            gaps = spread.gaps()
+            if question.check.scale == "standardized":
+                gaps = standardized(gaps, spread)
+            obstacle = ""
+            if np.isnan(gaps.gap[~np.eye(len(groups), dtype=bool)]).any():
+                obstacle = f"The values{roster.where(stratum)} have no spread to measure a gap by."
+            means, why = shown_means(question, spread), no_mean(roster.census)
+            sheets.append(
+                Sheet(stratum, MEAN, groups, means, spread.people, gaps, "", {}, why, obstacle)
+            )
+        return sheets

@@ -1,0 +1,130 @@
+"""The measures of a numeric system: each group's mean and median, and its AUC and Brier score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ncfair.data.collect import known_rows
+from ncfair.data.columns import Rows
+from ncfair.fairness.checks.base import Examiner, collect
+from ncfair.fairness.checks.groups.scores import scored
+from ncfair.fairness.counts.cells import ByKey, tally_parts
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.layout import Grouping, Layout
+from ncfair.fairness.counts.rates import shown_members
+from ncfair.fairness.counts.tabulate import Key
+from ncfair.findings import Finding, Heading, Measure, Table
+from ncfair.stats.scores import Levels, Ranking, area_under_curve
+from ncfair.wording import finite
+
+# Past this many distinct values in a group, the last bits are dropped, so that memory is bounded.
+_MOST_VALUES = 1 << 17
+_ROUNDING = 1e-13
+
+
+class NumberMeasures(Examiner):
+    def __init__(self, layout: Layout, groupings: list[Grouping], of_means: bool) -> None:
+        """Without `of_means`, only the rows with a value for `qualified` are gathered."""
+        self._layout, self._groupings, self._of_means = layout, groupings, of_means
+        self.views = [grouping.axes for grouping in groupings]
+        axes = [
+            *(axis for each in groupings for axis in each.axes),
+            *filter(None, [layout.qualified]),
+        ]
+        self.nodes = (
+            layout.audit.system.node,
+            *(axis.node for axis in axes),
+            *layout.weighing_nodes,
+        )
+
+    def gather(self, rows: Rows) -> ByKey:
+        layout = self._layout
+        batch = collect(layout, rows, self.nodes, layout.chosen(rows, weighed=True)).parts[0]
+        weights, people = layout.masses(batch)
+        uses = {}
+        if self._of_means:
+            system = batch.columns[layout.audit.system.node]
+            uses["values"] = known_rows(system), system.values.astype(float), np.zeros(len(weights))
+        if layout.qualified:
+            uses["scores"] = scored(layout, batch)
+        found: dict[Key, Ranking] = {}
+        for use, (among, *arrays) in uses.items():
+            ranking = partial(_ranking, [*arrays, weights, people])
+            for at, grouping in enumerate(self._groupings):
+                parts = tally_parts(layout, grouping.axes, batch, among, ranking).tallies
+                found |= {(use, at, group): each for group, each in parts.items()}
+        return ByKey(found)
+
+    def findings(self, census: Census, gathered: ByKey) -> list[Finding]:
+        for at, grouping in enumerate(self._groupings):
+            for group in shown_members(census, grouping, None):
+                measure = partial(
+                    Measure,
+                    audit=self._layout.audit.name,
+                    subject="system",
+                    by=grouping.name,
+                    group=grouping.label(group),
+                )
+                if self._of_means:
+                    census.measures += _of_values(
+                        measure, gathered.tallies.get(("values", at, group))
+                    )
+                if ranking := gathered.tallies.get(("scores", at, group)):
+                    census.measures += _of_scores(measure, ranking.levels)
+        return []
+
+
+def _ranking(arrays: list[Any], rows: Any) -> Ranking:
+    return Ranking.of(*(each[rows] for each in arrays), most=_MOST_VALUES)  # type: ignore[misc]
+
+
+def _of_values(measure: Any, ranking: Ranking | None) -> Iterator[Measure]:
+    values, sums = ranking.levels if ranking else (np.empty(0), np.zeros((2, 2, 0)))
+    masses = sums[0, 0]
+    if not (total := float(masses.sum())):
+        for name in ("mean", "median"):
+            yield measure(measure=name, value=None, rows=0, reason="nobody has a value")
+        return
+    middle = np.searchsorted(masses.cumsum(), total / 2 * np.array([1 - _ROUNDING, 1 + _ROUNDING]))
+    yield measure(measure="mean", value=finite(masses @ values / total), rows=total)
+    yield measure(measure="median", value=finite(values[middle].mean()), rows=total)
+
+
+def _of_scores(measure: Any, levels: Levels) -> Iterator[Measure]:
+    (scores, (masses, _)), area = levels, area_under_curve(levels)
+    total = float(masses.sum())
+    if area is None:
+        yield measure(
+            measure="auc", value=None, rows=total, reason="everyone, or nobody, is qualified"
+        )
+    else:
+        low, high = area.limits(0.05)
+        yield measure(measure="auc", value=area.value, low=low, high=high, rows=total)
+    if total and 0 <= scores[0] <= scores[-1] <= 1:
+        errors = masses[0] @ scores**2 + masses[1] @ (1 - scores) ** 2
+        yield measure(measure="brier", value=float(errors / total), rows=total)
+
+
+def means_table(census: Census, grouping: Grouping) -> Table:
+    """From the measures that were taken."""
+    taken = {(x.measure, x.group): x for x in census.measures if x.by == grouping.name}
+    labels = [label for name, label in taken if name == "mean"]
+    system = census.layout.audit.system.text
+    return Table(
+        name=f"means by {grouping.name}",
+        title=f"Mean and median of {system}, by {grouping.name}",
+        columns=(
+            Heading("group", grouping.name),
+            Heading("rows", "People" + " (weight)" * census.weighted, "count"),
+            Heading("mean", "Mean", "number"),
+            Heading("median", "Median", "number"),
+        ),
+        rows=tuple(
+            (x, taken["mean", x].rows, taken["mean", x].value, taken["median", x].value)
+            for x in labels
+        ),
+    )

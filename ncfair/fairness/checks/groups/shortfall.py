@@ -1,0 +1,51 @@
+"""A gap in favorable rates as courts read it: in people, and in standard deviations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+from ncfair.fairness.checks.groups.roster import Roster
+from ncfair.fairness.counts.tabulate import Key
+from ncfair.findings import Finding
+from ncfair.stats.intervals import Share, fisher_p_value, standard_deviations
+from ncfair.wording import finite, number
+
+
+def with_shortfall(
+    finding: Finding, roster: Roster, shares: Mapping[Key, Share], lowest: Key, highest: Key
+) -> Finding:
+    """`shares` are the favorable rates of all the groups that the two were compared among."""
+    low, high = shares[lowest], shares[highest]
+    if not (low.total and high.total):
+        return finding
+    overall = Fraction(sum(x.count for x in shares.values()), sum(x.total for x in shares.values()))
+    people = float(roster.census.amount(low.total) * (overall - Fraction(low.count, low.total)))
+    score = standard_deviations(low, high)
+    return stated(finding, roster, lowest, people, score, fisher_p_value(low, high))
+
+
+def stated(
+    finding: Finding,
+    roster: Roster,
+    group: Key,
+    people: float,
+    score: float | None,
+    p_value: float | None,
+) -> Finding:
+    score, p_value = finite(score), finite(p_value)
+    figures = {"shortfall": people, "standard_deviations": score, "p_value": p_value}
+    finding = replace(finding, figures={**finding.figures, **figures})
+    if score is None or p_value is None or people <= 0:
+        return finding
+    check = roster.question.check
+    rate = "each stratum's own rate" if check.pooled else "the overall rate"
+    chance = "p < 0.001" if p_value < 0.001 else f"p = {number(p_value, 0.05)}"
+    note = (
+        f"At {rate}, {number(people, places=1)} more of {roster.question.grouping.phrase(group)} "
+        f"would be favored{', by weight' * roster.census.weighted}. The "
+        f"{'raw ' * bool(check.controls)}gap is {number(abs(score), 2, places=2)} standard "
+        f"deviations ({chance}{', with no allowance for the search' * bool(check.search)})."
+    )
+    return replace(finding, notes=(note, *finding.notes))

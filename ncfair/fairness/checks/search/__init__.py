@@ -1,0 +1,1 @@
+"""`search = factors(…)`: a check in every subgroup that a few comparisons describe."""

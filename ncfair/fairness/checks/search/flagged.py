@@ -1,0 +1,130 @@
+"""`noncomparative` with `search`: `allow` holds in every subgroup."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ncfair.data.collect import Collected
+from ncfair.data.columns import Rows
+from ncfair.fairness.checks.base import collect
+from ncfair.fairness.checks.noncomparative.examiner import NoncomparativeExaminer
+from ncfair.fairness.checks.search.groups import SURPRISE
+from ncfair.fairness.checks.search.space import Space
+from ncfair.fairness.counts.census import Census
+from ncfair.fairness.counts.layout import Layout
+from ncfair.findings import Finding, Heading, Region, Table, Verdict
+from ncfair.ir.checks import NoncomparativeCheck
+from ncfair.stats import subgroup_gaps, subgroups
+from ncfair.stats.intervals import rate_limits
+from ncfair.wording import counted, share
+
+_ROUNDING = 1e-13
+
+
+class FlaggedSearchExaminer(NoncomparativeExaminer):
+    options = NoncomparativeExaminer.options | {"search", "depth", "min_group", "confidence"}
+
+    def __init__(self, layout: Layout, check: NoncomparativeCheck) -> None:
+        super().__init__(layout, check)
+        self._terms = [factor.term for factor in check.search]
+        self._searched = (self.flagging.node, *(term.node for term in self._terms))
+        self.nodes = (*self.nodes, *self._searched)
+
+    def gather(self, rows: Rows) -> Any:
+        judged = collect(self._layout, rows, self._searched, self._layout.judged(rows))
+        return ((super().gather(rows), judged),)
+
+    def findings(self, census: Census, gathered: Any) -> list[Finding]:
+        farthest, judged = (sum(each[1:], each[0]) for each in zip(*gathered, strict=True))
+        finding = self.unguarded(census, farthest)
+        if finding.value is not None:
+            finding = self._in_subgroups(finding, judged.join())
+        return [self.guarded(finding, census)]
+
+    def _in_subgroups(self, finding: Finding, rows: Collected) -> Finding:
+        layout, check = self._layout, self.check
+        space = Space(self._terms, rows, layout.people(rows.columns), check.min_group)
+        amounts = (
+            subgroup_gaps.rate_amounts(*layout.masses(rows)) if layout.weighing_nodes else None
+        )
+        cells = rows.columns[self.flagging.node].values.astype(np.int32)
+        found = space.search(check.depth, subgroups.Rows(cells, 1, 2, amounts), 1, check.span)
+        sums = found.sums[:, 0]
+        rates, people = subgroup_gaps.samples(sums if layout.audit.weight else sums[..., :1])
+        if not (places := space.worst_few(found, rates)):
+            message = (
+                f"Fewer than {counted(check.min_group, 'row')} could be judged, so no subgroup "
+                "counts."
+            )
+            return replace(
+                finding,
+                status="inconclusive",
+                message=message,
+                notes=(finding.message, *finding.notes),
+            )
+        worst, count = places[0], int(np.count_nonzero(~np.isnan(rates)))
+        allow, confidence = float(check.allow) * (1 + _ROUNDING), check.confidence
+        hits, people = np.nan_to_num(rates) * people, people.clip(1)
+        alpha = float(1 - confidence) if confidence else SURPRISE
+        _, lows, highs, _ = rate_limits(
+            hits if layout.audit.weight else hits.round(), people, alpha / count
+        )
+        figures = {**finding.figures, "subgroups": count, "overall": finding.value}
+        if confidence:
+            low, high = float(lows.max()), float(highs[~np.isnan(rates)].max())
+            figures |= {"confidence": float(confidence), "low": low, "high": high}
+            note = (
+                f"With {share(confidence, confidence)} confidence, allowing for the search, the "
+                f"largest true share is between {share(low, check.allow)} and "
+                f"{share(high, check.allow)}."
+            )
+            if low > allow:
+                places = sorted(
+                    space.worst_few(found, np.where(lows > allow, lows, np.nan)),
+                    key=lambda at: -rates[at],
+                )
+        else:
+            low = high = float(rates[worst])
+            figures["surprising"] = is_sure = bool(lows[worst] > (finding.value or 0))
+            note = (
+                f"Allowing for the search, so high a share would be {'a' if is_sure else 'no'} "
+                "surprise if everyone were as likely to be flagged."
+            )
+        # With nobody allowed, one flagged person fails it, however little their row weighs.
+        fails = low > allow or (not check.allow and bool(finding.figures["flagged"]))
+        verdict: Verdict = "fail" if fails else "pass" if high <= allow else "inconclusive"
+        standing = {"fail": "more than", "pass": "within"}.get(verdict, "and perhaps more than")
+        conditions = {at: space.condition(found.choices(at)) for at in (worst, *places)}
+        where = "Among everyone" if conditions[worst] == "true" else f"Where `{conditions[worst]}`"
+        sizes = {at: round(sums[at, :, 0].sum()) for at in conditions}
+        table = Table(
+            name="subgroups",
+            title="The subgroups with most people flagged",
+            columns=(
+                Heading("condition", "Subgroup", "code"),
+                Heading("rows", "People", "count"),
+                Heading("value", "Flagged", "share"),
+            ),
+            rows=tuple((conditions[at], sizes[at], float(rates[at])) for at in places),
+            picture="bars",
+            drawn="value",
+            detail=True,
+        )
+        return replace(
+            finding,
+            status=verdict,
+            message=(
+                f"{where}, {share(float(rates[worst]), check.allow)} of "
+                f"{counted(sizes[worst], 'person', 'people')} are "
+                f"flagged (the most of {counted(count, 'subgroup')}), {standing} the "
+                f"{share(check.allow, check.allow)} allowed."
+            ),
+            value=float(rates[worst]),
+            regions=tuple(Region(conditions[at], sizes[at]) for at in places if rates[at]),
+            notes=(note, f"In all: {finding.message}", *finding.notes),
+            tables=(table, *finding.tables),
+            figures=figures,
+        )

@@ -1,0 +1,150 @@
+"""The comparisons that a search makes of its factors, and how its subgroups are written."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.data.collect import Collected, known_rows
+from ncfair.data.columns import Column
+from ncfair.errors import DataError
+from ncfair.ir.module import Term
+from ncfair.ir.types import Kind, exact, spell
+from ncfair.stats import subgroups
+from ncfair.stats.subgroups import Binned, Choice, Subgroups
+from ncfair.syntax.source import Span
+
+_MOST_VALUES, _MOST_BINS = 16, 60_000
+MOST_CELLS, MOST_HISTOGRAMS = 20_000_000, 100_000
+_SHOWN, _CANDIDATES = 5, 2000
+# Of the smaller of two subgroups, the share that must be in the other for a near-copy.
+_NEAR_COPY = 0.7
+
+
+class Axis(NamedTuple):
+    term: Term
+    binned: Binned
+    values: list[str]  # as the language writes each level, or for an order its highest value
+
+    def condition(self, first: int, last: int) -> str:
+        text = self.term.text
+        if first == self.binned.levels:
+            return f"missing({text})"
+        text = text if re.fullmatch(r"[\w.]+(\([^()]*\))?", text) else f"({text})"
+        if not self.binned.is_ordered:
+            return f"{text} == {self.values[first]}"
+        parts = [f"{text} > {self.values[first - 1]}"] * bool(first)
+        if last < self.binned.levels - 1 or not first:
+            parts.append(f"{text} <= {self.values[last]}")
+        return " and ".join(parts)
+
+
+def _axis(term: Term, column: Column, people: Any, least: int) -> Axis:
+    type, known = term.type, column.known
+    values = column.values.view(np.int8) if type.kind is Kind.BOOL else column.values
+    seen, own = (x if known is None or x is None else x[known] for x in (values, people))
+    has_missing, is_ordered = (
+        len(seen) < len(values),
+        type.ordered or not (type.is_label or type.kind is Kind.BOOL),
+    )
+    if is_ordered:
+        levels = _edges(seen, own)
+        codes, bins = np.searchsorted(levels, values).astype(np.uint16), len(levels) + has_missing
+    else:
+        counts = np.bincount(seen, own, minlength=1)
+        # A value that is too rare for any subgroup needs no bin of its own.
+        levels = np.flatnonzero(counts >= max(least, 1))
+        table = np.full(len(counts), len(levels) + has_missing, np.uint16)
+        table[levels] = np.arange(len(levels))
+        codes = table.take(values, mode="clip")
+        bins = len(levels) + has_missing + (len(levels) < np.count_nonzero(counts))
+    if has_missing:
+        codes[~known_rows(column)] = len(levels)
+    held: Any = {Kind.REAL: exact, Kind.BOOL: bool}.get(type.kind, int)
+    names = [spell(column.labels[x] if type.is_label else held(x), type) for x in levels.tolist()]
+    return Axis(term, Binned(codes, len(levels), is_ordered, has_missing, max(bins, 1)), names)
+
+
+def _edges(values: Any, people: Any) -> Any:
+    """Each bin's highest value."""
+    if people is None:
+        levels, counts = np.unique(values, return_counts=True)
+    else:
+        levels, at = np.unique(values, return_inverse=True)
+        counts = np.bincount(at, people)
+    if len(levels) <= _MOST_VALUES:
+        return levels
+    ranks = np.arange(1, _MOST_VALUES + 1) * (counts.sum() - 1) // _MOST_VALUES
+    return np.unique(levels[np.searchsorted(counts.cumsum(), ranks, "right")])
+
+
+class Space:
+    """The factors of some rows, in bins."""
+
+    def __init__(self, terms: Iterable[Term], rows: Collected, people: Any, least: int) -> None:
+        distinct = {term.node: term for term in terms}.values()
+        self.axes = [_axis(term, rows.columns[term.node], people, least) for term in distinct]
+        self._factors, self._least = [axis.binned for axis in self.axes], least
+        self._size = len(rows.numbers)
+        self._members: dict[Choice, int] = {}
+
+    def fits(self, depth: int, groups: int) -> bool:
+        count, widest = len(self.axes), max((x.levels for x in self._factors), default=0)
+        return (
+            subgroups.described(self._factors, depth) * groups <= MOST_CELLS
+            and math.comb(count, min(depth, count)) <= MOST_HISTOGRAMS
+            and widest <= _MOST_BINS
+        )
+
+    def search(self, depth: int, rows: subgroups.Rows, groups: int, span: Span) -> Subgroups:
+        if not self.fits(depth, rows.groups):
+            raise DataError(
+                f"{span}: this search is too large: {subgroups.described(self._factors, depth):,} "
+                f"subgroups times {rows.groups:,} groups, where at most {MOST_CELLS:,} fit, in at "
+                f"most {MOST_HISTOGRAMS:,} sets of factors\n"
+                "help: lower `depth`, or search fewer factors"
+            )
+        return subgroups.subgroups(self._factors, depth, rows, self._least, groups)
+
+    def condition(self, choices: Sequence[Choice]) -> str:
+        return (
+            " and ".join(self.axes[x.factor].condition(x.first, x.last) for x in choices) or "true"
+        )
+
+    def worst_few(self, found: Subgroups, badness: Any) -> list[int]:
+        """Worst first, and simplest among equals. NaN leaves a subgroup out."""
+        candidates = np.flatnonzero(~np.isnan(badness))
+        if len(candidates) > _CANDIDATES:
+            least = np.partition(badness[candidates], -_CANDIDATES)[-_CANDIDATES]
+            candidates = candidates[badness[candidates] >= least]
+        sizes = found.sums[candidates][..., 0].sum(axis=(1, 2))
+        order = np.lexsort((-sizes, found.comparisons[candidates], -badness[candidates].round(12)))
+        chosen: dict[int, int] = {}
+        for subgroup in candidates[order[:_CANDIDATES]].tolist():
+            own = reduce(
+                int.__and__, map(self._bits, found.choices(subgroup)), (1 << self._size) - 1
+            )
+            size = own.bit_count()
+            if all(
+                (own & x).bit_count() < _NEAR_COPY * min(size, x.bit_count())
+                for x in chosen.values()
+            ):
+                chosen[subgroup] = own
+                if len(chosen) == _SHOWN:
+                    break
+        return list(chosen)
+
+    def _bits(self, choice: Choice) -> int:
+        """The chosen rows, one bit each."""
+        if choice not in self._members:
+            codes = self._factors[choice.factor].codes
+            packed = np.packbits(
+                (codes >= choice.first) & (codes <= choice.last), bitorder="little"
+            )
+            self._members[choice] = int.from_bytes(packed.tobytes(), "little")
+        return self._members[choice]

@@ -1,0 +1,1 @@
+"""`check --investigate`: findings that no `require` asks for."""

@@ -1,0 +1,166 @@
+"""Groups' means and rates with other factors held equal: least squares and logistic regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.progress import report_progress
+from ncfair.stats.design import Design, Gram, Solver
+from ncfair.stats.intervals import Floats
+
+_MOST_STEPS, _SETTLED = 30, 1e-7
+# A large table starts from the fit to this many of its rows, and then needs only a few passes.
+_FIRST_ROWS, _ROWS_A_COEFFICIENT = 50_000, 50
+_LONGEST_STEP = 4.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    design: Design
+    coefficients: Floats
+    solve: Solver
+    curvature: Gram
+    scatter: Gram | None  # the sandwich's filling; None where the curvature gives the errors
+    freedom: float
+    last_step: Floats | None = None  # only if the fit did not converge
+
+    def covariance(self, gradients: Floats) -> Floats:
+        """Of the functions of the coefficients that have these gradients, in columns."""
+        solved = self.solve(gradients)
+        return solved.T @ (gradients if self.scatter is None else self.scatter.times(solved))
+
+    @property
+    def group_gradients(self) -> Floats:
+        """Those of the groups' own coefficients, of which the first is 0."""
+        count = self.design.levels[-1]
+        gradients = np.zeros((self.design.width, count))
+        gradients[self.design.width - count + 1 :, 1:] = np.eye(count - 1)
+        return gradients
+
+    @property
+    def is_kept(self) -> np.typing.NDArray[np.bool_]:
+        """For each coefficient, whether the others leave it determined."""
+        base = self.curvature.diagonal
+        kept = np.append(base > 0, np.zeros(len(self.curvature.rest), bool))
+        kept[len(base) + self.solve.kept] = True
+        return kept
+
+
+def least_squares(design: Design, values: Floats, weights: Floats, people: Floats) -> Fit:
+    """With HC1 errors."""
+    masses = weights * people
+    gram, sums = design.total(
+        lambda rows: (
+            design.gram(masses[rows], rows),
+            design.sums(masses[rows] * values[rows], rows),
+        )
+    )
+    solve = Solver(gram, design.levels[-1] - 1)
+    coefficients, count = solve(sums), float(people.sum())
+    freedom = count - solve.rank
+    factor = count / freedom if freedom > 0 else np.nan
+
+    def scatter(rows: slice) -> tuple[Gram]:
+        residuals = (values[rows] - design.predict(coefficients, rows)) * weights[rows]
+        return (design.gram(factor * people[rows] * residuals**2, rows),)
+
+    return Fit(design, coefficients, solve, gram, design.total(scatter)[0], freedom)
+
+
+def _chances(scores: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-scores)))
+
+
+def logistic(
+    design: Design, hits: Floats, weights: Floats, people: Floats, *, robust: bool = False
+) -> Fit:
+    """By Newton's method. Sampling weights need `robust` errors."""
+    masses = weights * people
+    coefficients = _start(design, hits, weights, people)
+
+    def derivatives(rows: slice) -> tuple[Gram, Floats]:
+        chances = _chances(design.predict(coefficients, rows))
+        curvature = design.gram(masses[rows] * chances * (1 - chances), rows)
+        return curvature, design.sums(masses[rows] * (hits[rows] - chances), rows)
+
+    def scatter(rows: slice) -> tuple[Gram]:
+        residuals = (hits[rows] - _chances(design.predict(coefficients, rows))) * weights[rows]
+        return (design.gram(people[rows] * residuals**2, rows),)
+
+    kept, step, last = None, np.zeros(design.width), None
+    for _ in range(_MOST_STEPS):
+        report_progress("Fitting", None)
+        gram, gradient = design.total(derivatives)
+        solve = Solver(gram, design.levels[-1] - 1, kept)
+        if kept is None:
+            # A start from other rows may have used a column that these rows leave out.
+            unused = np.setdiff1d(np.arange(len(gram.rest)), solve.kept) + len(gram.diagonal)
+            if coefficients[unused].any():
+                coefficients[:] = 0
+                continue
+        try:
+            step = solve(gradient)
+        except np.linalg.LinAlgError:
+            break
+        kept, last, length = solve.kept, (solve, gram), np.abs(step).max()
+        if not np.isfinite(length):
+            break
+        coefficients += step * min(1, _LONGEST_STEP / (length or 1))
+        if length < _SETTLED:
+            break
+    report_progress("Fitting", 1)
+    assert last is not None
+    filling = design.total(scatter)[0] if robust else None
+    unsettled = None if np.abs(step).max() < _SETTLED else np.nan_to_num(step)
+    return Fit(design, coefficients, *last, filling, np.inf, unsettled)
+
+
+def _start(design: Design, hits: Floats, weights: Floats, people: Floats) -> Floats:
+    stride = design.size // max(_FIRST_ROWS, _ROWS_A_COEFFICIENT * design.width)
+    if stride > 2:
+        some = np.s_[::stride]
+        fit = logistic(design.take(some), hits[some], weights[some], people[some])
+        if fit.last_step is None:
+            return fit.coefficients
+    return np.zeros(design.width)
+
+
+class Adjusted(NamedTuple):
+    """The sums of the predictions with everyone set to each group, and their covariance."""
+
+    sums: Floats
+    covariance: Floats
+
+
+def adjusted_rates(fit: Fit, masses: Floats) -> Adjusted:
+    design = fit.design
+    effects, count = design.effects(fit.coefficients, len(design.levels) - 1), design.levels[-1]
+
+    def predictions(rows: slice) -> tuple[Floats, Any]:
+        scores = design.predict(fit.coefficients, rows) - effects.take(design.codes[-1, rows])
+        sums, gradients = np.zeros(count), np.zeros((design.width, count))
+        for group, effect in enumerate(effects):
+            chances = _chances(scores + effect)
+            slopes = masses[rows] * chances * (1 - chances)
+            sums[group] = masses[rows] @ chances
+            gradients[:, group] = design.sums(slopes, rows)
+            gradients[design.width - count + 1 :, group] = slopes.sum() * (
+                np.arange(1, count) == group
+            )
+        return sums, gradients
+
+    sums, gradients = design.total(predictions)
+    return Adjusted(sums, fit.covariance(gradients))
+
+
+def group_scores(fit: Fit, design: Design) -> Floats:
+    """For each group but the first, how much the other factors make each row look like it."""
+    gram, count = fit.curvature, design.levels[-1] - 1
+    split = len(gram.rest) - count
+    solve = Solver(gram, 0, fit.solve.kept[fit.solve.kept < split])
+    slopes = solve(np.vstack([gram.cross[:, split:], gram.rest[:, split:]]))
+    return np.array([design.predict(each) for each in slopes.T])

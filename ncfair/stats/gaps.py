@@ -1,0 +1,101 @@
+"""The verdict on the worst pair of groups, from estimated gaps and their standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.findings import Verdict
+from ncfair.stats.contrasts import Contrast
+from ncfair.stats.intervals import Floats
+from ncfair.stats.worst_pair import Comparison, Pair
+
+# A gap that is the limit but for this share of it is a tie, which floats have blurred.
+ROUNDING = 1e-9
+_LEAST_ROUNDING = 1e-12
+
+
+class Gaps(NamedTuple):
+    """Matrices: how far the row's group is ahead of the column's. NaN where that is undefined."""
+
+    gap: Floats
+    error: Floats
+    freedom: Floats | float = np.inf
+    # Where the gap is infinite, a finite one around which to put the interval.
+    centre: Floats | None = None
+
+    @staticmethod
+    def of(values: Floats, covariance: Floats, freedom: Floats | float = np.inf) -> Gaps:
+        own = covariance.diagonal()
+        with np.errstate(invalid="ignore"):
+            error = np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))
+            return Gaps(values[:, None] - values, error, freedom)
+
+    def among(self, groups: Sequence[int]) -> Gaps:
+        block = np.ix_(groups, groups)
+        parts: list[Any] = [x[block] if isinstance(x, np.ndarray) else x for x in self]
+        return Gaps(*parts)
+
+    def limits(self, alpha: float) -> tuple[Floats, Floats]:
+        """An interval that cannot be worked out rules nothing out."""
+        centre = self.gap if self.centre is None else self.centre
+        with np.errstate(invalid="ignore"):
+            radius = critical_value(alpha, self.freedom) * self.error
+            low, high = np.minimum(centre - radius, self.gap), np.maximum(centre + radius, self.gap)
+        return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+    def p_values(self) -> Floats:
+        from scipy.special import stdtr
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            score = np.abs(self.gap if self.centre is None else self.centre) / self.error
+        return np.asarray(2 * stdtr(self.freedom, -score))
+
+
+def critical_value(alpha: float, freedom: Floats | float) -> Any:
+    """Student's, two-sided."""
+    from scipy.special import stdtrit
+
+    # Past a few, only whole degrees matter, and there are then far fewer to work out.
+    rounded = np.where(np.greater(freedom, 200), np.floor(freedom), freedom)
+    distinct, at = np.unique(rounded, return_inverse=True)
+    return -stdtrit(distinct, alpha / 2)[at].reshape(rounded.shape)
+
+
+def widest_allowed(contrast: Contrast, limit: Fraction) -> float:
+    return contrast.gap(float(limit)) * (1 + ROUNDING) + _LEAST_ROUNDING
+
+
+def compare_gaps(
+    panels: Sequence[Gaps], limit: Fraction, contrast: Contrast, confidence: Fraction | None
+) -> Comparison:
+    """As `worst_pair.compare` does for counts. Intervals hold for all pairs at once."""
+    defined = [~np.isnan(each.gap) & ~np.eye(len(each.gap), dtype=bool) for each in panels]
+    pairs = sum(int(each.sum()) for each in defined) // 2
+    complete = bool(panels) and all(0 < x.sum() == len(x) * (len(x) - 1) for x in defined)
+    if not pairs:
+        return Comparison("inconclusive", None, 0, complete)
+    widest = widest_allowed(contrast, limit)
+    found: list[Pair | None] = []
+    sure, possible = np.zeros(len(panels)), np.zeros(len(panels))
+    for at, (gaps, usable) in enumerate(zip(panels, defined, strict=True)):
+        if not usable.any():
+            found.append(None)
+            continue
+        highest, lowest = divmod(int(np.where(usable, gaps.gap, -1).argmax()), len(usable))
+        sure[at] = possible[at] = gap = gaps.gap[highest, lowest]
+        found.append(Pair(float(contrast.shown(gap)), at, lowest, highest))
+        if confidence is not None:
+            low, high = gaps.limits(float(1 - confidence) / pairs)
+            sure[at], possible[at] = max(low[usable].max(), 0), high[usable].max()
+    worst = max(filter(None, found), key=lambda pair: contrast.sign * pair.value)
+    passes = complete and possible.max() <= widest
+    verdict: Verdict = "fail" if sure.max() > widest else "pass" if passes else "inconclusive"
+    each = tuple((x and float(x.value), bool(sure[at] > widest)) for at, x in enumerate(found))
+    if confidence is None:
+        return Comparison(verdict, worst, pairs, complete, panels=each)
+    least, most = sorted(float(contrast.shown(ends.max())) for ends in (sure, possible))
+    return Comparison(verdict, worst, pairs, complete, least, most, panels=each)

@@ -1,0 +1,61 @@
+"""How well a factor tells groups apart, on people that its predictor was not fitted to."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.stats.intervals import Floats
+from ncfair.stats.scores import Ranking, area_under_curve
+
+_BINS = 32
+
+
+def binned(values: NDArray[Any]) -> NDArray[np.intp]:
+    """Numbers as the codes of their quantiles."""
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="lower"))
+    return np.searchsorted(edges, values)
+
+
+def halves(weights: Floats, people: Floats) -> Floats:
+    """Each row's mass in each of two folds. A row of many people is split between them."""
+    first = (people + np.random.default_rng(0).integers(2, size=len(people))) // 2
+    return np.stack([first, people - first]) * weights
+
+
+def fold_tables(codes: NDArray[Any], groups: NDArray[Any], count: int, folds: Floats) -> Floats:
+    """The mass by fold, level and group."""
+    cells, size = codes.astype(np.intp) * count + groups, (int(codes.max(initial=0)) + 1) * count
+    return np.stack([np.bincount(cells, fold, size) for fold in folds], dtype=float).reshape(
+        2, -1, count
+    )
+
+
+def log_odds(others: Floats, own: Floats) -> Floats:
+    """How much each level speaks for the own group. A rare level says little."""
+    whole, theirs = own.sum(), others.sum()
+    if not whole or not theirs:
+        return np.zeros(len(own))
+    prior = (whole + theirs) / np.count_nonzero(own + others) / 10
+    share = whole / (whole + theirs)
+    smoothed = (own + prior * share) / (others + prior * (1 - share))
+    return np.asarray(np.log(smoothed * theirs / whole))
+
+
+def held_out_auc(others: Floats, own: Floats) -> float | None:
+    """Both have a row for each fold and a column for each level."""
+    areas = []
+    for fitted, tested in ((0, 1), (1, 0)):
+        scores = np.tile(log_odds(others[fitted], own[fitted]), 2)
+        is_own = np.repeat([0.0, 1.0], own.shape[1])
+        areas.append(auc(scores, is_own, np.append(others[tested], own[tested])))
+    return None if None in areas else float(np.mean(areas))  # type: ignore[arg-type]
+
+
+def auc(scores: Floats, positive: Floats, masses: Floats) -> float | None:
+    if not len(scores):
+        return None
+    area = area_under_curve(Ranking.of(scores, positive, masses, np.ones(len(masses))).levels)
+    return area and area.value

@@ -1,0 +1,143 @@
+"""The widest gap between two groups in each of very many subgroups, and limits for all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.stats.contrasts import Contrast
+from ncfair.stats.gaps import Gaps
+from ncfair.stats.intervals import Floats, rate_limits
+from ncfair.stats.means import Spread
+
+MISS, HIT, NOT_AMONG = range(3)
+
+# From subgroups and alpha: for a group's position, the ends of its gap over each other group.
+Limits = Callable[[Any, float], Callable[[int], tuple[Floats, Floats]]]
+
+
+class Figures(NamedTuple):
+    """A row for each subgroup and a column for each group. NaN for a group that does not count."""
+
+    values: Floats
+    gaps: Floats
+    lowest: NDArray[np.intp]
+    highest: NDArray[np.intp]
+    limits: Limits
+
+    @property
+    def pairs(self) -> int:
+        counts = (~np.isnan(self.values)).sum(axis=1)
+        return int((counts * (counts - 1) // 2).sum())
+
+    def ends(self, subgroups: Any, alpha: float) -> tuple[Floats, Floats]:
+        """What each one's widest true gap is at least, and at most."""
+        counts = ~np.isnan(self.values[subgroups])
+        sure, possible = np.zeros((2, len(counts)))
+        against = self.limits(subgroups, alpha)
+        for group in range(counts.shape[1]):
+            is_pair = counts & counts[:, group, None]
+            is_pair[:, group] = False
+            for found, ends in zip((sure, possible), against(group), strict=True):
+                np.fmax(found, np.fmax.reduce(np.where(is_pair, ends, 0), axis=1), out=found)
+        return sure, possible
+
+
+def _widest(scaled: Floats) -> tuple[Floats, Any, Any]:
+    lowest = np.where(np.isnan(scaled), np.inf, scaled).argmin(axis=1)
+    # From the other end, so that groups that fare alike are still two.
+    highest = (
+        scaled.shape[1] - 1 - np.where(np.isnan(scaled), -np.inf, scaled)[:, ::-1].argmax(axis=1)
+    )
+    rows = np.arange(len(scaled))
+    with np.errstate(invalid="ignore"):
+        gaps = scaled[rows, highest] - scaled[rows, lowest]
+    return np.where((~np.isnan(scaled)).sum(axis=1) > 1, gaps, np.nan), lowest, highest
+
+
+def rate_amounts(weights: Floats, people: Floats) -> Floats:
+    return np.column_stack([people, people * weights, people * weights**2])
+
+
+def mean_amounts(values: Floats, weights: Floats, people: Floats) -> Floats:
+    """`values` are near 0 on average, so that their squares do not cancel."""
+    mass = weights * people
+    heavy = mass * weights
+    parts = (x * values**power for x in (mass, heavy) for power in (1, 2))
+    return np.column_stack([people, mass, heavy, *parts])
+
+
+def samples(sums: Floats) -> tuple[Floats, Floats]:
+    """Rates, and how many independent people each is of."""
+    masses = sums[..., min(1, sums.shape[-1] - 1)]
+    hit, miss = masses[..., HIT], masses[..., MISS]
+    total = hit + miss
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if sums.shape[-1] == 1:
+            return hit / total, total
+        hits, misses = sums[..., HIT, 2], sums[..., MISS, 2]
+        linearised = hit * miss * total**2 / (hits * miss**2 + misses * hit**2)
+        return hit / total, np.fmax(np.fmin(total**2 / (hits + misses), linearised), 1)
+
+
+def of_rates(sums: Floats, least: int, contrast: Contrast) -> Figures:
+    rates, people = samples(sums)
+    rates[sums[..., 0] @ np.ones(sums.shape[2]) < least] = np.nan
+
+    def limits(subgroups: Any, alpha: float) -> Any:
+        counts = ~np.isnan(rates[subgroups])
+        totals = np.where(counts, people[subgroups], 1)
+        hits = np.where(counts, rates[subgroups], 0) * totals
+        found = rate_limits(hits.round() if sums.shape[-1] == 1 else hits, totals, alpha)
+        return lambda group: contrast.limits(found.at(np.s_[:, group, None]), found)
+
+    return Figures(rates, *_widest(contrast.scaled(rates)), limits)
+
+
+def of_means(sums: Floats, least: int, is_standardized: bool) -> Figures:
+    people, mass, heavy, total, squares, heavy_total, heavy_squares = np.moveaxis(
+        sums[:, :, HIT], 2, 0
+    )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.where(sums[..., 0].sum(axis=2) >= least, total / mass, np.nan)
+    deviations = heavy_total - means * heavy
+    around = (
+        (squares - means * total).clip(0),
+        deviations,
+        (heavy_squares - means * (heavy_total + deviations)).clip(0),
+    )
+    spread = Spread(people, mass, heavy, means, *around)
+
+    def against(cells: Spread, group: int) -> Gaps:
+        own = cells.at(np.s_[:, group, None])
+        freedom = own.effective + cells.effective - 2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            pooled = (
+                sum(np.nan_to_num(x.variance) * (x.effective - 1) for x in (own, cells)) / freedom
+            )
+            # Far out in the tails, a small group's own variance is too often too small.
+            error = np.sqrt(
+                sum(np.fmax(x.mean_variance, pooled / x.effective) for x in (own, cells))
+            )
+            unit = np.sqrt(pooled) if is_standardized else 1
+            fewest = np.nan_to_num(np.minimum(own.effective, cells.effective) - 1).clip(1).round()
+            return Gaps((own.mean - cells.mean) / unit, error / unit, fewest)
+
+    def limits(subgroups: Any, alpha: float) -> Any:
+        return lambda group: against(spread.at(subgroups), group).limits(alpha)
+
+    gaps, lowest, highest = _widest(means)
+    if is_standardized:
+        gaps = np.where(np.isnan(gaps), np.nan, 0)
+        for group in range(means.shape[1]):
+            found = np.nan_to_num(against(spread, group).gap, nan=0, posinf=np.inf)
+            wider = found.max(axis=1) > gaps
+            gaps[wider], lowest[wider], highest[wider] = (
+                found.max(axis=1)[wider],
+                found.argmax(axis=1)[wider],
+                group,
+            )
+    return Figures(means, gaps, lowest, highest, limits)
