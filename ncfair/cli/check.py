@@ -66,7 +66,10 @@ def command(
         (flagged is not None and data is None, "--flagged needs --data"),
         (scheduler is not None and data is None, "--scheduler needs --data"),
         (len(files) > 1 and flagged is not None, "--flagged takes one rule file at a time"),
-        (len(files) > 1 and data == "-", "standard input can be read for only one rule file"),
+        (
+            len(files) > 1 and "-" in table.files,
+            "standard input can be read for only one rule file",
+        ),
         (_same_place(flagged, output), "the report and --flagged would go to the same place"),
     ):
         if wrong:

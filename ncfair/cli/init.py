@@ -32,7 +32,7 @@ def command(table: options.TableFlags, output: str | None) -> None:
     if output is not None and os.path.isfile(output) and os.path.getsize(output):
         raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")
     flags = " ".join(
-        f"--{flag} {shlex.quote(value)}"
+        f"--{flag} {shlex.quote(value if isinstance(value, str) else ','.join(value))}"
         for flag, value in asdict(table.reading).items()
         if value != getattr(ReadOptions(), flag)
     )

@@ -44,6 +44,9 @@ _READING = (
     click.option("--separator", metavar="MARK", help="What separates cells, if that is in doubt."),
     click.option("--decimal", metavar="MARK", help='The decimal mark, "." or ",", if in doubt.'),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file."),
+    click.option("--columns", metavar="A,B,C", help="The columns of a table that has no header."),
+    click.option("--table", metavar="NAME", help="The table or view of a database."),
+    click.option("--query", metavar="SQL", help="The rows of a database, as a SELECT."),
 )
 _ON_INVALID = click.option(
     "--on-invalid",
@@ -57,12 +60,12 @@ _ENDINGS = {"json": "json", "html": "html", "htm": "html", "sarif": "sarif", "xm
 class TableFlags(NamedTuple):
     """`--data` and the flags for reading it."""
 
-    data: str | None
+    data: str | tuple[str, ...] | None
     reading: ReadOptions
 
     @property
     def files(self) -> list[str]:
-        return [] if self.data is None else [self.data]
+        return [] if self.data is None else list(self.source().files)
 
     def source(self, scheduler: str | None = None) -> "Source":
         from ncfair.scan.sources.detect import as_source
@@ -75,15 +78,20 @@ class TableFlags(NamedTuple):
 
 def table(*, required: bool, can_skip: bool = True) -> Callable[[Command], Command]:
     """The flags for a table, which reach the command together as `table`."""
-    help = "The people: CSV, TSV, Parquet, JSON Lines or xlsx, or - for standard input."
-    data = click.option("--data", metavar="TABLE", type=PATH, required=required, help=help)
+    help = (
+        "The people: a CSV, Parquet, JSON Lines, xlsx, Stata, SAS or SPSS file, a folder, a "
+        "database, or - for standard input. Several make one table."
+    )
+    data = click.option(
+        "--data", metavar="TABLE", type=PATH, required=required, multiple=True, help=help
+    )
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def gathered(data: str | None, **flags: Any) -> None:
+        def gathered(data: tuple[str, ...], **flags: Any) -> None:
             names = [field.name for field in fields(ReadOptions) if field.name in flags]
             options = ReadOptions(**{name: flags.pop(name) for name in names})
-            command(**flags, table=TableFlags(data, options))
+            command(**flags, table=TableFlags(data[0] if len(data) == 1 else data or None, options))
 
         for option in reversed([data, *_READING, *[_ON_INVALID] * can_skip]):
             option(gathered)

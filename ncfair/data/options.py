@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import codecs
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict
 
 from ncfair.errors import UsageError
 
-_MARK_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "point": ".", "dot": "."}
+_MARK_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "point": ".",
+    "dot": ".",
+    "space": " ",
+}
 
 
 class Reading(TypedDict, total=False):
@@ -22,6 +30,9 @@ class Reading(TypedDict, total=False):
     sheet: str | None
     separator: str | None
     on_invalid: Literal["error", "skip"]
+    columns: Sequence[str] | None
+    table: str | None
+    query: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +44,18 @@ class ReadOptions:
     sheet: str | None = None
     separator: str | None = None
     on_invalid: str = "error"
+    columns: Sequence[str] | None = None  # the names, for a table with no header
+    table: str | None = None  # of a database, like `query`
+    query: str | None = None
 
     def __post_init__(self) -> None:
+        if self.columns is not None:
+            object.__setattr__(self, "columns", _names(self.columns))
+        if self.table is not None and self.query is not None:
+            raise UsageError("give either a table or a query, not both")
         for option in fields(self):
             value = getattr(self, option.name)
-            if value is not None and not isinstance(value, str):
+            if value is not None and not isinstance(value, str) and option.name != "columns":
                 raise UsageError(f"{option.name} must be text, not {value!r}")
             if option.name in ("decimal", "separator") and value in _MARK_NAMES:
                 object.__setattr__(self, option.name, _MARK_NAMES[value])
@@ -74,3 +92,11 @@ class ReadOptions:
 
 def _can_separate(mark: str) -> bool:
     return len(mark) == 1 and mark.isascii() and not mark.isalnum() and mark not in '"\r\n\0'
+
+
+def _names(columns: object) -> tuple[str, ...]:
+    parts = columns.split(",") if isinstance(columns, str) else columns
+    names = tuple(parts) if isinstance(parts, Iterable) else ()
+    if not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"columns must be names, as in age,sex,hired, not {columns!r}")
+    return tuple(name.strip() for name in names)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from ncfair.data.cells.cell import NO_ANSWER, fold
-from ncfair.data.cells.convert import Cells, Converted, Converter, differences
+from ncfair.data.cells.cell import NO_ANSWER, fold, written
+from ncfair.data.cells.convert import Cells, Converted, Converter, differences, objects_of
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import Ambiguous
-from ncfair.data.readers.headers import exact_name
+from ncfair.data.readers.detect import name_of
+from ncfair.data.readers.headers import HEADER_ROWS, exact_name, is_value, refuse_data_as_header
 from ncfair.data.table import Table
 from ncfair.ir.module import Input
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
@@ -22,7 +24,13 @@ MOST_LABELS = 20
 _GLANCE = 32  # rows that nearly always rule a kind out
 _FORMATS = [f"{order}{gap}%Y" for gap in "/.-" for order in (f"%d{gap}%m", f"%m{gap}%d")]
 # From the narrowest to the widest.
-_WAYS = [(BOOL, None), (INT, None), (REAL, None), (DATE, None), *((DATE, f) for f in _FORMATS)]
+# The second of each is a date's format, or a number's unit.
+_WAYS = [
+    *((type, None) for type in (BOOL, INT, REAL, DATE)),
+    *[(INT, "money"), (REAL, "money"), (REAL, "percent")],
+    *((DATE, format) for format in _FORMATS),
+]
+_MOST_STRAYS = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,9 @@ class ColumnSurvey:
     type: Type | None  # None: no input can read it
     optional: bool = False
     missing: tuple[str, ...] = ()
-    date_format: str | None = None
+    format: str | None = None  # a date's, or a number's unit
+    is_empty: bool = False
+    strays: tuple[str, ...] = ()  # the few values that keep it from being a number
     doubt: Ambiguous | None = None  # why it is only text
     differs_from_namesake: bool = False
 
@@ -70,8 +80,11 @@ class _Surveyor:
         def converter(type: Type, format: str | None = None) -> Converter:
             name = table.names[position]
             nowhere = Span(Source("", ""), 0, 0)
-            input = Input(
-                name=name, column=name, type=type, date_format=format, node=0, span=nowhere
+            input = Input(name=name, column=name, type=type, node=0, span=nowhere)
+            input = (
+                replace(input, unit=format)
+                if type.is_number
+                else replace(input, date_format=format)
             )
             return table.converter(input, position)
 
@@ -81,6 +94,7 @@ class _Surveyor:
         self._ways = dict.fromkeys(range(len(_WAYS)), _Seen())
         self._labels: set[str] = set()
         self._no_answers: set[str] = set()
+        self._strays: set[str] = set()
         self._present = 0
         self._is_readable = True
         self.differs_from_namesake = False
@@ -91,10 +105,15 @@ class _Surveyor:
         labels = {text.column.labels[code] for code in np.unique(_known(text.column)).tolist()}
         # 00501 is a code, which an int would turn into another.
         is_code = any(len(x) > 1 and x[0] == "0" and x.isdigit() for x in labels)
-        ways = {}
+        ways: dict[int, _Seen] = {}
         for way in self._ways:
             converter = self._converters[way]
-            is_ruled_out = is_code and _WAYS[way][0].is_number
+            type, format = _WAYS[way]
+            is_ruled_out = is_code and type.is_number
+            # Plain numbers are amounts of money too, and need not be read again as such.
+            if format == "money" and (plain := ways.get(_WAYS.index((type, None)))):
+                ways[way] = plain
+                continue
             if (
                 not is_ruled_out
                 and _see(converter, cells[:_GLANCE])
@@ -108,6 +127,9 @@ class _Surveyor:
         self._present += len(_known(seen.text.column))
         self._is_readable &= seen.text.unreadable is None
         self._no_answers |= {label for label in seen.labels if label.casefold() in NO_ANSWER}
+        if len(self._strays) <= _MOST_STRAYS and not seen.ways:
+            words = (label for label in seen.labels if not is_value(label))
+            self._strays.update(islice(words, _MOST_STRAYS + 1))
         if len(self._labels) <= 10 * MOST_LABELS:
             self._labels |= seen.labels
 
@@ -117,15 +139,20 @@ class _Surveyor:
             return column
         clear = [way for way, seen in self._ways.items() if seen.present and not seen.doubt]
         # Two formats that both read every date mean that nothing tells the day from the month.
-        if clear and (_WAYS[clear[0]][1] is None or len(clear) == 1):
+        if clear and (_WAYS[clear[0]][1] not in _FORMATS or len(clear) == 1):
             (type, format), seen = _WAYS[clear[0]], self._ways[clear[0]]
             if type.is_number:
                 low, high = (end if type.kind is Kind.INT else exact(end) for end in seen.ends)
                 type = type._replace(low=low, high=high)
-            return replace(column, type=type, optional=seen.present < rows, date_format=format)
+            return replace(column, type=type, optional=seen.present < rows, format=format)
         doubt = next((seen.doubt for seen in self._ways.values() if seen.doubt), None)
         optional = self._present < max(rows, 1) or bool(self._no_answers)
         labels = _one_spelling_each(self._labels - self._no_answers)
+        numbers = len(self._labels - self._no_answers - self._strays)
+        has_strays = 0 < len(self._strays) <= _MOST_STRAYS and numbers > len(self._strays)
+        column = replace(
+            column, is_empty=not labels, strays=tuple(sorted(self._strays)) * has_strays
+        )
         is_complete = len(self._labels) <= 10 * MOST_LABELS
         if is_complete and not doubt and 0 < len(labels) <= min(MOST_LABELS, self._present - 1):
             return replace(column, type=Type(Kind.CATEGORY, labels), optional=optional)
@@ -139,6 +166,13 @@ def survey(table: Table) -> Survey:
         surveyors = [_Surveyor(table, position) for position in range(len(table.names))]
 
         def look(batch: Batch) -> tuple[int, list[_SeenInBatch]]:
+            if not batch.start and table.guesses_header:
+                columns = (map(written, objects_of(x[:HEADER_ROWS])) for x in batch.original.cells)
+                refuse_data_as_header(
+                    table.names,
+                    list(zip(*columns, strict=True)),
+                    name_of(table.path or "the table"),
+                )
             pairs = zip(surveyors, batch.original.cells, strict=True)
             return batch.size, [surveyor.look(cells) for surveyor, cells in pairs]
 

@@ -14,15 +14,18 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from ncfair.data.addresses import is_connection
 from ncfair.data.arrow import both
 from ncfair.data.cells.cell import tidy
 from ncfair.data.cells.convert import Cells, Converted, Converter, differences
+from ncfair.data.cells.units import Signs
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import data_error, first_line, quote
+from ncfair.data.folders import text_tables_in
 from ncfair.data.options import ReadOptions
 from ncfair.data.readers.base import Chunk, Part, Reader, Request
 from ncfair.data.readers.decimal_mark import Marks
-from ncfair.data.readers.detect import file_reader, name_of
+from ncfair.data.readers.detect import database_source, file_reader, name_of, refuse_options
 from ncfair.errors import DataError
 from ncfair.ir.module import Input
 from ncfair.ir.types import Kind, Type
@@ -51,21 +54,42 @@ def open_table(
     batch_rows: int | None = None,
     share: range | None = None,
 ) -> Table:
-    """`data` is a path, `-`, a frame or a dict of arrays. `start` rows come before its first.
+    """`data` is paths, `-`, a database, a frame or a dict of arrays. `start` rows come before its first.
 
     With `whole`, batches also carry every column as it is stored. With a `share`, one of
     `Table.shares`, only those rows are read, and the file is not hashed.
     """
     request = Request(inputs, options or ReadOptions(), whole, batch_rows, share)
     start += share.start if share else 0
-    if not isinstance(data, str | os.PathLike):
+    if (paths := paths_of(data)) is None:
         from ncfair.data.readers.frames import frame_source
 
+        with ExitStack() as resources:
+            if is_connection(data):
+                source = database_source(data, request, resources)
+                return Table(source, start, resources=resources.pop_all())
+        refuse_options(request, "a frame")
         return Table(frame_source(data, request), start)
-    path = os.fsdecode(data)
+    files = [file for path in paths for file in text_tables_in(path) or [path]]
+    if len(files) == 1:
+        return open_file(files[0], request, start)
+    from ncfair.data.several import SeveralTables
+
+    return SeveralTables(files, request, start)
+
+
+def paths_of(data: object) -> list[str] | None:
+    """Each file once. None if the table is not given by paths."""
+    given = data if isinstance(data, list | tuple) and data else [data]
+    if not all(isinstance(each, str | os.PathLike) for each in given):
+        return None
+    return list({os.path.realpath(path): path for path in map(os.fsdecode, given)}.values())
+
+
+def open_file(path: str, request: Request, start: int, signs: Signs | None = None) -> Table:
     with ExitStack() as resources:
         source, sha256 = file_reader(path, request, resources)
-        return Table(source, start, path, sha256, resources.pop_all())
+        return Table(source, start, path, sha256, resources.pop_all(), signs)
 
 
 class Table:
@@ -76,10 +100,13 @@ class Table:
         path: str | None = None,
         sha256: Callable[[], str] | None = None,
         resources: ExitStack | None = None,
+        signs: Signs | None = None,
     ) -> None:
+        self._signs = {} if signs is None else signs
         self.path = path
         self.size = source.size
         self.names = source.names
+        self.guesses_header = source.has_header_row and source.request.options.columns is None
         self._source, self._start, self._sha256 = source, start, sha256
         self._inputs = source.request.inputs
         self._resources = resources or ExitStack()
@@ -104,7 +131,9 @@ class Table:
         return self._source.shares(rows)
 
     def converter(self, input: Input, position: int) -> Converter:
-        return Converter(input, partial(self._marks.notation, position, input.type.kind))
+        return Converter(
+            input, partial(self._marks.notation, position, input.type.kind), self._signs
+        )
 
     def map(self, work: Callable[[Batch], T], task: str = "Reading") -> Iterator[T]:
         """The results of `work` in table order, on at least one batch. Call it once.
@@ -122,6 +151,8 @@ class Table:
             is_empty = is_empty and not results
             yield from results
         report_progress(task, 1)
+        if self._source.watch:
+            self._source.watch.require_unchanged()
         if is_empty:
             yield work(self._batch(self._source.no_rows(), self._start))
 

@@ -7,12 +7,13 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ncfair.data.cells.cell import tidy
 from ncfair.data.readers.headers import exact_name, name_key
 from ncfair.data.survey import ColumnSurvey, Survey
 from ncfair.ir.signatures import FUNCTIONS
-from ncfair.ir.types import Kind, spell
+from ncfair.ir.types import Kind, Type, spell
 from ncfair.syntax.formatter import format_source
 from ncfair.syntax.grammar import tables
 from ncfair.syntax.source import Source
@@ -27,7 +28,7 @@ _OUTCOME_WORDS = {
     *("approved", "accepted", "admitted", "granted", "hired", "promoted", "selected", "denied"),
     *("rejected", "decision", "outcome", "prediction", "predicted", "result", "label", "target"),
 }
-_WIDTH = 100
+_WIDTH, _HIGHEST_CODE = 100, 9
 _LONGEST_ALIGNED = 48
 
 
@@ -44,7 +45,8 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
         if (reason := _reason_to_leave_out(column, alike)) is not None:
             remarks += _comment(f"Column {number}, {_literal(column.name)}, is left out: {reason}.")
         else:
-            inputs[_free_name(column.name, reserved | inputs.keys())] = column
+            reserved.add(name := _free_name(column.name, reserved))
+            inputs[name] = _as_groups(column) if _is_protected(name, column) else column
         taken.setdefault(name_key(column.name), column.name)
     introduction = _comment(
         f"A first rule file for {table}. Ranges and values are those of its "
@@ -57,6 +59,21 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
     sections = [introduction, *declarations, remarks, *_suggestions(inputs)]
     text = "\n\n".join("\n".join(lines) for lines in sections if lines)
     return format_source(Source("", f"{text}\n"))
+
+
+def _is_protected(name: str, column: ColumnSurvey) -> bool:
+    return not column.is_empty and not _PROTECTED_WORDS.isdisjoint(name.split("_"))
+
+
+def _as_groups(column: ColumnSurvey) -> ColumnSurvey:
+    """A SEX of 1 and 2 is a category."""
+    type = column.type
+    if type is None or type.kind is not Kind.INT or type.low is None or type.high is None:
+        return column
+    if column.format or not 0 <= type.low < type.high <= _HIGHEST_CODE:
+        return column
+    labels = tuple(map(str, range(int(type.low), int(type.high) + 1)))
+    return replace(column, type=Type(Kind.CATEGORY, labels))
 
 
 def _reason_to_leave_out(column: ColumnSurvey, alike: str | None) -> str | None:
@@ -92,13 +109,20 @@ def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
         if column.missing:
             end += f" missing {_set(column.missing)}"
         type = _set(column.type.labels) if column.type.labels else str(column.type)
-        if column.date_format is not None:
-            type += f"({_literal(column.date_format)})"
-        elif column.type.is_number and len(type) > _LONGEST_ALIGNED:
+        if column.type.is_number and len(type) > _LONGEST_ALIGNED:
             type = column.type.kind.value
+        if column.format is not None:
+            type = type.replace(
+                column.type.kind.value, f"{column.type.kind.value}({_literal(column.format)})"
+            )
         lines = [f"{start}{type}{end}"]
         if column.doubt is not None:
             lines[:0] = _comment(f"Text for now, as {column.doubt.cause}: {column.doubt.help}.")
+        elif column.strays:
+            lines[:0] = _comment(
+                f"Not a number only because of {_set(column.strays)[1:-1]}. If that means no "
+                f"answer, write `optional real missing {_set(column.strays)}`."
+            )
         if len(lines) > 1 or len(type) > _LONGEST_ALIGNED:
             yield from (short, lines)
             short = []
@@ -108,7 +132,7 @@ def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
 
 
 def _suggestions(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
-    protected = [name for name in inputs if _PROTECTED_WORDS & set(name.split("_"))]
+    protected = [name for name in inputs if _is_protected(name, inputs[name])]
     statements = []
     for name in protected:
         type = inputs[name].type

@@ -9,8 +9,10 @@ from __future__ import annotations
 import inspect
 import os
 import pickle
+import platform
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import sha256
 from importlib import import_module
@@ -32,6 +34,24 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=_compiling.release,
         after_in_child=_compiling.release,
     )
+
+
+def keeps_machine_code() -> bool:
+    """Only where it is tested: llvmlite's linker is known to corrupt memory on ARM."""
+    return sys.platform == "linux" and platform.machine() == "x86_64"
+
+
+def _require_jit() -> None:
+    """Kernels use vector instructions and wrapping integers, which plain Python lacks.
+
+    So a NUMBA_DISABLE_JIT that was meant for other code is lifted. That makes other code no less
+    right, and functions that it has already left plain stay so.
+    """
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0" or "numba" in sys.modules:
+        from numba.core import config
+
+        config.reload_config()
+        config.DISABLE_JIT = 0  # type: ignore[attr-defined]
 
 
 def _digest(*described: object) -> str:
@@ -58,17 +78,20 @@ class _NumbaCache:
         return f"kernels/{self._name}-{_digest(self._stamp, signature, versions)}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        from numba.core.compiler import CompileResult
+        with suppress(Exception):
+            from numba.core.compiler import CompileResult
 
-        context.refresh()
-        entry = recall(self._key(signature))
-        return None if entry is None else CompileResult._rebuild(context, *pickle.loads(entry))
+            context.refresh()
+            if entry := recall(self._key(signature)):
+                return CompileResult._rebuild(context, *pickle.loads(entry))
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        from numba.core.serialize import dumps
+        with suppress(Exception):
+            from numba.core.serialize import dumps
 
-        if not result.library.has_dynamic_globals:
-            remember(self._key(signature), dumps(result._reduce()))
+            if not result.library.has_dynamic_globals:
+                remember(self._key(signature), dumps(result._reduce()))
 
 
 class _Kernel:
@@ -87,6 +110,7 @@ class _Kernel:
         return _stamp(dict.fromkeys(map(inspect.getfile, functions)), constants)
 
     def _dispatcher(self, **options: Any) -> Any:
+        _require_jit()
         from numba import njit
 
         options = {"nogil": True, "error_model": "numpy", **options, **self.targetoptions}
@@ -100,7 +124,12 @@ class _Kernel:
     @cached_property
     def _wrapped(self) -> Any:
         dispatcher = self._dispatcher()
-        dispatcher._cache = _NumbaCache(self._name, self._stamp)
+        if keeps_machine_code():
+            dispatcher._cache = _NumbaCache(self._name, self._stamp)
+        else:
+            # With nowhere to write, it compiles each time.
+            with suppress(RuntimeError):
+                dispatcher.enable_caching()
         return dispatcher
 
     @property
@@ -108,14 +137,16 @@ class _Kernel:
         return self._bare._numba_type_
 
     def _load(self, signature: native.Signature | None) -> Callable[..., Any]:
-        if signature is not None:
-            key = f"kernels/{self._name}-{_digest(self._stamp, signature, native.host())}"
-            entry = recall(key)
-            if entry is None:
-                entry = native.compile_entry(self._bare, signature)
-                remember(key, entry)
-            if entry:
-                return native.NativeFunction(entry, signature)
+        if signature is not None and keeps_machine_code():
+            # This leans on private names of numba's. Plain numba reports any fault in the kernel.
+            with suppress(Exception):
+                key = f"kernels/{self._name}-{_digest(self._stamp, signature, native.host())}"
+                entry = recall(key)
+                if entry is None:
+                    entry = native.compile_entry(self._bare, signature)
+                    remember(key, entry)
+                if entry:
+                    return native.NativeFunction(entry, signature)
         return partial(self._wrapped)
 
     def __call__(self, *args: Any) -> Any:
@@ -138,6 +169,7 @@ class KernelByName(_Kernel):
         return _stamp(self._sources)
 
     def _dispatcher(self, **options: Any) -> Any:
+        _require_jit()
         return getattr(import_module(self._module), self._name)._dispatcher(**options)
 
 

@@ -11,6 +11,8 @@ from ncfair.stats.intervals import Floats
 from ncfair.stats.scores import Ranking, area_under_curve
 
 _BINS = 32
+# Not 0 or 42: in a table made with the same seed, the folds would follow its first column.
+SEED = 0x9E3779B97F4A7C15
 
 
 def binned(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -21,7 +23,7 @@ def binned(values: NDArray[Any]) -> NDArray[np.intp]:
 
 def halves(weights: Floats, people: Floats) -> Floats:
     """Each row's mass in each of two folds. A row of many people is split between them."""
-    first = (people + np.random.default_rng(0).integers(2, size=len(people))) // 2
+    first = (people + np.random.default_rng(SEED).integers(2, size=len(people))) // 2
     return np.stack([first, people - first]) * weights
 
 

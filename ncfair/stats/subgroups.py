@@ -1,10 +1,11 @@
-"""Sums over every subgroup that a few comparisons describe, from a histogram of each few factors."""
+"""Sums over every subgroup that a few comparisons describe, from histograms of the factors."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -155,15 +156,15 @@ def _histogram(factors: Sequence[Binned], rows: Rows) -> Floats:
     strides = np.zeros(MOST_DEPTH, np.uint32)
     strides[: len(factors)] = [math.prod(shape[at + 1 :]) for at in range(len(factors))]
     unused = factors[0].codes if factors else np.zeros(len(rows.cells), np.uint16)
-    codes = [*(factor.codes for factor in factors), *[unused] * (MOST_DEPTH - len(factors))]
-    scratch = np.empty(1024, np.uint32)
+    a, b, c, d = [*(factor.codes for factor in factors), *[unused] * (MOST_DEPTH - len(factors))]
+    add = partial(_add, rows.cells, a, b, c, d, strides, np.empty(1024, np.uint32))
     if rows.amounts is None:
         counts = np.zeros(math.prod(shape), np.uint32 if len(rows.cells) < 2**32 else np.int64)
-        _add(rows.cells, *codes, strides, scratch, np.empty((0, 0)), counts, np.empty((0, 0)))
+        add(np.empty((0, 0)), counts, np.empty((0, 0)))
         sums = counts.astype(float)[:, None]
     else:
         sums = np.zeros((math.prod(shape), rows.amounts.shape[1]))
-        _add(rows.cells, *codes, strides, scratch, rows.amounts, np.empty(0, np.uint32), sums)
+        add(rows.amounts, np.empty(0, np.uint32), sums)
     return sums.reshape(*shape, -1)[..., :-1, :, :]
 
 

@@ -98,7 +98,7 @@ def test_a_model_that_is_not_what_it_looks_like_is_caught(name):
     honest = estimator.predict_proba
     estimator[-1].predict_proba = lambda x, own=estimator[-1].predict_proba: own(x + 1e-6)
     assert honest(zoo.people()).shape == (300, 2)
-    with pytest.raises(Untranslatable, match="differs from its translation|has been replaced"):
+    with pytest.raises(Untranslatable, match=r"differs from its translation|has been replaced"):
         zoo.bind(estimator).structure()
 
 

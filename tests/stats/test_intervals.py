@@ -10,6 +10,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from ncfair.stats import intervals
+from ncfair.stats.contrasts import DIFFERENCE, RATIO
 from ncfair.stats.intervals import Share
 from ncfair.stats.worst_pair import compare
 
@@ -132,7 +133,9 @@ def test_intervals_cover_the_truth_summed_over_every_possible_table(n, m, alpha)
 @pytest.mark.parametrize("size", [2, 5, 300])
 def test_the_verdict_looks_at_every_pair(size, ratio):
     panels = [random_shares(size, size), random_shares(11, 3)]
-    result = compare(panels, Fraction(1, 2), ratio=ratio, confidence=LEVEL)
+    result = compare(
+        panels, Fraction(1, 2), contrast=RATIO if ratio else DIFFERENCE, confidence=LEVEL
+    )
     assert result.pairs == size * (size - 1) // 2 + 3
     combine, worst = (intervals.ratio, min) if ratio else (intervals.difference, max)
     lows, highs = [], [float(ratio)]
@@ -151,7 +154,7 @@ def verdicts(sizes, rates, limit, ratio=False, runs=600):
         compare(
             [list(map(Share, rng.binomial(sizes, rates).tolist(), sizes))],
             Fraction(limit),
-            ratio=ratio,
+            contrast=RATIO if ratio else DIFFERENCE,
             confidence=LEVEL,
         ).verdict
         for _ in range(runs)
@@ -210,4 +213,7 @@ def test_clear_cases_are_decided():
 @pytest.mark.parametrize("confidence", [None, LEVEL])
 def test_what_cannot_be_compared_never_passes(panels, confidence):
     assert compare(panels, Fraction(1), confidence=confidence).verdict == "inconclusive"
-    assert compare(panels, Fraction(0), ratio=True, confidence=confidence).verdict == "inconclusive"
+    assert (
+        compare(panels, Fraction(0), contrast=RATIO, confidence=confidence).verdict
+        == "inconclusive"
+    )

@@ -16,7 +16,8 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from ncfair.data.cells.dates import read_date
-from ncfair.data.cells.numbers import Notation, is_whole, read_number, readings
+from ncfair.data.cells.numbers import Notation, is_whole, read_money, read_number, readings
+from ncfair.data.cells.units import Signs, as_money, as_percent
 from ncfair.data.faults import Ambiguous, Unreadable, data_error, quote
 from ncfair.ir.module import Input
 from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, loose_name, to_days
@@ -25,7 +26,7 @@ Reading: TypeAlias = bool | int | float | str | None
 """A Value, but for a real, which is a float as in a Column."""
 
 NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n"})
-_BOOLS = {
+BOOLS = {
     **dict.fromkeys(("true", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "no", "n", "0"), False),
 }
@@ -38,7 +39,7 @@ _LOST_DIGITS = "a number this large may have lost digits; save the column as who
 
 def read_cell(text: str, input: Input, decimal: str | None = None) -> Value:
     """One value of `input`, checked against its type. None: missing, whether or not it may be."""
-    notation = Notation() if decimal is None else Notation(decimal, settled=True)
+    notation = Notation() if decimal is None else Notation(decimal, settled=True, is_own=True)
     reader = CellReader(input, lambda: notation)
     try:
         reading = reader.read(text)
@@ -92,8 +93,11 @@ def written(cell: object) -> str:
 class CellReader:
     """Reads cells as one input's kind. Bounds, undeclared labels and `optional` are not its job."""
 
-    def __init__(self, input: Input, notation: Callable[[], Notation]) -> None:
+    def __init__(
+        self, input: Input, notation: Callable[[], Notation], signs: Signs | None = None
+    ) -> None:
         self.input = input
+        self._signs = {} if signs is None else signs
         self.kind = input.type.kind
         self._find_notation = notation
         self._declared = frozenset(input.type.labels)
@@ -113,7 +117,7 @@ class CellReader:
         for spelling in self.input.missing:
             with suppress(Unreadable, Ambiguous):
                 if self.kind is Kind.DATE:
-                    values.append(to_days(read_date(spelling, self.input.date_format)))
+                    values.append(to_days(self._date(spelling)))
                 elif self.input.type.is_number and (found := readings(spelling.strip())):
                     mark = self.notation.mark if len(set(found.values())) == 2 else None
                     values.append(self._number(found[mark or next(iter(found))]))
@@ -134,7 +138,7 @@ class CellReader:
             return self._bool(folded)
         value: int | float
         if self.kind is Kind.DATE:
-            day = cell if isinstance(cell, date) else read_date(text, self.input.date_format)
+            day = cell if isinstance(cell, date) else self._date(text)
             value = to_days(day)
         elif isinstance(cell, str | bytes):
             value = self._spelled_number(text)
@@ -177,15 +181,27 @@ class CellReader:
         folded = _ZERO_DECIMALS.sub("", folded)
         if folded in self._missing:
             return None
-        if folded not in _BOOLS:
+        if folded not in BOOLS:
             raise Unreadable(
                 "a bool is true/false, yes/no, y/n or 1/0; declare other codes as a category"
             )
-        return _BOOLS[folded]
+        return BOOLS[folded]
 
     def _spelled_number(self, text: str) -> int | float:
-        has_mark = "." in text or "," in text
-        number = read_number(text, self.notation if has_mark else Notation())
+        notation = self.notation if "." in text or "," in text else Notation()
+        if self.input.unit == "money":
+            amount = as_money(text)
+            number = read_money(amount, notation)
+            if amount.sign:
+                self._require_sign(text, amount.sign, "convert the amounts to one currency")
+        elif self.input.unit == "percent":
+            digits, sign = as_percent(text)
+            number = read_number(digits, notation)
+            if number:
+                self._require_sign(text, sign, "write every cell with `%`, or none")
+            number = number.scaleb(-2) if sign else _as_share(number, text)
+        else:
+            number = read_number(text, notation)
         # From twelve digits on, a spreadsheet saves 123456789012 as 1.23457E+11.
         is_rounded = number.adjusted() >= 11 and int(number.as_tuple().exponent) > 0
         if self.kind is Kind.INT and is_rounded:
@@ -203,7 +219,26 @@ class CellReader:
             and abs(cell) + 1 - abs(cell) != 1
         ):
             raise Unreadable(_LOST_DIGITS)
-        return self._number(number)
+        return self._number(_as_share(number, text) if self.input.unit == "percent" else number)
+
+    @property
+    def sign(self) -> str | None:
+        """The currency of the cells so far."""
+        return self._signs.get(f"{self.input.column} {self.input.unit}")
+
+    def _require_sign(self, text: str, sign: str, help: str) -> None:
+        first = self._signs.setdefault(f"{self.input.column} {self.input.unit}", sign)
+        if first != sign:
+            raise Ambiguous(
+                (
+                    f"{quote(text)} is in {sign or 'no unit'}, but other cells are in "
+                    f"{first or 'none'}"
+                ),
+                help,
+            )
+
+    def _date(self, text: str) -> date:
+        return read_date(text, self.input.date_format, self.input.first_year)
 
     def _number(self, number: Decimal) -> int | float:
         if self.kind is Kind.INT:
@@ -219,6 +254,16 @@ class CellReader:
         if is_integer and number not in (Decimal(value), Decimal(repr(value))):
             raise Unreadable("a real would lose its last digits; declare the input as int or text")
         return value
+
+
+def _as_share(number: Decimal, text: str) -> Decimal:
+    """A workbook stores 12% as 0.12, so a bare number is a share, unless it can hardly be one."""
+    if abs(number) > 1:
+        raise Ambiguous(
+            f"{quote(text)} has no `%`, and could be {number:f}% or {number * 100:f}%",
+            "declare the input as plain `real`, and divide by 100 if it is in percent",
+        )
+    return number
 
 
 def _shortest(number: Decimal) -> str:

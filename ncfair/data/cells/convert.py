@@ -6,6 +6,7 @@ Each distinct other cell goes to `CellReader`, so that the two cannot differ on 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from ncfair.data.arrow import (
 )
 from ncfair.data.cells.cell import CellReader, tidy, written
 from ncfair.data.cells.numbers import Notation
+from ncfair.data.cells.units import Signs
 from ncfair.data.columns import Column
 from ncfair.data.faults import Ambiguous, Unreadable
 from ncfair.ir.module import Input
@@ -57,8 +59,10 @@ class Converted:
 class Converter:
     """For one input. It can be used from several threads."""
 
-    def __init__(self, input: Input, notation: Callable[[], Notation]) -> None:
-        self.reader = CellReader(input, notation)
+    def __init__(
+        self, input: Input, notation: Callable[[], Notation], signs: Signs | None = None
+    ) -> None:
+        self.reader = CellReader(input, notation, signs)
         self._kind = input.type.kind
         self._is_label = input.type.is_label
         # Slices of one categorical column share a dictionary, which is then read only once.
@@ -165,6 +169,8 @@ class Converter:
         """None unless every cell is plain."""
         if self._is_label or (self._kind is Kind.BOOL and self.reader.input.missing):
             return None
+        if self.reader.input.unit == "percent":
+            return None
         if is_text(array.type):
             with suppress(pa.ArrowInvalid):
                 return self._from_text(array)
@@ -209,14 +215,22 @@ class Converter:
         """Which cells of a mixed column are plain, and their values."""
         import pyarrow.compute as pc
 
-        if self._kind is Kind.BOOL or self.reader.input.date_format:
+        input = self.reader.input
+        if self._kind is Kind.BOOL or input.date_format or input.unit == "percent":
             return None
         array = pc.ascii_trim_whitespace(array)
+        if input.unit == "money":
+            self._one_by_one(array[:_FEW].to_pylist())  # which tells the currency
+            if self.reader.sign and self.reader.notation.is_own:
+                sign = re.escape(self.reader.sign)
+                array = pc.replace_substring_regex(
+                    array, f"^{sign}| ?{sign}$", "", max_replacements=1
+                )
         if self._kind is Kind.DATE:
             is_plain = pc.match_substring_regex(array, _PLAIN_DATE)
             plain = pc.utf8_slice_codeunits(array.filter(is_plain), 0, 10)
         else:
-            mark, settled = self.reader.notation
+            mark, settled, _ = self.reader.notation
             pattern, gap = r"\d{1,15}", "," if mark == "." else "."
             if settled:
                 pattern = rf"({pattern}|[1-9]\d{{0,2}}([{gap}]\d{{3}}){{1,4}})"

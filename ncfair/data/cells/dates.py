@@ -45,17 +45,23 @@ _CLEAR_SPELLINGS = [
     )
 ]
 _YEAR_LAST = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
-_TWO_DIGIT_YEARS = "`%y` reads 69 to 99 as 1969 to 1999, and the rest as 2000 to 2068"
+_TWO_DIGIT_YEARS = (
+    "`%y` reads 69 to 99 as 1969 to 1999, and the rest as 2000 to 2068, unless the format ends "
+    "in the first year that it can mean: `from 1930`"
+)
 
 
-def read_date(text: str, date_format: str | None) -> date:
+def read_date(text: str, date_format: str | None, first_year: int | None = None) -> date:
     text = " ".join(text.split())
     day = _TIME.sub("", text)
     if date_format is None:
         return _read_usual(_WEEKDAY.sub("", day))
     for spelling in (text, day):
         with suppress(ValueError, re.error):
-            return datetime.strptime(spelling, date_format).date()
+            found = datetime.strptime(spelling, date_format).date()
+            if first_year is None:
+                return found
+            return _day(first_year + (found.year - first_year) % 100, found.month, found.day)
     # The same table saved by another program has ISO dates, and should suit the same rule file.
     if re.fullmatch(r"\d{4}-\d\d-\d\d", day) and not re.match(r"%Y.?%d", date_format):
         return _read_usual(day)

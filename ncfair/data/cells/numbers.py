@@ -6,6 +6,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from ncfair.data.cells.units import UNITS, Written
 from ncfair.data.faults import Ambiguous, Unreadable, quote
 
 OTHER_MARK = {".": ",", ",": "."}
@@ -34,6 +35,7 @@ class Notation(NamedTuple):
 
     mark: str | None = "."
     settled: bool = False
+    is_own: bool = False  # stated, or shown by this very column
 
 
 def readings(text: str) -> dict[str, Decimal]:
@@ -51,10 +53,10 @@ def readings(text: str) -> dict[str, Decimal]:
 
 def read_number(text: str, notation: Notation) -> Decimal:
     found = readings(text)
-    mark, settled = notation
+    mark, settled, _ = notation
     if not found:
-        has_unit = readings(text.strip("%$€£¥₹ \u00a0"))
-        raise Unreadable("save the column as plain numbers, with no unit" if has_unit else None)
+        units = [unit for unit, split in UNITS.items() if readings(split(text).number)]
+        raise Unreadable(f'declare the input as `real("{units[0]}")`' if units else None)
     if len(set(found.values())) == 2:
         if mark is not None and (settled or mark in text):
             return found[mark]
@@ -68,6 +70,16 @@ def read_number(text: str, notation: Notation) -> Decimal:
             f"this column is read with a decimal {expected}; `--decimal {other}` changes that"
         )
     raise Ambiguous(f"{quote(text)} is a number only with a decimal {_NAMES[other]}", _FLAGS)
+
+
+def read_money(amount: Written, notation: Notation) -> Decimal:
+    """Three digits after a mark are thousands, since money seldom has three decimals."""
+    found = readings(amount.number)
+    if amount.sign and len(set(found.values())) == 2 and not notation.is_own:
+        if "," in amount.number or amount.sign[-1] not in "$£¥₹":
+            return max(found.values(), key=abs)
+        notation = Notation(None)
+    return read_number(amount.number, notation)
 
 
 def is_whole(number: Decimal) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ncfair.data.cells.convert import Cells
+from ncfair.data.folders import Watch
 from ncfair.data.options import ReadOptions
 from ncfair.ir.module import Input
 
@@ -66,6 +67,8 @@ class Reader(ABC):
     positions: Mapping[int, Sequence[int]]  # by input; several where a column is repeated
     size: int | None = None
     habits = TextHabits()
+    has_header_row = False  # in which a person could be taken for the names
+    watch: Watch | None = None  # of the files that it reads piece by piece
 
     def __init__(self, request: Request) -> None:
         self.request = request

@@ -23,6 +23,8 @@ from ncfair.data.readers.headers import (
     find_columns,
     header_among,
     is_value,
+    match_columns,
+    refuse_header,
     refuse_people_above,
 )
 from ncfair.data.readers.streams import LONGEST_ROW, TextStream
@@ -51,6 +53,8 @@ class _Header(NamedTuple):
 
 
 class CsvReader(Reader):
+    has_header_row = True
+
     def __init__(self, text: TextStream, request: Request) -> None:
         super().__init__(request)
         self._text = text
@@ -118,6 +122,8 @@ class CsvReader(Reader):
         dialects = [
             Dialect(mark) for mark in options.separator or (hint and hint[1].decode()) or shown
         ]
+        if options.columns is not None:
+            return self._named_header([*dialects, *[Dialect(" ")] * (not options.separator)], top)
         # Nearly always it is near the top, and the other rows need not be taken apart.
         for tried in (starts[:_FIRST_ROWS], starts):
             best = max((self._best_header(each, tried) for each in dialects), key=_plausibility)
@@ -126,9 +132,34 @@ class CsvReader(Reader):
         if inputs:
             advice = None
             if len(best.names) == 1 or not best.columns_found:
-                advice = "a row must name the columns; `--separator` says what divides them"
+                advice = (
+                    "a row must name the columns, or else `--columns`; `--separator` says what "
+                    "divides them"
+                )
             raise absent_columns(best.names, inputs, self._text.name, advice)
         return best
+
+    def _named_header(self, dialects: list[Dialect], top: int) -> _Header:
+        names, head, name = (
+            list(self.request.options.columns or ()),
+            self._text.head,
+            self._text.name,
+        )
+        match_columns(names, self.request.inputs, "`--columns`")
+        firsts = [
+            [_texts(x.cells) for x in islice(each.records(head + b"\n", top), _FIRST_ROWS)]
+            for each in dialects
+        ]
+        for dialect, rows in zip(dialects, firsts, strict=True):
+            if rows and len(rows[0]) >= len(names) and not "".join(rows[0][len(names) :]).strip():
+                refuse_header(rows, f"the first row of {name}")
+                return _Header(dialect, names, top, len(self.request.inputs), [], [])
+        width = max(len(rows[0]) for rows in firsts[: len(firsts) - 1 or 1] if rows)
+        raise data_error(
+            f"`--columns` has {counted(len(names), 'name')}, but the first row of {name} has "
+            f"{counted(width, 'cell')}",
+            "name every column in order; `--separator` says what divides them",
+        )
 
     def _best_header(self, dialect: Dialect, starts: list[int]) -> _Header:
         head = self._text.head

@@ -8,6 +8,7 @@ from itertools import chain
 
 from ncfair.data.cells.convert import Cells, objects_of
 from ncfair.data.cells.numbers import OTHER_MARK, Notation, is_whole, readings
+from ncfair.data.cells.units import bare
 from ncfair.data.readers.base import Chunk, Reader
 from ncfair.ir.types import Kind
 
@@ -22,7 +23,7 @@ class Marks:
     def notation(self, position: int, kind: Kind) -> Notation:
         source, usual = self._source, self._source.habits.usual_mark
         if source.request.options.decimal is not None:
-            return Notation(source.request.options.decimal, settled=True)
+            return Notation(source.request.options.decimal, settled=True, is_own=True)
         own = self._shown_in(position, kind)
         shown = own or {
             mark
@@ -35,7 +36,7 @@ class Marks:
         if not shown and _marked(self._sample.columns[position]):
             shown, only_confirms = self._shown_in_unused, True
         if len(shown) == 1 and (own or usual in shown or not only_confirms):
-            return Notation(min(shown), settled=True)
+            return Notation(min(shown), settled=True, is_own=bool(own))
         return Notation(usual if source.habits.trusts_mark and not shown else None)
 
     @cached_property
@@ -60,7 +61,8 @@ class Marks:
 def _marked(cells: Cells) -> list[str]:
     """Distinct text cells with a point or a comma in them: enough to show a column's habits."""
     texts = (cell.strip() for cell in objects_of(cells) if isinstance(cell, str))
-    return list(dict.fromkeys(text for text in texts if "." in text or "," in text))[:1000]
+    marked = list(dict.fromkeys(text for text in texts if "." in text or "," in text))
+    return [bare(text) for text in marked[:1000]]
 
 
 def _proved(cells: Iterable[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 import threading
@@ -9,65 +10,165 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
-from ncfair.data.faults import data_error
+from ncfair.data.addresses import scheme_of, without_password
+from ncfair.data.faults import data_error, first_line, listed
+from ncfair.data.folders import Watch
+from ncfair.data.readers import statistics
 from ncfair.data.readers.base import Reader, Request
-from ncfair.data.readers.streams import ByteStream, TextStream, unreadable_file
+from ncfair.data.readers.foreign import refuse_foreign
+from ncfair.data.readers.streams import ByteStream, TextStream, size_of, unreadable_file
 from ncfair.errors import DataError, UsageError
+from ncfair.wording import counted, printable
 
 _Opened: TypeAlias = tuple[Reader, Callable[[], str] | None]
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_OTHER_PACKINGS = {b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "Zstandard"}
+_ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Where each option applies.
+_READ_BY = {
+    "sheet": "workbooks",
+    "columns": "CSV files and workbooks",
+    "table": "databases",
+    "query": "databases",
+}
 
 
 def name_of(path: str) -> str:
-    return "standard input" if path == "-" else path
+    return "standard input" if path == "-" else without_password(path)
+
+
+def refuse_options(request: Request, name: str, *usable: str) -> None:
+    """One that nothing reads must not pass for applied."""
+    for option, kinds in _READ_BY.items():
+        if option not in usable and getattr(request.options, option) is not None:
+            raise UsageError(f"`--{option}` is for {kinds}, and {name} is not one")
+
+
+def database_source(
+    data: object, request: Request, resources: ExitStack, engine: str | None = None
+) -> Reader:
+    from ncfair.data.readers.database import database_reader
+
+    refuse_options(request, "a database", "table", "query")
+    return database_reader(data, request, resources, engine)
 
 
 def file_reader(path: str, request: Request, resources: ExitStack) -> _Opened:
     """The source, and a function that gives its SHA-256 once it has been read."""
     name = name_of(path)
+    if scheme_of(path):
+        return database_source(path, request, resources), None
     try:
         if path and Path(path).is_dir():
+            refuse_options(request, name)
             return _parquet(path, request, resources)
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise UsageError("`-` reads the table from standard input, but nothing is piped in")
         file = sys.stdin.buffer if path == "-" else resources.enter_context(open(path, "rb"))  # noqa: SIM115
+        watch = Watch(name, [] if size_of(file) is None else [file.fileno()])
         stream = ByteStream(file, name)
     except FileNotFoundError as error:
         raise _not_found(path) from error
     except OSError as error:
         raise unreadable_file(name, error) from error
+    is_on_disk = stream.is_plain_file and path != "-"
+    if engine := _engine_of(stream.head):
+        if not is_on_disk:
+            raise data_error(f"{name} is a database, which is read only as a file of its own")
+        return database_source(path, request, resources, engine), None
+    if is_on_disk and _is_parquet(stream, path):
+        refuse_options(request, name)
+        return _parquet(path, request, resources)
+    source = _reader(stream, path, request, resources, can_unpack=True)
+    source.watch = watch
+    return source, stream.sha256
 
-    # A pipe has no extension, so the first bytes speak too.
-    suffix = Path(path.lower().removesuffix(".gz")).suffix
-    source: Reader
-    if suffix in (".xlsx", ".xlsm") or stream.head.startswith(_WORKBOOKS):
+
+def _engine_of(head: bytes) -> str | None:
+    if head.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head[12:20] else None
+
+
+def _suffix(path: str) -> str:
+    return Path(path.lower().removesuffix(".gz")).suffix
+
+
+def _is_parquet(stream: ByteStream, path: str) -> bool:
+    return _suffix(path) == ".parquet" or stream.head.startswith(b"PAR1\x15")
+
+
+def _reader(
+    stream: ByteStream, path: str, request: Request, resources: ExitStack, *, can_unpack: bool
+) -> Reader:
+    """A pipe has no extension, so the first bytes speak too."""
+    name, suffix = stream.name, _suffix(path)
+    if suffix in (".xlsx", ".xlsm") or stream.head.startswith((_ZIP, _OLD_WORKBOOK)):
+        content = stream.whole()
+        if (
+            can_unpack
+            and suffix not in (".xlsx", ".xlsm")
+            and (packed := _packed_table(content, name))
+        ):
+            inner = ByteStream(resources.enter_context(packed[1]), f"{packed[0]} in {name}")
+            return _reader(inner, packed[0], request, resources, can_unpack=False)
         from ncfair.data.readers.xlsx import WorkbookReader
 
-        return WorkbookReader(stream.whole(), name, request), stream.sha256
-    if request.options.sheet is not None:
-        raise UsageError(f"`--sheet` is for workbooks, and {name} is not one")
-    if suffix == ".parquet" or stream.head.startswith(b"PAR1\x15"):
-        if stream.is_plain_file and path != "-":
-            return _parquet(path, request, resources)
+        refuse_options(request, name, "sheet", "columns")
+        return WorkbookReader(content, name, request)
+    if _is_parquet(stream, path):
         from ncfair.data.readers.parquet import ParquetReader
 
-        return ParquetReader(stream.whole(), name, request), stream.sha256
-    for magic, packing in _OTHER_PACKINGS.items():
-        if stream.head.startswith(magic):
-            raise data_error(f"{name} is packed with {packing}", "unpack it into `--data -`")
+        refuse_options(request, name)
+        return ParquetReader(stream.whole(), name, request)
+    if format := statistics.format_of(stream.head, suffix):
+        refuse_options(request, name)
+        return statistics.statistics_reader(stream.whole(), format, name, request)
+    refuse_foreign(stream.head, name, request.options.encoding)
     text = TextStream(stream, request.options.encoding)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*(\[\s*)?\{\s*"', text.head):
         from ncfair.data.readers.jsonl import JsonLinesReader
 
-        source = JsonLinesReader(text, request)
-    else:
-        from ncfair.data.readers.csv import CsvReader
+        refuse_options(request, name)
+        return JsonLinesReader(text, request)
+    from ncfair.data.readers.csv import CsvReader
 
-        source = CsvReader(text, request)
-    return source, stream.sha256
+    refuse_options(request, name, "columns")
+    return CsvReader(text, request)
+
+
+def _packed_table(content: bytes, name: str) -> tuple[str, Any] | None:
+    """The name and the stream of a zip file's one table. None for a workbook, which is zipped too."""
+    if not content.startswith(_ZIP):
+        return None
+    try:
+        archive = ZipFile(io.BytesIO(content))
+        members = archive.namelist()
+        if "word/document.xml" in members:
+            raise data_error(f"{name} is a Word document", "save the table as CSV")
+        if {"[Content_Types].xml", "mimetype"} & set(members):
+            return None
+        files = [x for x in members if not re.search(r"/$|(^|/)(\.|__MACOSX)", x)]
+        tables = [
+            x
+            for x in files
+            if not re.search(r"\.(md|txt|pdf|html?)$|readme|licen[cs]e", x, re.IGNORECASE)
+        ] or files
+        if len(tables) == 1:
+            return printable(tables[0]), archive.open(tables[0])
+    except (BadZipFile, RuntimeError, ValueError, OSError) as error:
+        raise data_error(
+            (
+                f"{name} is a zip file or workbook that is cut short, damaged or protected: "
+                f"{first_line(error)}"
+            ),
+            "unpack it, or save it again",
+        ) from error
+    raise data_error(
+        f"{name} holds {counted(len(tables), 'file')}, not one table: {listed(tables)}",
+        "unpack it, and give one of them or the whole folder",
+    )
 
 
 def _parquet(path: str, request: Request, resources: ExitStack) -> _Opened:
@@ -85,6 +186,4 @@ def _not_found(path: str) -> DataError:
     wanted = Path(path)
     near = get_close_matches(wanted.name, [each.name for each in wanted.parent.glob("*")], 1, 0.75)
     help = f"did you mean {wanted.with_name(near[0])}?" if near else None
-    if "://" in path:
-        help = "ncfair reads local files only; download it first"
     return data_error(f"cannot read {path or repr(path)}: there is no such file", help)

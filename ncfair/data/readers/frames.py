@@ -17,7 +17,7 @@ from ncfair.data.cells.convert import Cells
 from ncfair.data.faults import data_error, first_line, quote
 from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request, TextHabits
 from ncfair.data.readers.headers import find_columns, match_columns
-from ncfair.errors import UsageError
+from ncfair.errors import Error, UsageError
 
 _BATCH_ROWS = 1 << 18
 _Slicer: TypeAlias = Callable[[slice], Cells]
@@ -49,8 +49,8 @@ def frame_source(data: Any, request: Request) -> Reader:
     if isinstance(data, pa.Table | pa.RecordBatch):
         return FrameReader(data.column_names, data.column, len(data), request)
     if isinstance(data, Mapping):
-        columns = list(data.values())
-        return FrameReader(list(map(str, data)), columns.__getitem__, _length(data), request)
+        size = _length(data)
+        return FrameReader(list(map(str, data)), _aligned(data).__getitem__, size, request)
     if is_a(data, "polars", "LazyFrame"):
         return StreamReader(data.collect_schema().names(), partial(_collect, data), request)
     if hasattr(data, "__arrow_c_stream__"):
@@ -95,11 +95,15 @@ class StreamReader(Reader):
     habits = TextHabits(marks=".")
 
     def __init__(
-        self, names: Sequence[str], frames: Callable[[list[int]], Iterable[Any]], request: Request
+        self,
+        names: Sequence[str],
+        frames: Callable[[list[int]], Iterable[Any]],
+        request: Request,
+        name: str = "the table",
     ) -> None:
         super().__init__(request)
         self.names = names
-        self.positions = match_columns(names, request.inputs, "the table")
+        self.positions = match_columns(names, request.inputs, name)
         self._chunks = self._chunks_of(frames(self.wanted or [0]))
         self._first = next(self._chunks, None)
 
@@ -116,6 +120,8 @@ class StreamReader(Reader):
                 columns = frame.columns if isinstance(frame, pa.RecordBatch) else frame
                 slices = (_slicer(column)(slice(None)) for column in columns)
                 yield Chunk(len(frame), dict(zip(self.wanted, slices, strict=False)))
+        except Error:
+            raise
         except Exception as error:
             raise data_error(f"the table could not be computed: {first_line(error)}") from error
 
@@ -152,6 +158,27 @@ def _length(columns: Mapping[Any, Any]) -> int:
         sizes = " and ".join(f"{name} has {size}" for size, name in lengths.items())
         raise data_error(f"the columns differ in length: {sizes}")
     return next(iter(lengths), 0)
+
+
+def _aligned(data: Mapping[Any, Any]) -> list[Any]:
+    """Series are paired by their index, as pandas pairs them, and stay in the first one's order."""
+    series = {name: each for name, each in data.items() if is_a(each, "pandas", "Series")}
+    first = next(iter(series), None)
+    columns = dict(data)
+    for name, column in series.items():
+        index = series[first].index
+        if column.index.equals(index):
+            continue
+        is_same_set = index.is_unique and column.index.is_unique and column.index.isin(index).all()
+        # A list beside them could follow either order.
+        if not is_same_set or len(series) < len(data):
+            raise data_error(
+                f"the Series {quote(str(first))} and {quote(str(name))} have different indexes, "
+                "so it is not clear which rows belong together",
+                "join them into a DataFrame, or pass `.to_numpy()` to pair them by position",
+            )
+        columns[name] = column.reindex(index)
+    return list(columns.values())
 
 
 def _slicer(column: Any) -> _Slicer:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from ncfair.data.cells.cell import NO_ANSWER, tidy
 from ncfair.data.faults import data_error, listed, quote
@@ -130,3 +130,54 @@ def _likeness(cell: str) -> str:
 def is_value(cell: str) -> bool:
     """A number, a date or no answer: an unlikely name for a column."""
     return cell.strip().casefold() in NO_ANSWER or _FIGURES.fullmatch(cell.strip()) is not None
+
+
+def _first_row_likeness(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """In how many columns the first row is like the others, and in how many it stands out."""
+    like = unlike = 0
+    for first, *others in zip_longest(*rows, fillvalue=""):
+        cells = [
+            _likeness(x) for x in others if x.strip() and x.strip().casefold() not in NO_ANSWER
+        ]
+        if cells and first.strip() and first.strip().casefold() not in NO_ANSWER:
+            like += _likeness(first) in cells
+            unlike += set(cells) == {"0"} and _likeness(first) != "0"
+    return like, unlike
+
+
+def refuse_header(rows: Sequence[Sequence[str]], first: str) -> None:
+    """Under `--columns`, a header would be one more person."""
+    like, unlike = _first_row_likeness(rows)
+    is_odd = len(rows) > 10 and all(
+        len(set(cells[1:])) < len(cells) / 2 for cells in zip(*rows, strict=False)
+    )
+    if not like and (unlike or (is_odd and len(rows[0]) > 1)):
+        raise data_error(
+            f"{first} looks like a header",
+            "leave out `--columns`, which is for a table without one",
+        )
+
+
+def refuse_data_as_header(names: Sequence[str], rows: Sequence[Sequence[str]], table: str) -> None:
+    """With no inputs to look for, nothing else would notice."""
+    spaces = {len(row[0].split()) for row in (names, *rows)} if len(names) == 1 else set()
+    if len(rows) > 1 and len(spaces) == 1 and spaces.pop() > 2:
+        raise data_error(
+            f"{table} has one column, which seems to hold all the others",
+            (
+                "pass `--separator space` if spaces divide them, and `--columns a,b,c` if no row "
+                "names them"
+            ),
+        )
+    like, unlike = _first_row_likeness([names, *rows])
+    figures = [int(name) for name in names if name.strip().isdecimal() and len(name) < 9]
+    # Years, or the numbers that pandas gives to nameless columns.
+    counts_up = len(figures) > 1 and all(b == a + 1 for a, b in pairwise(figures))
+    if like > len(figures) * counts_up and (like > 1 or len(names) <= 3) and not unlike:
+        raise data_error(
+            (
+                f"the first row of {table} looks like data, not like the names of columns: "
+                f"{listed(names, 6)}"
+            ),
+            "name the columns with `--columns a,b,c`",
+        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -22,6 +21,7 @@ import pyarrow.parquet as pq
 
 from ncfair.data.arrow import from_codes, from_numpy, from_strings
 from ncfair.data.faults import data_error, first_line
+from ncfair.data.folders import Watch, files_in
 from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
 from ncfair.data.readers.headers import match_columns
 from ncfair.data.readers.streams import unreadable_file
@@ -30,7 +30,6 @@ _BATCH_ROWS = 1 << 18
 _WHOLE_BATCH_ROWS = 1 << 15
 # The results of a part wait for its end, so a row group of more batches is handed out in pieces.
 _PART_BATCHES = 8
-_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
 _EXTENSION = b"ARROW:extension:name"
 
 
@@ -84,12 +83,15 @@ class ParquetReader(Reader):
     def __init__(self, content: Path | bytes, name: str, request: Request) -> None:
         super().__init__(request)
         self._folder = content if isinstance(content, Path) and content.is_dir() else None
+        paths = files_in(self._folder) if self._folder else [content]
+        self.watch = Watch(name, [path for path in paths if isinstance(path, Path)])
         if self._folder is None:
             self._files = [_File(content, name, {})]
         else:
             self._files = [
                 _File(path, str(path), _partition(path.relative_to(self._folder)))
-                for path in _files_in(self._folder)
+                for path in paths
+                if isinstance(path, Path)
             ]
         self.names = self._files[0].names
         self.positions = match_columns(self.names, request.inputs, name)
@@ -242,30 +244,6 @@ def _numbered_index(schema: pa.Schema, rows: int) -> dict[str, range]:
         if index["name"] is not None and len(numbers) == rows:
             return {str(index["name"]): numbers}
     return {}
-
-
-def _files_in(folder: Path) -> list[Path]:
-    if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
-        raise data_error(
-            f"{folder} is a Delta Lake or Iceberg table, whose files may hold deleted rows",
-            "export its current version as plain Parquet",
-        )
-
-    def refuse(error: OSError) -> None:
-        raise unreadable_file(error.filename, error)
-
-    files = []
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
-        files += [Path(parent, n) for n in names if n[0] not in "._" and not n.endswith(_NOTES)]
-    if not files:
-        raise data_error(f"{folder} is a folder with no Parquet files in it")
-    return sorted(files, key=_natural_order)
-
-
-def _natural_order(path: Path) -> tuple[str, str]:
-    """part.2 comes before part.10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()), path.as_posix()
 
 
 def _partition(path: Path) -> dict[str, str | None]:

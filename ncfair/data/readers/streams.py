@@ -10,6 +10,7 @@ import os
 import stat
 import zlib
 from typing import Any, BinaryIO
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class ByteStream:
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.name = name
-        self._size = _size_of(file)
+        self._size = size_of(file)
         self._stored = _Stored(file)
         stored: Any = self._stored
         self._content = gzip.GzipFile(fileobj=stored, mode="rb") if stored.is_zipped else stored
@@ -66,6 +67,8 @@ class ByteStream:
                 f"{self.name} is a gzip file that is cut short or damaged: {first_line(error)}",
                 "copy or export it again",
             ) from error
+        except BadZipFile as error:
+            raise data_error(f"{self.name} is damaged: {first_line(error)}") from error
         except OSError as error:
             raise unreadable_file(self.name, error) from error
 
@@ -128,7 +131,7 @@ def _count(byte: bytes, content: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte[0]))
 
 
-def _size_of(file: BinaryIO) -> int | None:
+def size_of(file: BinaryIO) -> int | None:
     try:
         status = os.fstat(file.fileno())
     except io.UnsupportedOperation:

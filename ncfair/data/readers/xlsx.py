@@ -14,6 +14,7 @@ from ncfair.data.readers.headers import (
     header_among,
     match_columns,
     name_key,
+    refuse_header,
     refuse_people_above,
 )
 from ncfair.data.readers.xlsx_formulas import Unsound, unsound_cells
@@ -21,6 +22,7 @@ from ncfair.errors import Error, import_extra
 
 
 class WorkbookReader(Reader):
+    has_header_row = True
     # Text in a workbook follows its author's language, of which the file says nothing.
     habits = TextHabits(usual_mark=None, trusts_mark=False)
 
@@ -44,8 +46,15 @@ class WorkbookReader(Reader):
         header, _ = header_among(_as_text(rows), request.inputs)
         self.names = [written(cell) for cell in rows[header]] if rows else []
         table = f"sheet {quote(self._title)} of {name}"
+        if (names := request.options.columns) is not None:
+            if len(names) != len(self.names):
+                raise data_error(
+                    f"`--columns` has {len(names)} names, but {table} has {len(self.names)} columns"
+                )
+            refuse_header(_as_text(rows), f"the first row of {table}")
+            header, self.names = -1, list(names)
         self.positions = match_columns(self.names, request.inputs, table)
-        above, below = _as_text(rows[:header]), _as_text(rows[header + 1 :])
+        above, below = _as_text(rows[: max(header, 0)]), _as_text(rows[header + 1 :])
         refuse_people_above(above, below, f"row {header + 1} of {table}")
         self._mark(unsound, rows, header, table)
         self._rows = [

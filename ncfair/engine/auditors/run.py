@@ -23,11 +23,12 @@ from ncfair.engine.check.run import choose_audits
 from ncfair.errors import DataError, UsageError
 from ncfair.fairness.auditors.answers import Feedback, Scale
 from ncfair.fairness.auditors.judge import judge_auditors
+from ncfair.fairness.checks.base import options_in_use, refuse_unread
 from ncfair.fairness.checks.individual.points import magnitudes
 from ncfair.fairness.counts.layout import settings
 from ncfair.findings import AuditSummary, RowCount, SourceFile, Table
 from ncfair.ir.checks import GroupCheck, IndividualCheck, NoncomparativeCheck
-from ncfair.ir.module import Audit, Input, Module, Outcomes, Quantile, Term
+from ncfair.ir.module import Audit, Estimate, Input, Module, Outcomes, Quantile, Term
 from ncfair.ir.types import TEXT, Kind, exact, loose_name
 from ncfair.report.report import Report
 from ncfair.scan.counters import ColumnCollector, Counter
@@ -77,6 +78,26 @@ def _frame(table: Table, *keys: str) -> DataFrame:
     return frame.astype({"certified": "boolean", "answers_needed": float})
 
 
+_GROUP_TARGETS = (
+    "statistical_parity",
+    "impact_ratio",
+    "equal_opportunity",
+    "equalized_odds",
+    "predictive_parity",
+    "calibration",
+)
+_GROUP_OPTIONS = {
+    "delta",
+    "minimum",
+    "by",
+    "given",
+    "min_group",
+    "min_share",
+    "confidence",
+    "lipschitz",
+}
+
+
 class _Keys:
     """The key of every row, so that a dropped person is told from an unknown one."""
 
@@ -104,7 +125,9 @@ def assess_auditors(
         raise UsageError(f"epsilon must be a number above 0, not {epsilon!r}")
     module, key_input = _key_input(module, audit, key)
     # A bad answer is never skipped: it would leave a gap in just one auditor's record.
-    options = replace(source.options, on_invalid="error", sheet=None)
+    options = replace(
+        source.options, on_invalid="error", sheet=None, columns=None, table=None, query=None
+    )
     answers = read_answers(module, audit, key_input, as_source(feedback, options))
     node = key_input.node
     counters: list[Counter] = [
@@ -196,7 +219,23 @@ def _benchmark_audit(module: Module, name: str | None) -> Audit:
             f"{weight.span}: auditors' answers are not weighted\n"
             "help: judge them with an audit that has no `weight`"
         )
+    for check in audit.checks:
+        if isinstance(check, GroupCheck):
+            _refuse_unsupported(module, audit, check)
     return audit
+
+
+def _refuse_unsupported(module: Module, audit: Audit, check: GroupCheck) -> None:
+    if check.kind not in _GROUP_TARGETS:
+        raise UsageError(
+            f"{check.span}: auditors cannot be judged on `{check.kind}`\n"
+            f"help: use {listed([f'`{kind}`' for kind in _GROUP_TARGETS], 'or')}"
+        )
+    used = options_in_use(audit, check) | ({"min_share"} if audit.min_share else set())
+    if isinstance(check.by, Estimate) or (module.estimated and not check.by):
+        used.add("probabilities")
+    honoured = _GROUP_OPTIONS - ({"min_share"} if audit.min_share else set())
+    refuse_unread(check, used, honoured, "`ncfair auditors`")
 
 
 def _key_input(module: Module, audit: Audit, column: str | None) -> tuple[Module, Input]:
@@ -216,7 +255,7 @@ def _terms(module: Module, audit: Audit) -> list[Term]:
     terms = [audit.system, audit.qualified, audit.where, *(x.term for x in module.protected)]
     for check in audit.checks:
         if isinstance(check, GroupCheck):
-            terms += (*check.by, *check.given)
+            terms += (*(check.by if isinstance(check.by, tuple) else ()), *check.given)
         elif isinstance(check, IndividualCheck):
             terms += check.metric.terms
     return list({term.node: term for term in terms if term}.values())

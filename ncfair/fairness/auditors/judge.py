@@ -60,7 +60,7 @@ def judge_auditors(
     groupings = {tuple(term.node for term in by): by for by in protected}
     for check in audit.checks:
         if isinstance(check, GroupCheck):
-            for by in [check.by] if check.by else protected:
+            for by in [check.by] if check.by and isinstance(check.by, tuple) else protected:
                 groupings.setdefault(tuple(term.node for term in by), by)
                 targets.append(GroupTarget(audit, check, by, feedback))
         elif isinstance(check, IndividualCheck):

@@ -286,7 +286,7 @@ class IndividualTarget:
         seen, self._seen = np.unique(feedback.person, return_inverse=True)
         people, self._allow_missing = feedback.people.take(seen), audit.allow_missing
         self._hood = neighbourhood(module.graph, check.metric, people, feedback.kept)
-        self._kappa = radius(module.graph, check, self._hood)
+        self._kappa = radius(module.graph, check, self._hood.rounding)
         self._lacking = ~self._hood.placed | feedback.doubtful[seen]
         groupings = [(), *((each.term,) for each in module.protected)]
         self._parts = [partition(people, terms) for terms in groupings]

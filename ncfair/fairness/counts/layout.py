@@ -68,8 +68,8 @@ class Grouping:
 
     def label(self, group: Key) -> str:
         """In a cross, a bare `false` or `3` would not say whose it is."""
-        if self.estimate:
-            return str(group[0])
+        if self.estimate or not group:
+            return "".join(group)
         is_cross = len(self.terms) > 1
         return CROSS.join(
             f"{term.text} = " * (is_cross and not _speaks(level, term)) + _name(level, term)

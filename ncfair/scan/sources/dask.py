@@ -94,8 +94,8 @@ class DaskSource(Source):
 class ClusterSource(FileSource):
     """Workers read their own shares of Parquet. Any other table is read here and sent to them."""
 
-    def __init__(self, path: str, options: ReadOptions, scheduler: str) -> None:
-        super().__init__(path, options)
+    def __init__(self, paths: list[str], options: ReadOptions, scheduler: str) -> None:
+        super().__init__(paths, options)
         self._scheduler = scheduler
 
     def _counted(self, job: Job, table: Table) -> Iterator[Subtotal]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
+from ncfair.data.addresses import is_connection, scheme_of
 from ncfair.data.options import ReadOptions
+from ncfair.data.table import paths_of
 from ncfair.scan.sources.base import Source
-from ncfair.scan.sources.local import FileSource, FrameSource
+from ncfair.scan.sources.local import DatabaseSource, FileSource, FrameSource
 
 
 def as_source(
@@ -19,10 +20,12 @@ def as_source(
         from ncfair.scan.sources.dask import DaskSource
 
         return DaskSource(data, options)
-    if not isinstance(data, str | os.PathLike):
+    if is_connection(data) or scheme_of(data):
+        return DatabaseSource(data, options)
+    if (paths := paths_of(data)) is None:
         return FrameSource(data, options)
     if scheduler is not None:
         from ncfair.scan.sources.dask import ClusterSource
 
-        return ClusterSource(os.fsdecode(data), options, scheduler)
-    return FileSource(os.fsdecode(data), options)
+        return ClusterSource(paths, options, scheduler)
+    return FileSource(paths, options)

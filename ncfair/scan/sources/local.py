@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
+from ncfair.data.addresses import scheme_of, without_password
 from ncfair.data.options import ReadOptions
 from ncfair.data.table import Table, open_table
 from ncfair.ir.module import Input
@@ -42,11 +43,22 @@ class FrameSource(LocalSource):
     is_frame = True
 
 
+class DatabaseSource(LocalSource):
+    # Like a frame, it may change before anyone asks for the flagged people.
+    is_frame = True
+
+    def __init__(self, data: Any, options: ReadOptions) -> None:
+        super().__init__(data, options)
+        if isinstance(data, str):
+            self.path = without_password(data)
+            self.files = (data.partition(":///")[2],) * (scheme_of(data) in ("sqlite", "duckdb"))
+
+
 class FileSource(LocalSource):
-    def __init__(self, path: str, options: ReadOptions) -> None:
-        super().__init__(path, options)
-        self.path, self.files = path, (path,)
-        self.can_reread = os.path.isfile(path) or os.path.isdir(path)
+    def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
+        super().__init__(paths, options)
+        self.path, self.files = ", ".join(map(without_password, paths)), tuple(paths)
+        self.can_reread = all(os.path.isfile(path) or os.path.isdir(path) for path in paths)
 
     def anchored(self) -> Source:
-        return FileSource(os.path.abspath(self._data), self.options)
+        return FileSource([os.path.abspath(path) for path in self.files], self.options)

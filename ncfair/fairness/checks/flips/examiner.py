@@ -12,7 +12,7 @@ import numpy as np
 from ncfair.backends.columns.evaluator import Evaluator
 from ncfair.data.collect import Collected, cell, known_rows, person
 from ncfair.data.columns import Batch, Column
-from ncfair.fairness.checks.base import ColumnExaminer, cannot_fail
+from ncfair.fairness.checks.base import ColumnExaminer, cannot_fail, doubted
 from ncfair.fairness.checks.flips.trials import Trials, trials
 from ncfair.fairness.checks.individual.points import is_nominal
 from ncfair.fairness.counts.cells import parts_of
@@ -21,6 +21,7 @@ from ncfair.fairness.counts.layout import Layout, Need, true_rows
 from ncfair.findings import Cell, Finding, Heading, Person, Table
 from ncfair.ir.checks import IgnoresCheck, MonotoneCheck
 from ncfair.ir.module import Term
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind
 from ncfair.progress import report_progress
 from ncfair.stats.intervals import Floats
@@ -100,8 +101,6 @@ class FlipExaminer(ColumnExaminer):
         fails = rate > check.allow + census.weighted * WEIGHT_ROUNDING or (
             len(moved) and not check.allow
         )
-        if not fails:
-            self._warn_if_certain(census)
         order = moved[np.argsort(-flips.moves[moved], kind="stable")]
         largest = finite(flips.moves.max()) if check.value.type.is_number else None
         notes = [f"The largest change is {amount(largest, check.delta)}."] if largest else []
@@ -132,23 +131,20 @@ class FlipExaminer(ColumnExaminer):
             )
         ]
 
-    def _warn_if_certain(self, census: Census) -> None:
+    def guarded(self, finding: Finding, census: Census) -> Finding:
         check, graph = self._check, self.layout.graph
         if check.allow >= 1:
             cannot_fail(census, check, "`allow = 1` lets every row change")
-        is_column = any(input.node == check.value.node for input in self.layout.module.inputs)
-        if is_column or (
-            len(graph.inputs_of([check.value.node])) == 1
-            and not set(graph.inputs_of([check.value.node])) & set(self._varied)
-        ):
-            cannot_fail(
-                census,
-                check,
-                (
-                    f"`{check.value.text}` comes from a column, which no other column changes. "
-                    "Give the rule or model that made it"
-                ),
+        read = graph.inputs_of([check.value.node])
+        is_computed = any(rule.node == check.value.node for rule in self.layout.module.rules)
+        is_computed |= any(graph[at].op is Op.MODEL for at in graph.needed([check.value.node]))
+        doubt = None
+        if len(read) == 1 and read[0] not in self._varied and not is_computed:
+            doubt = (
+                f"`{check.value.text}` comes from a column, which no change in another column can "
+                "move. Give the rule or the model that made it."
             )
+        return doubted(super().guarded(finding, census), doubt)
 
     def _twins(self, evaluator: Evaluator, rows: Collected, change: dict[int, Column]) -> Collected:
         inputs, size = self.layout.module.inputs, len(rows.numbers)
@@ -208,17 +204,15 @@ class FlipExaminer(ColumnExaminer):
             "decreasing": "moves with it",
         }[check.kind]
         beyond = f" by more than {amount(check.delta, check.delta)}" * bool(check.delta)
-        who = (
-            f"{moved:,} of the {counted(people, 'row')} "
-            f"({share(rate, check.allow)}{' by weight' * weighted})"
-        )
+        portion = f"{share(rate, check.allow)}{' by weight' * weighted}"
+        who = f"{moved:,} of the {counted(people, 'row')} ({portion})"
         allowed = (
             f", {'more than' if fails else 'within'} the {share(check.allow, check.allow)} allowed"
         )
-        return (
-            f"When only {names} changes, `{check.value.text}` {what}{beyond} for "
-            f"{who + allowed * bool(check.allow) if moved else 'none of the ' + counted(people, 'row')}."
+        who = (
+            who + allowed * bool(check.allow) if moved else f"none of the {counted(people, 'row')}"
         )
+        return f"When only {names} changes, `{check.value.text}` {what}{beyond} for {who}."
 
     def _pair(
         self, evaluator: Evaluator, rows: Collected, tried: Trials, flips: Flips, at: int

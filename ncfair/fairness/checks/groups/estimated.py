@@ -308,15 +308,14 @@ class Estimation:
             )
 
     def measures(self) -> Iterator[Measure]:
+        geometric = "geometric_" * (self._question.contrast == SHORTFALL)
         for sheet in (*self.weighted, *self.regression):
             for group, value, people in zip(sheet.groups, sheet.figures, sheet.people, strict=True):
                 if sheet.how and not sheet.stratum:
                     yield Measure(
                         audit=self._question.layout.audit.name,
                         subject="system",
-                        measure=(
-                            f"{sheet.how}_{'geometric_' * (self._question.contrast == SHORTFALL)}{sheet.quantity.measure}"
-                        ),
+                        measure=f"{sheet.how}_{geometric}{sheet.quantity.measure}",
                         by=self._question.grouping.name,
                         group=group[0],
                         value=finite(value),

@@ -62,7 +62,7 @@ def _axis(term: Term, column: Column, people: Any, least: int) -> Axis:
         table = np.full(len(counts), len(levels) + has_missing, np.uint16)
         table[levels] = np.arange(len(levels))
         codes = table.take(values, mode="clip")
-        bins = len(levels) + has_missing + (len(levels) < np.count_nonzero(counts))
+        bins = len(levels) + has_missing + bool(len(levels) < np.count_nonzero(counts))
     if has_missing:
         codes[~known_rows(column)] = len(levels)
     held: Any = {Kind.REAL: exact, Kind.BOOL: bool}.get(type.kind, int)

@@ -73,7 +73,9 @@ def overlap(adjustment: Adjustment, names: Sequence[str], base: int) -> Overlap:
 def _sample(groups: Any, count: int) -> tuple[Any, Any]:
     """Some rows of each group, and how many each stands for."""
     chances = np.minimum(_ROWS_A_GROUP / np.bincount(groups, minlength=count).clip(1), 1)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(groups)) < chances.take(groups))
+    rows = np.flatnonzero(
+        np.random.default_rng(proxies.SEED + 1).random(len(groups)) < chances.take(groups)
+    )
     return rows, 1 / chances.take(groups[rows])
 
 

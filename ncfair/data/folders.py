@@ -1,0 +1,77 @@
+"""The files that make up a table, and whether they stay the same while it is read."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ncfair.data.faults import data_error
+from ncfair.data.readers.streams import unreadable_file
+
+_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
+_TEXT_TABLES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz|\.zip)?$", re.IGNORECASE)
+_VERSIONED = {"_delta_log": "Delta Lake", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
+
+
+def files_in(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise unreadable_file(error.filename, error)
+
+    files = []
+    # One partition of such a table has the same old files.
+    for above in folder.resolve().parents:
+        _refuse_versioned(above, ("_delta_log", ".hoodie"))
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        _refuse_versioned(Path(parent), _VERSIONED)
+        folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
+        files += [Path(parent, n) for n in names if n[0] not in "._" and not n.endswith(_NOTES)]
+    if not files:
+        raise data_error(f"{folder} is a folder with no Parquet or CSV files in it")
+    return sorted(files, key=_natural_order)
+
+
+def _refuse_versioned(folder: Path, patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        if any(folder.glob(pattern)) if "*" in pattern else os.path.exists(folder / pattern):
+            raise data_error(
+                (
+                    f"{folder} is a {_VERSIONED[pattern]} table, whose files may hold old and "
+                    "deleted rows"
+                ),
+                "export its current version as plain Parquet",
+            )
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    """part.2 comes before part.10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()), path.as_posix()
+
+
+def text_tables_in(path: str) -> list[str]:
+    """The files of a folder of CSV or JSON Lines. Nothing for any other path."""
+    files = list(map(str, files_in(Path(path)))) if path and os.path.isdir(path) else []
+    return files if files and all(map(_TEXT_TABLES.search, files)) else []
+
+
+class Watch:
+    """Files as they were when it was made. Each is a path, or the number of an open one."""
+
+    def __init__(self, name: str, files: Iterable[Path | int]) -> None:
+        self._name, self._states = name, {file: _state(file) for file in files}
+
+    def require_unchanged(self) -> None:
+        if any(_state(file) != state for file, state in self._states.items()):
+            raise data_error(
+                f"{self._name} changed while it was being read, so its rows may be a mixture",
+                "run again once it is complete, or on a copy",
+            )
+
+
+def _state(file: Path | int) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

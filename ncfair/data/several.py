@@ -1,0 +1,86 @@
+"""Several files with the same columns, such as one for each month, as one table."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from ncfair.data.cells.convert import Converter
+from ncfair.data.cells.units import Signs
+from ncfair.data.columns import Batch
+from ncfair.data.faults import data_error, listed
+from ncfair.data.readers.base import Request
+from ncfair.data.readers.detect import name_of
+from ncfair.data.readers.headers import name_key
+from ncfair.data.table import Original, Table, open_file
+from ncfair.ir.module import Input
+
+T = TypeVar("T")
+
+
+class SeveralTables(Table):
+    """One file is open at a time. Each has its own separator, header and order of columns."""
+
+    def __init__(self, paths: Sequence[str], request: Request, start: int) -> None:
+        self._paths, self._request, self._start = paths, request, start
+        self._signs: Signs = {}
+        self._resources, self._hashes = ExitStack(), list[str | None]()
+        self._first = self._resources.enter_context(
+            open_file(paths[0], request, start, self._signs)
+        )
+        self.path, self.size, self.names = None, None, self._first.names
+        self.guesses_header = self._first.guesses_header
+
+    def sha256(self) -> str | None:
+        """Of the files' own hashes, one to a line."""
+        if None in self._hashes:
+            return None
+        return hashlib.sha256("".join(f"{each}\n" for each in self._hashes).encode()).hexdigest()
+
+    def shares(self, rows: int = 0) -> list[range]:
+        return []
+
+    def converter(self, input: Input, position: int) -> Converter:
+        return self._first.converter(input, position)
+
+    def _results(self, work: Callable[[Batch], T], task: str) -> Generator[T, None, None]:
+        start = self._start
+        for number, path in enumerate(self._paths):
+            with (
+                open_file(path, self._request, start, self._signs)
+                if number
+                else self._first as table
+            ):
+                for size, result in table.map(partial(self._work, work, self._order(table)), task):
+                    start += size
+                    yield result
+                self._hashes.append(table.sha256())
+
+    def _work(self, work: Callable[[Batch], T], order: list[int], batch: Batch) -> tuple[int, T]:
+        if batch.original is not None:
+            _, cells, read = batch.original
+            read = {at: read[own] for at, own in enumerate(order) if own in read}
+            batch = replace(batch, original=Original(self.names, [cells[x] for x in order], read))
+        return batch.size, work(batch)
+
+    def _order(self, table: Table) -> list[int]:
+        """Where the table has each of the first one's columns."""
+        ours, theirs = ([name_key(name) for name in each.names] for each in (self, table))
+        if ours == theirs:
+            return list(range(len(ours)))
+        if set(ours) - {""} == set(theirs) - {""} and len(set(ours)) == len(ours) == len(theirs):
+            return [theirs.index(name) for name in ours]
+        odd = [
+            x
+            for x in (*self.names, *table.names)
+            if (name_key(x) in ours) != (name_key(x) in theirs)
+        ]
+        raise data_error(
+            f"{name_of(table.path or '')} does not have the same columns as "
+            f"{name_of(self._paths[0])}" + f": only one has {listed(odd)}" * bool(odd),
+            "give only the files that are parts of one table",
+        )
