@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 @options.table(required=False)
 @click.option("--rules-only", is_flag=True, help="Only the proofs: leave the audits out.")
 @click.option("--audit", metavar="NAME", help="Only this audit.")
+@click.option("--strict", is_flag=True, help="Any warning makes a pass inconclusive.")
+@click.option("--investigate", is_flag=True, help="Also look for causes, subgroups and proxies.")
 @options.format
 @options.output
 @click.option(
@@ -36,6 +38,8 @@ def command(
     table: options.TableFlags,
     rules_only: bool,
     audit: str | None,
+    strict: bool,
+    investigate: bool,
     format: str | None,
     output: str | None,
     flagged: str | None,
@@ -87,6 +91,8 @@ def command(
             [] if rules_only else [each for each in module.audits if audit in (None, each.name)],
             budget=budget,
             flagged_path=flagged,
+            strict=strict,
+            investigate=investigate,
         )
         for module in modules
     ]

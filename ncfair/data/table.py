@@ -54,7 +54,7 @@ def open_table(
     batch_rows: int | None = None,
     share: range | None = None,
 ) -> Table:
-    """`data` is paths, `-`, a database, a frame or a dict of arrays. `start` rows come before its first.
+    """`data` is paths, `-`, a database, a frame or a dict of arrays, after `start` other rows.
 
     With `whole`, batches also carry every column as it is stored. With a `share`, one of
     `Table.shares`, only those rows are read, and the file is not hashed.
@@ -80,7 +80,7 @@ def open_table(
 
 def paths_of(data: object) -> list[str] | None:
     """Each file once. None if the table is not given by paths."""
-    given = data if isinstance(data, list | tuple) and data else [data]
+    given: Any = data if isinstance(data, list | tuple) and data else [data]
     if not all(isinstance(each, str | os.PathLike) for each in given):
         return None
     return list({os.path.realpath(path): path for path in map(os.fsdecode, given)}.values())

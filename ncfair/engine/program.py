@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias, Unpack, overload
 
 from ncfair.data.options import Reading, ReadOptions
@@ -12,6 +12,7 @@ from ncfair.errors import UsageError
 from ncfair.ir.module import Module
 
 if TYPE_CHECKING:
+    from adbc_driver_manager.dbapi import Connection
     from dask.dataframe import DataFrame as DaskFrame
     from numpy.typing import ArrayLike
     from pandas import DataFrame, Series
@@ -30,16 +31,18 @@ class ArrowStream(Protocol):
 
 
 Data: TypeAlias = (
-    "str | os.PathLike[str] | DataFrame | DaskFrame | ArrowStream | Mapping[str, ArrayLike]"
+    "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Connection | DataFrame | DaskFrame"
+    " | ArrowStream | Mapping[str, ArrayLike]"
 )
 
 
 class Program:
     """A checked rule file, from `ncfair.load` or `ncfair.compile`. It never changes.
 
-    `data` is a path, a pandas, Polars or Dask frame, an Arrow table or a dict of arrays. The
-    `options` for reading it are those of the command line: `encoding`, `separator`, `decimal`,
-    `sheet` and `on_invalid`. `budget` multiplies the work that the solver may do on each question.
+    `data` is a path or a list of them, a database's address or ADBC connection, a pandas, Polars
+    or Dask frame, an Arrow table or a dict of arrays. The `options` for reading it are those of the
+    command line: `encoding`, `separator`, `decimal`, `sheet`, `columns`, `table`, `query` and
+    `on_invalid`. `budget` multiplies the work that the solver may do on each question.
 
     Example:
         >>> program = ncfair.load("lending.rule")
@@ -122,18 +125,19 @@ class Program:
 
         return explain(self._module, person, budget=budget)
 
-    def verify(self, *, budget: float = 1) -> Report:
+    def verify(self, *, budget: float = 1, strict: bool = False) -> Report:
         """The rule checks and claims, over every possible person.
 
         Args:
             budget: How many times the usual work the solver may do.
+            strict: A report with any warning is inconclusive, unless it failed.
 
         Example:
             >>> assert program.verify().status == "pass"
         """
-        from ncfair.engine.check.run import check_without_table
+        from ncfair.engine.check.run import check
 
-        return check_without_table(self._module, (), budget)
+        return check(self._module, None, (), budget=budget, strict=strict)
 
     def check(
         self,
@@ -141,6 +145,8 @@ class Program:
         *,
         audit: str | None = None,
         budget: float = 1,
+        strict: bool = False,
+        investigate: bool = False,
         **options: Unpack[Reading],
     ) -> Report:
         """The proofs, and the audits on a table.
@@ -148,6 +154,8 @@ class Program:
         Args:
             data: The people. Without them each `require` is skipped, which is no pass.
             audit: The name of the only audit to run.
+            strict: A report with any warning is inconclusive, unless it failed.
+            investigate: Also look for causes, hidden subgroups and proxies. No verdict changes.
             budget: How many times the usual work the solver may do.
             **options: How to read `data`.
 
@@ -158,7 +166,14 @@ class Program:
         from ncfair.engine.check.run import check, choose_audits
 
         audits = choose_audits(self._module.audits, audit)
-        return check(self._module, _source_if_any(data, options), audits, budget=budget)
+        return check(
+            self._module,
+            _source_if_any(data, options),
+            audits,
+            budget=budget,
+            strict=strict,
+            investigate=investigate,
+        )
 
     def diff(
         self,

@@ -72,6 +72,7 @@ class AuditPlan:
         self._examiners = [each for check in audit.checks for each in examiners(layout, check)]
         self._examiners = self._examiners or overviews(layout)
         self._examiners = [*number_measures(layout, self._examiners), *self._examiners]
+        asked = self._examiners.copy()
         self._examiners += further(layout) if further else []
         groupings = [*layout.protected, *(by for each in self._examiners for by in each.groupings)]
         groupings = [each for each in groupings if each.terms]
@@ -117,6 +118,12 @@ class AuditPlan:
             self._counted_nodes,
             [audit.key.node] if audit.key else [],
             *(e.nodes for e in self._examiners),
+        )
+        # What a verdict rests on: no key, and nothing that is read only for information.
+        judged = [*standing, *(axis.node for _, axis in self._accounted)]
+        judged += [node for each in asked for node in each.nodes]
+        self.judged_nodes = tuple(
+            x for x in _distinct(judged) if not audit.key or x != audit.key.node
         )
         self.flagged_nodes = _distinct(standing, self._strictest.nodes) if self._strictest else ()
 

@@ -194,3 +194,21 @@ def in_range_of(graph: Graph, node: int, declared: Type) -> int:
     if declared.high is not None:
         tests.append(graph.compare(Op.LE, node, graph.const(declared.high, declared.unbounded)))
     return graph.all_of(tests or [graph.compare(Op.EQ, node, node)])
+
+
+def as_multiple(graph: Graph, index: int) -> tuple[int, Fraction]:
+    """A node, and the factor by which this one moves with it: `100 - 2 * x` gives x and -2."""
+    scale = Fraction(1)
+    while True:
+        op, type, args, _ = graph[index]
+        constants = [graph[x].value if graph[x].op is Op.CONST else None for x in args]
+        if op is Op.CAST and type.is_number:
+            index = args[0]
+        elif op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV) and constants[1]:
+            index = args[0]
+            scale *= {Op.MUL: constants[1], Op.DIV: 1 / Fraction(constants[1])}.get(op, 1)
+        elif op in (Op.ADD, Op.SUB, Op.MUL) and constants[0]:
+            index = args[1]
+            scale *= {Op.MUL: constants[0], Op.SUB: -1}.get(op, 1)
+        else:
+            return index, scale

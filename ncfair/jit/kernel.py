@@ -51,7 +51,7 @@ def _require_jit() -> None:
         from numba.core import config
 
         config.reload_config()
-        config.DISABLE_JIT = 0  # type: ignore[attr-defined]
+        config.DISABLE_JIT = 0
 
 
 def _digest(*described: object) -> str:

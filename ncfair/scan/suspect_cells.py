@@ -30,11 +30,11 @@ def _lacks_century(input: Input) -> bool:
 class SuspectCells:
     """A counter for a scan. It reads nothing that these roots, and `keep`, do not."""
 
-    def __init__(self, module: Module, roots: Iterable[int], keys: Iterable[int] = ()) -> None:
+    def __init__(self, module: Module, roots: Iterable[int]) -> None:
         graph, self._module = module.graph, module
         needed = graph.needed([*roots, *(keep.node for keep in module.keeps)])
         inputs = [module.inputs[index] for index in graph.inputs_of(needed)]
-        self._texts = [x for x in inputs if x.type == TEXT and x.node not in set(keys)]
+        self._texts = [x for x in inputs if x.type == TEXT]
         self._dates = list(filter(_lacks_century, inputs))
         self._ages = {
             node: self._short_years(node) for node in needed if graph[node].op is Op.YEARS
@@ -88,7 +88,7 @@ class SuspectCells:
                     "means no answer, declare `optional text missing "
                     f"{{{', '.join(map(quote, labels))}}}`."
                 )
-        told = set()
+        told: set[int] = set()
         for node, short_years in self._ages.items():
             if rows := found[node, ""]:
                 names = (f"`{name}`" for name, term in module.values.items() if term.node == node)

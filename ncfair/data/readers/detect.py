@@ -139,7 +139,7 @@ def _reader(
 
 
 def _packed_table(content: bytes, name: str) -> tuple[str, Any] | None:
-    """The name and the stream of a zip file's one table. None for a workbook, which is zipped too."""
+    """The name and stream of a zip file's one table. None for a workbook, which is a zip too."""
     if not content.startswith(_ZIP):
         return None
     try:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ncfair.engine.check.warnings import file_warnings
 from ncfair.errors import UsageError
 from ncfair.findings import Finding
 from ncfair.ir.module import Audit, Module
@@ -12,7 +14,7 @@ from ncfair.report.report import Report
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.verify.claims.run import check_claims
 from ncfair.verify.rules.run import check_rules
-from ncfair.wording import listed
+from ncfair.wording import counted, listed
 
 if TYPE_CHECKING:
     from ncfair.scan.sources.base import Source
@@ -49,6 +51,7 @@ def check_without_table(module: Module, audits: Sequence[Audit], budget: float) 
     return Report(
         checks=[*rule_findings, *check_claims(module, budget=budget), *skipped],
         sources=module.sources,
+        warnings=file_warnings(module),
     )
 
 
@@ -59,9 +62,33 @@ def check(
     *,
     budget: float,
     flagged_path: str | None = None,
+    strict: bool = False,
+    investigate: bool = False,
 ) -> Report:
     if source is None:
-        return check_without_table(module, audits, budget)
+        if investigate:
+            raise UsageError("there is nothing to investigate without a table\nhelp: give `--data`")
+        return held_to_warnings(check_without_table(module, audits, budget), strict)
     from ncfair.engine.check.table import check_table
 
-    return check_table(module, source, audits, budget=budget, flagged_path=flagged_path)
+    report = check_table(
+        module, source, audits, budget=budget, flagged_path=flagged_path, investigate=investigate
+    )
+    return held_to_warnings(report, strict)
+
+
+def held_to_warnings(report: Report, strict: bool) -> Report:
+    """The objection is a finding, so that a stored report keeps its verdict."""
+    if not strict or not report.warnings or report.status == "fail":
+        return report
+    document = report._document
+    objection = Finding(
+        kind="strict",
+        subject="",
+        status="inconclusive",
+        message=f"The run is strict, and has {counted(len(report.warnings), 'warning')} to settle.",
+        file=document.sources[0].path,
+        line=1,
+    )
+    report._document = replace(document, checks=(*document.checks, objection))
+    return report

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from ncfair.engine.check.flagged import FlaggedOutput
-from ncfair.engine.check.warnings import logit_warnings
+from ncfair.engine.check.warnings import file_warnings
+from ncfair.fairness.checks.base import Examiner
+from ncfair.fairness.counts.layout import Layout
 from ncfair.fairness.plan import AuditPlan
 from ncfair.ir.checks import IndividualClaim
 from ncfair.ir.module import Audit, Module
@@ -14,6 +17,7 @@ from ncfair.report.report import Report
 from ncfair.scan.counters import ColumnCollector, ConditionCounter, Counter, Validator
 from ncfair.scan.run import Scan, scan
 from ncfair.scan.sources.base import Source
+from ncfair.scan.suspect_cells import SuspectCells
 from ncfair.verify.claims.kinds import Precisions
 from ncfair.verify.claims.run import check_claims
 from ncfair.verify.rules.run import check_rules
@@ -26,23 +30,27 @@ def check_table(
     *,
     budget: float = 1,
     flagged_path: str | None = None,
+    investigate: bool = False,
 ) -> Report:
-    plan = CheckPlan(module, audits, budget)
+    plan = CheckPlan(module, audits, budget, investigate=investigate)
     with FlaggedOutput(plan.module, plan.audits, plan.counters, source, flagged_path) as flagged:
         result = scan(plan.module, source, plan.counters, listing=flagged.listing)
-        return plan.report(result, flagged.finder(result.summary))
+        return plan.report(result, source, flagged.finder(result.summary))
 
 
 class CheckPlan:
     """What to count. `module` is the given one with the nodes that the counters read."""
 
-    def __init__(self, module: Module, audits: Sequence[Audit], budget: float) -> None:
+    def __init__(
+        self, module: Module, audits: Sequence[Audit], budget: float, *, investigate: bool = False
+    ) -> None:
         self._given, self._budget = module, budget
         self._rule_checks = check_rules(module, budget=budget)
         self.module = self._rule_checks.module
         self.audits: list[AuditPlan] = []
+        further = _investigators if investigate else None
         for audit in audits:
-            self.audits.append(AuditPlan(self.module, audit))
+            self.audits.append(AuditPlan(self.module, audit, further))
             self.module = self.audits[-1].module
         self._features = {
             claim.metric: ColumnCollector(term.node for term in claim.metric.terms)
@@ -59,12 +67,26 @@ class CheckPlan:
             *self._features.values(),
         ]
 
-    def report(self, result: Scan, flagged: Callable[[], Any] | None = None) -> Report:
+        roots = [node for plan in self.audits for node in plan.judged_nodes]
+        self._suspects: list[Any] = [SuspectCells(self.module, roots)]
+        if module.graph.models:
+            from ncfair.engine.check.model_rows import TextFeatures
+
+            self._suspects.append(TextFeatures(self.module, roots))
+        self.counters += self._suspects
+
+    def report(
+        self, result: Scan, source: Source, flagged: Callable[[], Any] | None = None
+    ) -> Report:
         """The findings are those of the rule checks, then the claims, then the audits."""
         module = self._given
         audited = [plan.conclude(result.tally(plan)) for plan in self.audits]
-        claims = check_claims(module, budget=self._budget, precisions=self._precisions(result))
-        warnings = [*result.warnings, *logit_warnings(module)]
+        rows = cache(partial(_rows_for_claims, module, source))
+        claims = check_claims(
+            module, budget=self._budget, precisions=self._precisions(result), rows=rows
+        )
+        warnings = [*result.warnings, *file_warnings(module)]
+        warnings += (x for each in self._suspects for x in each.warnings(result.tally(each)))
         warnings += (warning for audit in audited for warning in audit.warnings)
         return Report(
             checks=[
@@ -90,3 +112,15 @@ class CheckPlan:
             for metric, collector in self._features.items()
         }
         return {metric: matrix for metric, matrix in found.items() if matrix is not None}
+
+
+def _rows_for_claims(module: Module, source: Source) -> Any:
+    from ncfair.engine.check.model_rows import rows_for_claims
+
+    return rows_for_claims(module, source)
+
+
+def _investigators(layout: Layout) -> list[Examiner]:
+    from ncfair.fairness.investigation.run import investigators
+
+    return investigators(layout)

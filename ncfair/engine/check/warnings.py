@@ -23,3 +23,8 @@ def logit_warnings(module: Module) -> Iterator[str]:
                     f"{next(names, 'A model')} is compared like a probability, but its network "
                     "ends in no sigmoid. If its output is a logit, write `outcome = 1`."
                 )
+
+
+def file_warnings(module: Module) -> list[str]:
+    own = (warning for model in module.graph.models for warning in getattr(model, "warnings", ()))
+    return list(dict.fromkeys([*logit_warnings(module), *own]))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ncfair.findings import Finding, Person, Status
 from ncfair.ir.module import Claim, Term
 from ncfair.ir.types import spell, to_cell
-from ncfair.verify.solver.solver import Found, Nobody, Solver, Unknown
+from ncfair.verify.solver.solver import Found, Nobody, PairQuestion, Solver, Unknown, Widest
 from ncfair.verify.solver.z3_api import OUT_OF_BUDGET
 from ncfair.wording import listed
 
@@ -38,6 +39,8 @@ class Inquiry:
         varying: Iterable[int] | None = None,
     ) -> None:
         self.notes: list[str] = []
+        self.widest_pair: Found | None = None
+        self.was_searched = False  # `widest` looks only at people who have a value
         self._solver, self._claim, self._subject, self._shown = solver, claim, subject, shown
         self._pairs = varying is not None
         self.twin = {} if varying is None else solver.twin(shown.values(), varying)
@@ -48,15 +51,53 @@ class Inquiry:
         self, conditions: Sequence[int], status: Status, describe: Callable[[Found], str]
     ) -> Outcome | None:
         """None if it is proved that nobody meets the conditions."""
-        shown = [*self._shown.values()]
-        if self._pairs:
-            shown += [self.twin[node] for node in shown]
-        answer = self._solver.find(*self.both_kept, *conditions, show=shown)
+        answer = self._solver.find(*self.both_kept, *conditions, show=self._show)
         if isinstance(answer, Found):
             return Outcome(status, describe(answer), answer)
         if isinstance(answer, Unknown):
             return self._unsettled("The claim was neither proved nor refuted", answer)
         return None
+
+    @property
+    def _show(self) -> list[int]:
+        shown = [*self._shown.values()]
+        return shown + [self.twin[node] for node in shown if self._pairs]
+
+    def widest(
+        self,
+        value: Term,
+        conditions: Sequence[int],
+        ties: Mapping[int, tuple[float, float]],
+        limit: Fraction,
+        **options: bool,
+    ) -> Widest | None:
+        conditions = [*self.both_kept, *conditions]
+        question = PairQuestion(
+            value.node, self.twin, conditions, self._show, ties, limit, **options
+        )
+        widest = self._solver.widest(question)
+        self.widest_pair, self.was_searched = widest.found if widest else None, widest is not None
+        return widest
+
+    def searched(
+        self,
+        outcome: Outcome | None,
+        value: Term,
+        describe: Callable[[Found], str],
+        conditions: Sequence[int] = (),
+        ties: Mapping[int, tuple[float, float]] | None = None,
+        *,
+        falls: bool = False,
+    ) -> Outcome | None:
+        """Whether the value moves at all, where `rule_out` ran out of budget."""
+        if outcome is None or OUT_OF_BUDGET not in outcome.message:
+            return outcome
+        widest = self.widest(
+            value, conditions, ties or {}, Fraction(), falls=falls, any_will_do=True
+        )
+        if widest and widest.found and widest.gap:
+            return Outcome("fail", describe(widest.found), widest.found)
+        return None if widest and widest.is_nil else outcome
 
     def require(self, *needs: Need) -> Outcome | None:
         """None if someone meets the last need. Each implies those before, which name the cause."""
@@ -97,7 +138,10 @@ class Inquiry:
             status=outcome.status,
             message=outcome.message,
             counterexamples=(people,) if people else (),
-            notes=(*self.notes, *(() if people else self._assumptions())),
+            notes=(
+                *self.notes,
+                *(() if people and outcome.status != "pass" else self._assumptions()),
+            ),
             **self._claim.span.place,
             **fields,
         )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
-from ncfair.findings import Cell, Finding
+from ncfair.findings import Finding
 from ncfair.ir.checks import (
     ConditionClaim,
     IgnoresClaim,
@@ -16,16 +17,16 @@ from ncfair.ir.checks import (
     NoncomparativeClaim,
 )
 from ncfair.ir.distances import farthest, lost_ranks
-from ncfair.ir.graph import Graph
-from ncfair.ir.module import Claim, Metric, Module, Term
+from ncfair.ir.graph import Graph, as_multiple
+from ncfair.ir.module import Claim, Metric, Module, Term, may_be_missing
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import REAL, Kind, Number, spell
+from ncfair.verify.claims.distances import as_float, as_maximum, measured, ties_of
 from ncfair.verify.claims.inquiry import Inquiry, Need, Outcome
 from ncfair.verify.solver.maximise import Maximum, maximum
 from ncfair.verify.solver.nearness import Matrix, gap, nearness
-from ncfair.verify.solver.simplify import LARGEST_FLOAT
 from ncfair.verify.solver.solver import Found, Solver
-from ncfair.wording import listed, number
+from ncfair.wording import listed
 
 Precisions: TypeAlias = Mapping[Metric, Matrix]
 
@@ -149,7 +150,20 @@ def _ignores(solver: Solver, claim: IgnoresClaim) -> Finding:
         before, after = inquiry.spelled(found, value), inquiry.spelled(found, value, second=True)
         return f"Changing only {listed(names)} changes `{value.text}` from {before} to {after}."
 
-    outcome = inquiry.rule_out([changed(graph, value.node, twin[value.node])], "fail", describe)
+    largest, sides = None, (value.node, twin[value.node])
+    if claim.delta is None:
+        outcome = inquiry.rule_out([changed(graph, *sides)], "fail", describe)
+        outcome = inquiry.searched(outcome, value, describe)
+    else:
+        outcome, largest = _bounded(solver, inquiry, value, [], {}, claim.delta, describe)
+    is_bound = claim.delta is not None or inquiry.was_searched
+    if (
+        is_bound
+        and _may_lose_its_value(module, value, varying)
+        and not (outcome and outcome.example)
+    ):
+        one_missing = _unequal(graph, *map(graph.is_missing, sides))
+        outcome = inquiry.rule_out([one_missing], "fail", describe) or outcome
     outcome = outcome or _namesake(module, value, varying)
     decided = inquiry.decides(value)
     for attribute in claim.attributes:
@@ -160,8 +174,50 @@ def _ignores(solver: Solver, claim: IgnoresClaim) -> Finding:
     names = listed([f"`{attribute.text}`" for attribute in claim.attributes], "or")
     if outcome is None:
         _note_pinned(inquiry, module, value, varying)
-    holds = Outcome("pass", f"Changing only {names} never changes `{value.text}`.")
-    return inquiry.finding(outcome or holds)
+    holds = f"Changing only {names} never changes `{value.text}`"
+    if claim.delta is None:
+        return inquiry.finding(outcome or Outcome("pass", f"{holds}."))
+    if outcome is None and (most := _farthest(value, value)) <= claim.delta:
+        inquiry.notes.append(_unbreakable(most, "delta"))
+    within = f"{holds} by more than {spell(claim.delta, REAL)}."
+    return measured(
+        inquiry, outcome or Outcome("pass", within, inquiry.widest_pair), largest, claim.delta
+    )
+
+
+def _may_lose_its_value(module: Module, value: Term, varying: Sequence[int]) -> bool:
+    """A model has a value wherever its features have."""
+    graph = module.graph
+    node = graph[as_multiple(graph, value.node)[0]]
+    parts = node.args if node.op is Op.MODEL else [value.node]
+    moving = (part for part in parts if not set(varying).isdisjoint(graph.inputs_of([part])))
+    return any(may_be_missing(graph, module.inputs, part) for part in moving)
+
+
+def _bounded(
+    solver: Solver,
+    inquiry: Inquiry,
+    value: Term,
+    conditions: Sequence[int],
+    ties: Mapping[int, tuple[float, float]],
+    delta: Fraction,
+    describe: Callable[[Found], str],
+) -> tuple[Outcome | None, Maximum | None]:
+    """What stands against the two values being within `delta`, and their largest distance."""
+    graph = solver.graph
+    widest = inquiry.widest(value, conditions, ties, delta)
+    if widest and widest.found and widest.gap > delta:
+        return Outcome("fail", describe(widest.found), widest.found), as_maximum(widest)
+    if widest and widest.ceiling <= delta:
+        return None, as_maximum(widest)
+    distance = gap(graph, value.node, inquiry.twin[value.node])
+    too_far = graph.compare(Op.LT, graph.const(delta, REAL), distance)
+    outcome = inquiry.rule_out([*conditions, too_far], "fail", describe)
+    if widest and not (outcome and outcome.example):
+        return outcome, as_maximum(widest)
+    if outcome and outcome.status == "inconclusive":
+        return outcome, None
+    return outcome, maximum(solver, distance, *inquiry.both_kept, *conditions)
 
 
 def _monotone(solver: Solver, claim: MonotoneClaim) -> Finding:
@@ -193,7 +249,11 @@ def _monotone(solver: Solver, claim: MonotoneClaim) -> Finding:
         )
 
     both_decided = [graph.negate(graph.is_missing(side)) for side in sides]
-    outcome = inquiry.rule_out([raised, wrong_way], "fail", describe) or inquiry.require(
+    outcome = inquiry.rule_out([raised, wrong_way], "fail", describe)
+    if graph[attribute.node].op is Op.INPUT:
+        ties = {varying[0]: (0, math.inf)}
+        outcome = inquiry.searched(outcome, value, describe, [raised], ties, falls=increasing)
+    outcome = outcome or inquiry.require(
         inquiry.decides(value),
         Need(
             [*inquiry.both_kept, raised],
@@ -246,7 +306,7 @@ def _noncomparative(solver: Solver, claim: NoncomparativeClaim) -> Finding:
     largest = maximum(solver, distance) if settled else None
     if outcome.status == "pass" and (most := _farthest(system, auditor)) < claim.epsilon:
         inquiry.notes.append(_unbreakable(most, "epsilon"))
-    return _measured(inquiry, outcome, largest, claim.epsilon)
+    return measured(inquiry, outcome, largest, claim.epsilon)
 
 
 def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None) -> Finding:
@@ -255,7 +315,7 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
     everything = range(len(module.inputs))
     inquiry = Inquiry(solver, claim, value.text, _shown(module, claim), everything)
     if obstacle := _no_covariance(metric, precision):
-        return inquiry.finding(obstacle, limit=_float(claim.delta))
+        return inquiry.finding(obstacle, limit=as_float(claim.delta))
     twin, kappa, delta = inquiry.twin, spell(claim.kappa, REAL), spell(claim.delta, REAL)
     near = nearness(graph, metric, claim.kappa, twin, precision)
     distance = gap(graph, value.node, twin[value.node])
@@ -272,12 +332,17 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
     inputs = [module.inputs[index].node for index in read]
     copies = solver.twin(inputs, everything)
     distinct = graph.any_of(changed(graph, input, copies[input]) for input in inputs)
+    outcome, largest = _bounded(
+        solver,
+        inquiry,
+        value,
+        near.within,
+        ties_of(module, metric, claim.kappa),
+        claim.delta,
+        lambda found: f"These two are within {kappa} of each other, yet {outcomes(found)}",
+    )
     outcome = (
-        inquiry.rule_out(
-            [*near.within, too_far],
-            "fail",
-            lambda found: f"These two are within {kappa} of each other, yet {outcomes(found)}",
-        )
+        outcome
         or inquiry.rule_out(
             [*near.perhaps, too_far],
             "inconclusive",
@@ -301,11 +366,11 @@ def _individual(solver: Solver, claim: IndividualClaim, precision: Matrix | None
         inquiry.note_undecided(value)
     if precision is not None:
         inquiry.notes.append("The metric's covariance is that of the kept rows.")
-    settled = outcome.status != "inconclusive"
-    largest = maximum(solver, distance, *inquiry.both_kept, *near.within) if settled else None
+    if outcome.status == "inconclusive" and largest and largest.kind != "at_least":
+        largest = None
     if outcome.status == "pass" and (most := _farthest(value, value)) <= claim.delta:
         inquiry.notes.append(_unbreakable(most, "delta"))
-    return _measured(inquiry, outcome, largest, claim.delta, kappa=_float(claim.kappa))
+    return measured(inquiry, outcome, largest, claim.delta, kappa=as_float(claim.kappa))
 
 
 def _farthest(a: Term, b: Term) -> Number | float:
@@ -329,35 +394,3 @@ def _no_covariance(metric: Metric, precision: Matrix | None) -> Outcome | None:
         lack = "A Mahalanobis distance needs a table with at least two complete kept rows."
         return Outcome("skipped", lack)
     return None
-
-
-def _measured(
-    inquiry: Inquiry, outcome: Outcome, largest: Maximum | None, limit: Fraction, **figures: Cell
-) -> Finding:
-    """The finding, with the largest distance there is."""
-    value = None
-    if largest is not None:
-        if outcome.status == "pass":
-            largest = largest._replace(value=min(largest.value, limit))
-        amount = number(largest.value, limit, places=3 if largest.kind == "about" else 6)
-        ceiling = f" and below {number(largest.below, limit, places=6)}" if largest.below else ""
-        sentence = {
-            "reached": f"The largest distance is {amount}.",
-            "approached": f"The distance comes ever closer to {amount} but never reaches it.",
-            "about": f"The largest distance is about {amount}.",
-            "at_least": f"The largest distance is at least {amount}{ceiling}.",
-            "unbounded": "The distance has no upper limit.",
-        }[largest.kind]
-        outcome = outcome._replace(message=f"{outcome.message} {sentence}")
-        figures["maximum"] = largest.kind
-        if largest.kind == "at_least":
-            figures["at_least"] = _float(largest.value)
-        elif largest.kind != "unbounded":
-            value = _float(largest.value)
-    elif outcome.status in ("pass", "fail"):
-        inquiry.notes.append("The largest distance could not be worked out.")
-    return inquiry.finding(outcome, value=value, limit=_float(limit), figures=figures)
-
-
-def _float(value: Fraction) -> float | None:
-    return float(value) if value <= LARGEST_FLOAT else None

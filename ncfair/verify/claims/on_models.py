@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from ncfair.findings import Finding
 from ncfair.ir.checks import ConditionClaim, IgnoresClaim, NoncomparativeClaim
-from ncfair.ir.module import Claim, Module, Rule
+from ncfair.ir.module import Claim, Module, Rule, may_be_missing
 from ncfair.ir.types import Kind, spell
 from ncfair.models.structure import Trees
 from ncfair.models.tree_cells import LARGEST
@@ -17,26 +16,44 @@ from ncfair.verify.claims.kinds import Precisions, prove, terms_of
 from ncfair.verify.evidence import Evidence
 from ncfair.verify.models.bounds.margins import Margins
 from ncfair.verify.models.node_ranges import extents
+from ncfair.verify.models.search.search import TableRows
 from ncfair.verify.models.solver import ModelSolver, cannot_translate
 from ncfair.verify.models.to_ir import has_level
 from ncfair.verify.solver.solver import Found, Nobody, Solver
 
 
 def check_model_claim(
-    module: Module, claim: Claim, *, budget: float = 1, precisions: Precisions | None = None
+    module: Module,
+    claim: Claim,
+    *,
+    budget: float = 1,
+    precisions: Precisions | None = None,
+    rows: TableRows | None = None,
 ) -> Finding:
-    with ModelSolver(module, budget=budget) as solver:
+    with ModelSolver(module, budget=budget, rows=rows) as solver:
         finding = prove(solver, claim, precisions)
         roots = [*(term.node for term in terms_of(claim)), *(keep.node for keep in module.keeps)]
         calls = solver.calls(*roots)
         if finding.status == "fail":
-            return replace(finding, notes=(*finding.notes, "Replayed on the model itself."))
+            return replace(
+                finding,
+                notes=(*finding.notes, "Replayed on the model itself."),
+                personal=solver.used_rows,
+            )
         if finding.status != "pass" or _never_given(module, claim):
             return finding
+        solver.compare_on_rows([call for own in calls.values() for call in own])
         obstacles = (cannot_translate(solver.obstacles[n]) for n in calls if n in solver.obstacles)
-        for doubt in chain(obstacles, _refusals(solver, calls)):
+        for doubt in chain(obstacles, _refusals(solver, calls), _blanks(solver, calls)):
             message = f"The claim was neither proved nor refuted, because {doubt}."
-            return replace(finding, status="inconclusive", message=message, value=None, figures={})
+            return replace(
+                finding,
+                status="inconclusive",
+                message=message,
+                value=None,
+                figures={},
+                counterexamples=(),
+            )
         scope = dict.fromkeys(_scope(solver, claim, calls))
         return replace(finding, notes=(*finding.notes, *scope))
 
@@ -67,16 +84,38 @@ def _refusals(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterat
         if number in solver.obstacles:
             continue
         margins = solver.translated[number]
-        strict = {c.feature: c.table for c in margins.structure.columns if math.isnan(c.default)}
+        strict = {c.feature: c.table for c in margins.structure.columns if c.refuses}
         for call in own:
             for feature, levels in strict.items():
                 arg, (name, type) = graph[call].args[feature], margins.features[feature]
                 refused = graph.negate(has_level(graph, arg, levels or ()))
+                if (flag := solver.model(number).flags.get(feature)) is not None:
+                    refused = graph.all_of([refused, graph.negate(graph[call].args[flag])])
                 answer = solver.find(refused, show=[arg])
                 if not isinstance(answer, Nobody):
                     example = answer.values[arg] if isinstance(answer, Found) else None
                     such_as = "" if example is None else f", such as {spell(example, type)}"
                     yield f"the model refuses some values of `{name}`{such_as}"
+
+
+def _blanks(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterator[str]:
+    """With no `blanks`, a proof leaves out people whom the model may well decide."""
+    graph = solver.graph
+    for number, own in calls.items():
+        model = solver.model(number)
+        for call in own if model.blanks is None else ():
+            for position, arg in enumerate(graph[call].args):
+                can_be_blank = may_be_missing(graph, solver.inputs, arg)
+                if (
+                    can_be_blank
+                    and solver.exists(graph.is_missing(arg)) is not False
+                    and model.answers_blank(position)
+                ):
+                    yield (
+                        f"`{model.features[position].name}` can be missing, and the model would "
+                        'answer for such people. In `model(…)`, write `blanks = "pass"` if it is '
+                        'asked about them, or `blanks = "undecided"` if it is not'
+                    )
 
 
 def _scope(solver: ModelSolver, claim: Claim, calls: Mapping[int, Sequence[int]]) -> Iterator[str]:

@@ -76,8 +76,9 @@ def _solver(versions: Versions, budget: float, *assumed: Keep) -> Solver:
 
 def _declared(input: Input) -> str:
     text = "optional " * input.optional + str(input.type)
-    if input.date_format:
-        text = text.replace("date", f"date({spell(input.date_format, TEXT)})")
+    if format := input.date_format or input.unit:
+        kind, century = input.type.kind.value, f" from {input.first_year}" * bool(input.first_year)
+        text = text.replace(kind, f"{kind}({spell(format + century, TEXT)})")
     if input.missing:
         text += f" missing {{{', '.join(spell(word, TEXT) for word in input.missing)}}}"
     return f"`{text}`"
@@ -108,7 +109,9 @@ def _input_changes(versions: Versions, column: Column, budget: float) -> Iterato
         spellings = f"{spell(old.column, TEXT)} and {spell(new.column, TEXT)}"
         message = f"{spellings} are taken for one column. In a table that has both, they are not."
         yield _plain("same_input", new.name, "info", message, new.span.place)
-    is_read_alike = (old.date_format, set(old.missing)) == (new.date_format, set(new.missing))
+    is_read_alike = (
+        len({(x.date_format, x.first_year, x.unit, frozenset(x.missing)) for x in (old, new)}) == 1
+    )
     if is_read_alike and (old.type, old.optional) == (new.type, new.optional):
         return
     message = _retyped(old, new)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from ncfair.ir.graph import Graph
+from ncfair.errors import ModelError
+from ncfair.ir.graph import Graph, as_multiple
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import INT_MAX, INT_MIN, Value, exact
@@ -20,9 +22,9 @@ from ncfair.verify.models.bounds.margins import Extent, Margins
 from ncfair.verify.models.enumerate import table_facts
 from ncfair.verify.models.facts import Facts
 from ncfair.verify.models.node_ranges import extents, hull
-from ncfair.verify.models.search.search import Person, Search
+from ncfair.verify.models.search.search import Person, Search, TableRows
 from ncfair.verify.solver.encode import Encoder
-from ncfair.verify.solver.solver import Answer, Found, Nobody, Solver, Unknown
+from ncfair.verify.solver.solver import Answer, Found, Nobody, PairQuestion, Solver, Unknown, Widest
 from ncfair.verify.solver.z3_api import OUT_OF_BUDGET, Runaway, Session
 
 _GENERATIONS, _CASES, _ROUNDS, _REMEMBERED = 12, 32, 60, 16
@@ -47,8 +49,17 @@ class _Use(NamedTuple):
 class ModelSolver(Solver):
     """Whoever it finds has been replayed on the real models."""
 
-    def __init__(self, module: Module, graph: Graph | None = None, *, budget: float = 1) -> None:
+    def __init__(
+        self,
+        module: Module,
+        graph: Graph | None = None,
+        *,
+        budget: float = 1,
+        rows: TableRows | None = None,
+    ) -> None:
+        """`rows` are people of a table, to be tried when made-up ones settle nothing."""
         super().__init__(module, graph, budget=budget)
+        self._rows, self.used_rows = rows, False
         self.translated: dict[int, Margins] = {}  # by index in Graph.models, like `obstacles`
         self.obstacles: dict[int, str] = {}
         self._facts: dict[tuple[int, tuple[Extent, ...]], Facts] = {}
@@ -75,10 +86,34 @@ class ModelSolver(Solver):
             answer = search.breed(1) or self._solve(search, conditions, show, calls, ranges)
         except Runaway as runaway:
             return Unknown(runaway.reason)
+        if isinstance(answer, Unknown) and self._rows and (found := search.try_rows(self._rows())):
+            answer, self.used_rows = found, True
         if not isinstance(answer, Found):
             return answer
         self._seen.append(answer.person)
         return search.simplest(answer) if simplest else answer
+
+    def widest(self, question: PairQuestion) -> Widest | None:
+        call, scale = as_multiple(self.graph, question.value)
+        node = self.graph[call]
+        if node.op is not Op.MODEL or sum(map(len, self.calls(call).values())) > 1:
+            return None
+        margins = self.translated.get(node.value)
+        if margins is None or margins.cells is None:
+            return None
+        from ncfair.verify.models.widest.run import widest
+
+        # A model that refuses someone in the best box is left to the search that expects it.
+        with suppress(ModelError):
+            return widest(self, margins, call, scale, question)
+        return None
+
+    def compare_on_rows(self, calls: Sequence[int]) -> None:
+        """A translation that the table's own people contradict becomes an obstacle."""
+        if self._rows and calls:
+            ranges = extents(self.graph, self.inputs, [], calls)
+            search = Search(self, calls, (), ranges, self.translated)
+            self.obstacles.update(search.disagreements(self._rows()))
 
     def calls(self, *roots: int) -> dict[int, list[int]]:
         """The MODEL nodes under these, by model. Each model is translated, or has an obstacle."""

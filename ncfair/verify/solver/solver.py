@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from ncfair.findings import Cell
 from ncfair.ir.graph import Graph
@@ -61,6 +61,28 @@ class Unknown:
 
 
 Answer: TypeAlias = Found | Nobody | Unknown
+
+
+class PairQuestion(NamedTuple):
+    """How far a value can rise from a person to their twin or, if it `falls`, fall."""
+
+    value: int
+    twin: Mapping[int, int]
+    conditions: Sequence[int]
+    show: Sequence[int]
+    # What the conditions imply of some inputs: the least and the most that the twin's is above.
+    ties: Mapping[int, tuple[float, float]]
+    limit: Fraction  # which matters more to settle than the exact figure
+    falls: bool = False
+    any_will_do: bool = False
+
+
+class Widest(NamedTuple):
+    found: Found | None
+    gap: Fraction  # theirs
+    ceiling: Fraction  # nobody's is wider, even after rounding
+    is_exact: bool
+    is_nil: bool  # in exact arithmetic
 
 
 class Solver:
@@ -121,6 +143,10 @@ class Solver:
         graph = self.graph
         needed = graph.needed([*self._assumed, *nodes]) if graph.models else []
         return any(graph[node].op is Op.MODEL for node in needed)
+
+    def widest(self, question: PairQuestion) -> Widest | None:
+        """None unless there is a way that is better than asking `find` again and again."""
+        return None
 
     def exists(self, *conditions: int) -> bool | None:
         """The quickest question, with no replay: False is a proof, True only likely."""

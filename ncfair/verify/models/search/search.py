@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ncfair.data.collect import known_rows
+from ncfair.data.columns import Column
 from ncfair.errors import ModelError
 from ncfair.ir.interpreter import Interpreter
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.types import Value
+from ncfair.models.agreement import compare_on
 from ncfair.models.binding import Bound
-from ncfair.models.structure import Floats
+from ncfair.models.structure import Floats, Untranslatable
 from ncfair.verify.models.bounds.margins import Extent, Margins
 from ncfair.verify.models.search.float_eval import Screen
 from ncfair.verify.models.search.guesses import Guesses
@@ -20,6 +23,10 @@ from ncfair.verify.solver.solver import Found, Solver
 
 Person: TypeAlias = Mapping[int, Value]
 
+TableRows: TypeAlias = Callable[[], Mapping[int, Column]]
+"""Reads some kept rows of the table, by input. It may give none."""
+
+_TWINS_A_ROW = 4
 _CROWD, _PARENTS, _REPLAYS, _PASSES = 1024, 64, 6, 4
 
 
@@ -73,6 +80,45 @@ class Search:
                 if found := self._replay_column(crowd[:, column]):
                     return found
         return None
+
+    def try_rows(self, rows: Mapping[int, Column]) -> Found | None:
+        """Whatever the rows do not have, such as a twin's inputs, is made up."""
+        for _ in range(1 if set(self.variables) <= set(rows) else _TWINS_A_ROW):
+            crowd = self._crowd_of(rows)
+            if crowd.size and (values := self._screened(crowd)) is not None:
+                meets = np.all([values[c] == 1 for c in self._conditions], axis=0)
+                if found := next(
+                    filter(None, map(self._replay_column, crowd.T[meets][:_REPLAYS])), None
+                ):
+                    return found
+        return None
+
+    def disagreements(self, rows: Mapping[int, Column]) -> Iterator[tuple[int, str]]:
+        """Of the models whose calls are the conditions, those unlike their translations."""
+        crowd = self._crowd_of(rows)
+        values = self._screened(crowd) if crowd.size else None
+        for call in self._conditions if values else ():
+            number = self._graph[call].value
+            model, _, features = self._features(call, values or {})
+            if number in self._translated and len(features[0]):
+                try:
+                    compare_on(
+                        model.predict,
+                        features,
+                        self._translated[number].structure,
+                        "rows of the table",
+                    )
+                except Untranslatable as obstacle:
+                    yield number, str(obstacle)
+
+    def _crowd_of(self, rows: Mapping[int, Column]) -> Floats:
+        crowd = self._guesses.fresh(max((len(each.values) for each in rows.values()), default=0))
+        for own, variable in zip(crowd, self.variables, strict=True):
+            if (column := rows.get(variable)) is not None:
+                codes = np.array([self._screen.code(label) for label in column.labels])
+                own[:] = codes.take(column.values, mode="clip") if column.labels else column.values
+                own[~known_rows(column)] = np.nan
+        return crowd
 
     def evaluate(self, person: Person) -> dict[int, Value] | None:
         """Exactly, on the real models. None if this person cannot be evaluated."""
@@ -136,10 +182,10 @@ class Search:
             self.failure = str(error).splitlines()[0]
             return None
 
-    def _predict(self, call: int, values: Mapping[int, Floats]) -> tuple[Floats, Floats]:
-        """The real model's values, and how much of each may be rounding."""
+    def _features(self, call: int, values: Mapping[int, Floats]) -> tuple[Bound, Any, list[Any]]:
+        """The model, the people who can be put to it, and their features."""
         node = self._graph[call]
-        model, margins = self._graph.models[node.value], self._translated.get(node.value)
+        model = self._graph.models[node.value]
         assert isinstance(model, Bound)
         codes = np.array([values[arg] for arg in node.args])
         rows = np.flatnonzero((np.abs(codes) < 2.0**63).all(axis=0))
@@ -148,7 +194,16 @@ class Search:
             model.column(at, labels[own.astype(np.intp)] if type.is_label else own)
             for at, (own, (_, type)) in enumerate(zip(codes[:, rows], model.features, strict=True))
         ]
-        predictions, noise = np.full(codes.shape[1], np.nan), np.zeros(codes.shape[1])
+        return model, rows, features
+
+    def _predict(self, call: int, values: Mapping[int, Floats]) -> tuple[Floats, Floats]:
+        """The real model's values, and how much of each may be rounding."""
+        model, rows, features = self._features(call, values)
+        margins, size = (
+            self._translated.get(self._graph[call].value),
+            len(values[self._graph[call].args[0]]),
+        )
+        predictions, noise = np.full(size, np.nan), np.zeros(size)
         if margins is not None:
             accepted = margins.structure.accepts(features)
             rows, features = rows[accepted], [feature[accepted] for feature in features]

@@ -1,0 +1,155 @@
+"""The widest gap of one question: searching, finding real people in the best box, and a bracket."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from ncfair.models.structure import Trees
+from ncfair.verify.models.bounds.margins import Margins
+from ncfair.verify.models.widest import kernel
+from ncfair.verify.models.widest.dimensions import PairSpace
+from ncfair.verify.models.widest.leaves import LeafSet, Leaves, TooLarge
+from ncfair.verify.models.widest.stack import Stack
+from ncfair.verify.solver.solver import Found, Nobody, PairQuestion, Solver, Widest
+
+# In leaves looked at, for a budget of 1.
+_WORK = 2e9
+_PLAIN_TOLERANCE, _CURVED_TOLERANCE = 1e-12, 1e-7
+
+
+def widest(
+    solver: Solver, margins: Margins, call: int, scale: Fraction, question: PairQuestion
+) -> Widest | None:
+    """The value is `scale` times the call's, plus a constant. None if the trees are too many."""
+    try:
+        return _Search(solver, margins, call, scale, question).run()
+    except TooLarge:
+        return None
+
+
+class _Search:
+    """Its figures are the model's own, in exact arithmetic."""
+
+    def __init__(
+        self, solver: Solver, margins: Margins, call: int, scale: Fraction, question: PairQuestion
+    ) -> None:
+        assert margins.cells is not None and isinstance(margins.body, Trees)
+        self._solver, self._margins, self._question, self._scale = solver, margins, question, scale
+        self._body, self._space = margins.body, PairSpace(solver, margins.cells, call, question)
+        self._leaves = Leaves(self._space, margins.cells, margins.body.trees)
+        # With -1 the first person's value is to be the higher.
+        self._sign = -1 if (scale < 0) != question.falls else 1
+        self._work = _WORK * solver.budget
+        self._found: Found | None = None
+        self._is_wary = False  # once a solved box has proved to hold nobody
+        self._low, self._unsure = 0.0, 0.0
+
+    def run(self) -> Widest | None:
+        margins, leaves, dimensions = self._margins, self._leaves, self._space.dimensions
+        if not all(all(each.allowed) for each in dimensions):
+            return None
+        changes = [LeafSet(boxes, self._sign * gains) for boxes, gains in leaves.differences()]
+        plain = Stack(leaves, dimensions, changes, np.zeros(margins.count), kernel.PLAIN)
+        limit = float(self._question.limit / abs(self._scale))
+        error = 2 * (margins.rounding.floor * margins.steepness + margins.slack) * bool(changes)
+        # Whether a lone margin moves at all says whether the value can.
+        if (
+            not margins.structure.is_squashed
+            or not changes
+            or (margins.count == 1 and self._question.any_will_do)
+        ):
+            high = self._narrow(plain, plain.ceiling(), limit - error, _PLAIN_TOLERANCE)
+        else:
+            high = self._narrow_curved(plain, changes, limit - error)
+        high = max(high, self._unsure)
+        gap = Fraction(0) if self._found is None else self._gap(self._found)
+        tolerance = _CURVED_TOLERANCE if margins.structure.is_squashed else _PLAIN_TOLERANCE
+        ceiling = Fraction(high + error) * abs(self._scale)
+        return Widest(
+            self._found,
+            gap,
+            ceiling,
+            high <= self._low + 2 * tolerance,
+            high <= 2 * _PLAIN_TOLERANCE,
+        )
+
+    def _narrow_curved(self, plain: Stack, changes: list[LeafSet], limit: float) -> float:
+        margins, leaves, count = self._margins, self._leaves, self._margins.count
+        sets = [LeafSet(boxes, np.pad(gains, ((0, 0), (0, 2 * count)))) for boxes, gains in changes]
+        higher = int(self._sign > 0)
+        for (boxes, gains), sides in leaves.own():
+            parts = [0 * gains, gains * (higher in sides), -gains * (1 - higher in sides)]
+            sets.append(LeafSet(boxes, np.hstack(parts)))
+        base = np.concatenate([np.zeros(count), self._body.base, -self._body.base])
+        link = kernel.CURVES if margins.structure.curves else kernel.LOGISTIC
+        stack = Stack(leaves, self._space.dimensions, sets, base, link, margins.structure.curves)
+        high = 1.0
+        if count == 1:
+            # The widest change of the margin bounds the value's, and is a good place to start.
+            first = plain.run(0, _PLAIN_TOLERANCE, self._work / 4, leaves.everyone, None)
+            self._work -= first.work
+            stack.cap = (
+                (first.value or 0) + _PLAIN_TOLERANCE if first.is_finished else plain.ceiling()
+            )
+            high = (
+                math.tanh(stack.cap / 4)
+                if link == kernel.LOGISTIC
+                else min(stack.cap * margins.steepness, 1)
+            )
+            if first.value:
+                self._attempt(stack, 0, _CURVED_TOLERANCE, self._work / 200, first.box)
+        return self._narrow(stack, high, limit, _CURVED_TOLERANCE)
+
+    def _narrow(self, stack: Stack, high: float, limit: float, tolerance: float) -> float:
+        """Raises the best found, and returns a bound on the best there is."""
+        everyone, share = self._leaves.everyone, 0.5
+        if self._attempt(stack, self._low + tolerance, tolerance, self._work / 4, everyone):
+            return self._low + tolerance
+        # A higher threshold prunes more, and the verdict needs only the limit.
+        while self._work > _WORK / 1000 and high > self._low + 2 * tolerance:
+            if self._question.any_will_do and self._found:
+                break
+            threshold = limit if self._low < limit < high else high - share * (high - self._low)
+            limit = -1
+            if self._attempt(stack, threshold, tolerance, self._work / 2, everyone):
+                high = max(threshold, self._low + tolerance)
+                share = min(2 * share, 1)
+            else:
+                share /= 2
+        return high
+
+    def _attempt(
+        self, stack: Stack, threshold: float, tolerance: float, work: float, start: int
+    ) -> bool:
+        """Whether nothing in `start` is left that is beyond both the threshold and the best."""
+        accept = partial(self._accept, simplest=False) if self._is_wary else None
+        run = stack.run(threshold, tolerance, work, start, accept)
+        self._work -= run.work
+        if run.value is None or self._accept(run.box, run.value, simplest=True) or self._is_wary:
+            return run.is_finished
+        self._is_wary = True
+        return self._attempt(stack, threshold, tolerance, work, start)
+
+    def _accept(self, box: int, value: float, *, simplest: bool) -> bool:
+        question = self._question
+        conditions = [*question.conditions, *self._space.conditions(box)]
+        answer = Solver.find(self._solver, *conditions, show=question.show, simplest=simplest)
+        sides = (question.value, question.twin[question.value])
+        if isinstance(answer, Found) and all(answer.values[side] is not None for side in sides):
+            self._found, self._low = answer, value
+            return True
+        if not isinstance(answer, Nobody):
+            self._unsure = max(self._unsure, value)
+        return False
+
+    def _gap(self, found: Found) -> Fraction:
+        """By the model itself."""
+        question = self._question
+        first, second = (
+            Fraction(found.values[x] or 0) for x in (question.value, question.twin[question.value])
+        )
+        return max(first - second if question.falls else second - first, Fraction(0))
