@@ -55,7 +55,7 @@ def veritas_gap(model: Any, table: Any) -> float:
     for sign in (1, -1):
         both = veritas.AddTree(1, veritas.AddTreeType.REGR)
         for tree in ensemble:
-            if sex in tree.get_splits():
+            if _splits_on(tree, tree.root(), sex):
                 for value in (0, 1):
                     copy = both.add_tree()
                     _copy(

@@ -213,7 +213,10 @@ def _bounded(
     distance = gap(graph, value.node, inquiry.twin[value.node])
     too_far = graph.compare(Op.LT, graph.const(delta, REAL), distance)
     outcome = inquiry.rule_out([*conditions, too_far], "fail", describe)
-    if widest and not (outcome and outcome.example):
+    if widest and outcome and outcome.example:
+        shown = Fraction(outcome.example.values[distance] or 0)
+        widest = widest._replace(gap=max(widest.gap, shown))
+    if widest:
         return outcome, as_maximum(widest)
     if outcome and outcome.status == "inconclusive":
         return outcome, None

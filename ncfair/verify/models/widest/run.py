@@ -110,7 +110,7 @@ class _Search:
         if self._attempt(stack, self._low + tolerance, tolerance, self._work / 4, everyone):
             return self._low + tolerance
         # A higher threshold prunes more, and the verdict needs only the limit.
-        while self._work > _WORK / 1000 and high > self._low + 2 * tolerance:
+        while self._work > _WORK * self._solver.budget / 1000 and high > self._low + 2 * tolerance:
             if self._question.any_will_do and self._found:
                 break
             threshold = limit if self._low < limit < high else high - share * (high - self._low)
