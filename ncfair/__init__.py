@@ -14,6 +14,7 @@ _HOMES = {
     "engine.program": ("Program", "compile", "load"),
     "engine.auditors.run": ("AuditorsReport",),
     "engine.explain.run": ("Explanation",),
+    "engine.repair.result": ("RepairReport",),
     "findings": ("Finding",),
     "report.report": ("CheckFailed", "Report"),
     "flow.api": ("FlowResult", "SensitiveSubspace", "gradient_flow"),
@@ -24,6 +25,7 @@ if _TYPE_CHECKING:
     from ncfair.engine.auditors.run import AuditorsReport
     from ncfair.engine.explain.run import Explanation
     from ncfair.engine.program import Program, compile, load
+    from ncfair.engine.repair.result import RepairReport
     from ncfair.findings import Finding
     from ncfair.flow.api import FlowResult, SensitiveSubspace, gradient_flow
     from ncfair.models.formats.arrays import LogisticMixture, Network
@@ -42,6 +44,6 @@ else:
 
 __all__ = [
     "AuditorsReport", "CheckFailed", "DataError", "Error", "Explanation", "Finding", "FlowResult",
-    "LogisticMixture", "ModelError", "Network", "Program", "Report", "RuleError",
+    "LogisticMixture", "ModelError", "Network", "Program", "RepairReport", "Report", "RuleError",
     "SensitiveSubspace", "UsageError", "__version__", "compile", "gradient_flow", "load",
 ]  # fmt: skip

@@ -15,7 +15,18 @@ from ncfair.errors import Error, UsageError
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.version import __version__
 
-COMMANDS = ("check", "eval", "explain", "diff", "auditors", "init", "fmt", "lsp", "datasets")
+COMMANDS = (
+    "check",
+    "repair",
+    "eval",
+    "explain",
+    "diff",
+    "auditors",
+    "init",
+    "fmt",
+    "lsp",
+    "datasets",
+)
 
 WRONG, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000

@@ -1,5 +1,6 @@
 """The flags that several commands share, and writing a command's result."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -12,6 +13,7 @@ import click
 from ncfair.cli.terminal import wants_color
 from ncfair.data.atomic import atomic_output
 from ncfair.data.options import ReadOptions
+from ncfair.errors import UsageError
 from ncfair.progress import report_progress
 
 if TYPE_CHECKING:
@@ -30,12 +32,13 @@ output = click.option(
 )
 format = click.option(
     "--format",
-    type=click.Choice(["text", "json", "html", "sarif", "junit"]),
+    type=click.Choice(["text", "json", "html", "sarif", "junit", "xlsx"]),
     help="By default text, or what the ending of --output stands for.",
 )
 people = click.option(
     "--people/--no-people", default=True, help="Whether the report lists single people."
 )
+verbose = click.option("--verbose", "-v", is_flag=True, help="In text, give every finding in full.")
 budget = click.option(
     "--budget", metavar="TIMES", default=1.0, help="Let the solver work this many times as hard."
 )
@@ -54,7 +57,18 @@ _ON_INVALID = click.option(
     default="error",
     help="Stop at a value outside its type (the default), or drop and count its row.",
 )
-_ENDINGS = {"json": "json", "html": "html", "htm": "html", "sarif": "sarif", "xml": "junit"}
+_ENDINGS = {
+    "json": "json",
+    "html": "html",
+    "htm": "html",
+    "sarif": "sarif",
+    "xml": "junit",
+    "xlsx": "xlsx",
+}
+_UNWRITTEN = (
+    *("pdf", "doc", "docx", "odt", "rtf", "ppt", "pptx", "xls", "xlsm", "ods", "csv", "tsv"),
+    *("parquet", "jsonl", "yaml", "yml", "png", "jpg", "svg", "zip", "gz", "tex"),
+)
 
 
 class TableFlags(NamedTuple):
@@ -107,6 +121,27 @@ def write_text(text: str, output: str | None, inputs: Iterable[str]) -> None:
         stream.write(text.encode(errors="backslashreplace"))
 
 
+def _ending(output: str | None) -> str:
+    return os.path.splitext(output or "")[1][1:].lower()
+
+
+def names_report(output: str | None) -> bool:
+    return _ending(output) in (*_ENDINGS, *_UNWRITTEN)
+
+
+def format_of(format: str | None, output: str | None) -> str:
+    """Call it before the work, which a refusal would waste."""
+    if format is None and (ending := _ending(output)) in _UNWRITTEN:
+        raise UsageError(
+            f"{output}: ncfair does not write a report as .{ending}\n"
+            "help: use .html (which prints to PDF), .xlsx, .json, .sarif, .xml or .txt"
+        )
+    format = format or _ENDINGS.get(_ending(output), "text")
+    if format == "xlsx" and output in (None, "-"):
+        raise UsageError("a workbook needs a file\nhelp: add `--output audit.xlsx`")
+    return format
+
+
 def finish(
     report: "Report",
     format: str | None,
@@ -114,11 +149,21 @@ def finish(
     inputs: Iterable[str],
     *,
     people: bool = True,
+    verbose: bool = False,
 ) -> NoReturn:
     """Write the report, and exit with its verdict."""
     from ncfair.report.views.render import render
 
-    format = format or _ENDINGS.get((output or "").rpartition(".")[2].lower(), "text")
-    color = output is None and wants_color(sys.stdout)
-    write_text(render(report._document, format, color=color, people=people), output, inputs)
+    format = format_of(format, output)
+    if format == "xlsx":
+        from ncfair.engine.workbook import write_workbook
+
+        assert output is not None
+        write_workbook(
+            report._document, output, list(inputs), people=people, flagged=report._find_flagged
+        )
+    else:
+        color = output is None and wants_color(sys.stdout)
+        text = render(report._document, format, color=color, people=people, verbose=verbose)
+        write_text(text, output, inputs)
     raise click.exceptions.Exit(EXIT_CODES[report.status])

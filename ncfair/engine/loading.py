@@ -12,7 +12,7 @@ from ncfair.gc_pause import collector_paused
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import LoadedModel
 from ncfair.syntax.files import read_source, text_source
-from ncfair.syntax.source import Source
+from ncfair.syntax.source import Source, Span
 
 Models = Mapping[str, object]
 
@@ -26,15 +26,25 @@ def compile_module(text: str, models: Models | None = None, path: str = "<rule>"
     return _module(text_source(path, text), models)
 
 
+def edited_module(module: Module, path: str, text: str, models: Models | None) -> Module:
+    """The module again, with this text for one of its files."""
+    edited, main = text_source(path, text), module.sources[0].path
+
+    def read(wanted: str, used_at: Span) -> Source:
+        return edited if wanted == path else read_source(wanted, used_at)
+
+    return _module(edited if path == main else module.audits[0].span.source, models, read)
+
+
 def analyse_source(
     source: Source, models: Models | None = None, read: Reader = read_source
 ) -> Analysis:
     return analyse(source, read, _load_model, models or {})
 
 
-def _module(source: Source, models: Models | None) -> Module:
+def _module(source: Source, models: Models | None, read: Reader = read_source) -> Module:
     with collector_paused():
-        analysis = analyse_source(source, models)
+        analysis = analyse_source(source, models, read)
         analysis.scope.release()
     if analysis.module is None:
         raise RuleError(analysis.diagnostics)

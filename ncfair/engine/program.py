@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias, Unpack, overload
 
 from ncfair.data.options import Reading, ReadOptions
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ncfair.engine.auditors.run import AuditorsReport
     from ncfair.engine.evaluate.run import Valuer
     from ncfair.engine.explain.run import Explanation
+    from ncfair.engine.repair.result import RepairReport
     from ncfair.report.report import Report
     from ncfair.scan.sources.base import Source
 
@@ -49,8 +50,8 @@ class Program:
         >>> program.check("lending.csv").raise_for_status()
     """
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
+    def __init__(self, module: Module, models: Mapping[str, object] | None = None) -> None:
+        self._module, self._models = module, models and dict(models)
         # A program that is called again and again is lowered once.
         self._valuers: dict[tuple[str, ReadOptions], Valuer] = {}
 
@@ -175,6 +176,47 @@ class Program:
             investigate=investigate,
         )
 
+    def repair(
+        self,
+        data: Data,
+        rule: str,
+        *,
+        edits: int = 2,
+        fixed: Collection[int] = (),
+        within: float = 0.05,
+        test: Data | None = None,
+        budget: float = 1,
+        **options: Unpack[Reading],
+    ) -> RepairReport:
+        """The edit of a rule that passes its audits and proofs, and changes the fewest people.
+
+        Args:
+            data: The people.
+            rule: The rule or `let` to edit.
+            edits: The most edits to make.
+            fixed: The lines to leave as they are.
+            within: How far the overall favorable rate may move.
+            test: Other people, on whom to judge the repair.
+            budget: How many times the usual work the search and the solver may do.
+            **options: How to read both tables.
+
+        Example:
+            >>> print(program.repair("lending.csv", "policy", fixed=[12]).diff)
+        """
+        from ncfair.engine.repair.run import repair
+
+        return repair(
+            self._module,
+            self._models,
+            _source(data, options),
+            rule,
+            edits=edits,
+            fixed=fixed,
+            within=within,
+            test=_source_if_any(test, options),
+            budget=budget,
+        )
+
     def diff(
         self,
         new: Program,
@@ -233,8 +275,8 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program {self._module.sources[0].path}: rules {', '.join(self.rules) or 'none'}>"
 
-    def __reduce__(self) -> tuple[type[Program], tuple[Module]]:
-        return Program, (self._module,)
+    def __reduce__(self) -> tuple[type[Program], tuple[Module, object]]:
+        return Program, (self._module, self._models)
 
 
 def _source(data: Data, options: Reading) -> Source:
@@ -260,7 +302,7 @@ def load(path: str | os.PathLike[str], *, models: Mapping[str, object] | None = 
     Example:
         >>> program = ncfair.load("risk.rule", models={"risk": pipeline})
     """
-    return Program(load_module(path, models))
+    return Program(load_module(path, models), models)
 
 
 def compile(text: str, *, models: Mapping[str, object] | None = None) -> Program:
@@ -275,4 +317,4 @@ def compile(text: str, *, models: Mapping[str, object] | None = None) -> Program
     """
     if not isinstance(text, str):
         raise UsageError("`compile` takes the text of a rule file\nhelp: `load` takes a path")
-    return Program(compile_module(text, models))
+    return Program(compile_module(text, models), models)

@@ -24,7 +24,7 @@ from ncfair.fairness.counts.tabulate import HEAVIEST, MOST_PEOPLE, NOBODY, exten
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
 from ncfair.ir.module import Audit, Module, Quantile
 
-Further: TypeAlias = Callable[[Layout], list[Examiner]]
+Examiners: TypeAlias = Callable[[Layout], list[Examiner]]
 _TIES_DECIDE = (
     "Ties at the cut keep most of the favorable share from being reached, and this check fails if "
     "the tied count as favored. Name the good scores instead, as in `favorable = 4..`."
@@ -65,15 +65,11 @@ class Tally:
 class AuditPlan:
     """A counter for a scan of `module`, which is the given module with further nodes."""
 
-    def __init__(self, module: Module, audit: Audit, further: Further | None = None) -> None:
-        """`further` makes examiners that no `require` asks for."""
+    def __init__(self, module: Module, audit: Audit, instead: Examiners | None = None) -> None:
+        """`instead` makes examiners that take the place of those that the audit asks for."""
         self._layout = layout = Layout(module, audit)
         self.module, self._audit = layout.module, audit
-        self._examiners = [each for check in audit.checks for each in examiners(layout, check)]
-        self._examiners = self._examiners or overviews(layout)
-        self._examiners = [*number_measures(layout, self._examiners), *self._examiners]
-        asked = self._examiners.copy()
-        self._examiners += further(layout) if further else []
+        self._examiners = (instead or _asked_for)(layout)
         groupings = [*layout.protected, *(by for each in self._examiners for by in each.groupings)]
         groupings = [each for each in groupings if each.terms]
         self._groupings = list({each.axes: each for each in groupings[::-1]}.values())[::-1]
@@ -119,9 +115,9 @@ class AuditPlan:
             [audit.key.node] if audit.key else [],
             *(e.nodes for e in self._examiners),
         )
-        # What a verdict rests on: no key, and nothing that is read only for information.
+        # What a verdict rests on: all but the key.
         judged = [*standing, *(axis.node for _, axis in self._accounted)]
-        judged += [node for each in asked for node in each.nodes]
+        judged += [node for each in self._examiners for node in each.nodes]
         self.judged_nodes = tuple(
             x for x in _distinct(judged) if not audit.key or x != audit.key.node
         )
@@ -245,6 +241,12 @@ class AuditPlan:
             outside_where=standings.get(Standing.OUTSIDE, 0),
             lacking=tuple(lacking),
         )
+
+
+def _asked_for(layout: Layout) -> list[Examiner]:
+    found = [each for check in layout.audit.checks for each in examiners(layout, check)]
+    found = found or overviews(layout)
+    return [*number_measures(layout, found), *found]
 
 
 def _distinct(*groups: Iterable[int | None]) -> tuple[int, ...]:

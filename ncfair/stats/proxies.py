@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ncfair.stats.intervals import Floats
 from ncfair.stats.scores import Ranking, area_under_curve
 
 _BINS = 32
+_ROUNDS, _RIDGE = 5, 4.0
 # Not 0 or 42: in a table made with the same seed, the folds would follow its first column.
 SEED = 0x9E3779B97F4A7C15
 
@@ -61,3 +63,37 @@ def auc(scores: Floats, positive: Floats, masses: Floats) -> float | None:
         return None
     area = area_under_curve(Ranking.of(scores, positive, masses, np.ones(len(masses))).levels)
     return area and area.value
+
+
+def joint_auc(factors: Sequence[NDArray[Any]], is_own: Any, folds: Floats) -> float | None:
+    """That of an additive model or of a table of all the factors' levels, whichever is better."""
+    cells = factors[0]
+    for codes in factors[1:]:
+        cells = np.unique(cells * (int(codes.max()) + 1) + codes, return_inverse=True)[1]
+    tables = fold_tables(cells, is_own, 2, folds)
+    found = held_out_auc(tables[..., 0], tables[..., 1])
+    if len(factors) == 1 or found is None:
+        return found
+    areas = [
+        auc(_additive_scores(factors, is_own, fitted), is_own.astype(float), tested)
+        for fitted, tested in (folds, folds[::-1])
+    ]
+    return max(found, sum(area or 0.5 for area in areas) / 2)
+
+
+def _additive_scores(factors: Sequence[NDArray[Any]], is_own: Any, masses: Floats) -> Floats:
+    """A logistic model with a term for each level, by damped Newton steps one factor at a time."""
+    share = masses @ is_own / masses.sum()
+    scores = np.full(len(masses), np.log(share / (1 - share)))
+    terms = [np.zeros(int(codes.max()) + 1) for codes in factors]
+    ridge = _RIDGE * masses[masses > 0].mean()
+    for _ in range(_ROUNDS):
+        for codes, term in zip(factors, terms, strict=True):
+            chances = 1 / (1 + np.exp(-scores))
+            slope = np.bincount(codes, masses * (is_own - chances)) - ridge * term
+            step = np.clip(
+                slope / (np.bincount(codes, masses * chances * (1 - chances)) + ridge), -1, 1
+            )
+            term += step
+            scores += step[codes]
+    return scores

@@ -10,10 +10,11 @@ from ncfair.checker.lowering.comparisons import require_label
 from ncfair.checker.lowering.declarations import declared_type
 from ncfair.checker.lowering.operators import condition
 from ncfair.checker.meanings import ClauseParts, Mistake, Operand, Scalar, string_value
+from ncfair.ir.edits import rule_nodes
 from ncfair.ir.graph import common_type, in_range_of
 from ncfair.ir.module import Clause, Rule
-from ncfair.ir.nodes import Deciding, Op
-from ncfair.ir.types import INT, Kind, Type, family
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import Kind, Type, family
 from ncfair.syntax.tree import Tree
 
 
@@ -41,17 +42,7 @@ def rule(context: Context, tree: Tree, operands: Sequence[Operand]) -> Scalar:
         widest = common_type([type, *(graph.type(clause.value) for clause in clauses)])
         type = type if widest.labels == type.labels else widest
     clauses = [clause._replace(value=graph.cast(clause.value, type)) for clause in clauses]
-    conditions = tuple(clause.condition for clause in clauses if clause.condition is not None)
-    decider = None
-    if mode == "sum":
-        node = zero = graph.const(0, type)
-        for test, clause in zip(conditions, clauses, strict=True):
-            points = graph.choose(test, clause.value, zero)
-            node = points if node == zero else graph.arithmetic(Op.ADD, node, points)
-    else:
-        how = Deciding(ordered=mode == "ordered", otherwise=len(conditions) < len(clauses))
-        decider = graph.add(Op.DECIDE, INT, conditions, how)
-        node = graph.add(Op.PICK, type, (decider, *(clause.value for clause in clauses)))
+    node, decider = rule_nodes(graph, mode, clauses, type)
     description = tree.find("description")
     lowered = Rule(
         name=definition.full_name,

@@ -8,11 +8,10 @@ from typing import Any
 
 from ncfair.engine.check.flagged import FlaggedOutput
 from ncfair.engine.check.warnings import file_warnings
-from ncfair.fairness.checks.base import Examiner
-from ncfair.fairness.counts.layout import Layout
 from ncfair.fairness.plan import AuditPlan
+from ncfair.findings import Finding
 from ncfair.ir.checks import IndividualClaim
-from ncfair.ir.module import Audit, Module
+from ncfair.ir.module import Audit, Input, Module
 from ncfair.report.report import Report
 from ncfair.scan.counters import ColumnCollector, ConditionCounter, Counter, Validator
 from ncfair.scan.run import Scan, scan
@@ -32,25 +31,38 @@ def check_table(
     flagged_path: str | None = None,
     investigate: bool = False,
 ) -> Report:
-    plan = CheckPlan(module, audits, budget, investigate=investigate)
+    plan = CheckPlan(module, audits, budget)
+    table, further = source, None
+    if investigate:
+        from ncfair.engine.check.investigation import Investigation
+
+        investigation = Investigation(module, source, plan.inputs)
+        table, further = investigation.table, investigation.findings
     with FlaggedOutput(plan.module, plan.audits, plan.counters, source, flagged_path) as flagged:
-        result = scan(plan.module, source, plan.counters, listing=flagged.listing)
-        return plan.report(result, source, flagged.finder(result.summary))
+        result = scan(plan.module, table, plan.counters, listing=flagged.listing)
+        return plan.report(result, source, flagged.finder(result.summary), further)
+
+
+def audit_findings(module: Module, source: Source) -> list[Finding]:
+    """Those of every audit, without the proofs."""
+    plans = []
+    for audit in module.audits:
+        plans.append(AuditPlan(module, audit))
+        module = plans[-1].module
+    result = scan(module, source, plans)
+    return [found for plan in plans for found in plan.conclude(result.tally(plan)).findings]
 
 
 class CheckPlan:
     """What to count. `module` is the given one with the nodes that the counters read."""
 
-    def __init__(
-        self, module: Module, audits: Sequence[Audit], budget: float, *, investigate: bool = False
-    ) -> None:
-        self._given, self._budget = module, budget
+    def __init__(self, module: Module, audits: Sequence[Audit], budget: float) -> None:
+        self._given, self._audits, self._budget = module, audits, budget
         self._rule_checks = check_rules(module, budget=budget)
         self.module = self._rule_checks.module
         self.audits: list[AuditPlan] = []
-        further = _investigators if investigate else None
         for audit in audits:
-            self.audits.append(AuditPlan(self.module, audit, further))
+            self.audits.append(AuditPlan(self.module, audit))
             self.module = self.audits[-1].module
         self._features = {
             claim.metric: ColumnCollector(term.node for term in claim.metric.terms)
@@ -75,12 +87,29 @@ class CheckPlan:
             self._suspects.append(TextFeatures(self.module, roots))
         self.counters += self._suspects
 
+    @property
+    def inputs(self) -> list[Input]:
+        """Those that the scan reads."""
+        roots = [node for counter in self.counters for node in counter.nodes]
+        roots += (keep.node for keep in self.module.keeps)
+        return [self.module.inputs[index] for index in self.module.graph.inputs_of(roots)]
+
     def report(
-        self, result: Scan, source: Source, flagged: Callable[[], Any] | None = None
+        self,
+        result: Scan,
+        source: Source,
+        flagged: Callable[[], Any] | None = None,
+        further: Callable[[Audit, Sequence[Finding]], list[Finding]] | None = None,
     ) -> Report:
-        """The findings are those of the rule checks, then the claims, then the audits."""
+        """The findings are those of the rule checks, then the claims, then the audits.
+
+        `further` adds to an audit's own findings.
+        """
         module = self._given
         audited = [plan.conclude(result.tally(plan)) for plan in self.audits]
+        findings: list[Finding] = []
+        for audit, own in zip(self._audits, audited, strict=True):
+            findings += [*own.findings, *(further(audit, own.findings) if further else ())]
         rows = cache(partial(_rows_for_claims, module, source))
         claims = check_claims(
             module, budget=self._budget, precisions=self._precisions(result), rows=rows
@@ -92,7 +121,7 @@ class CheckPlan:
             checks=[
                 *self._rule_checks.findings(result.tally(self._conditions).by_node),
                 *claims,
-                *(finding for audit in audited for finding in audit.findings),
+                *findings,
             ],
             measures=[measure for audit in audited for measure in audit.measures],
             sources=module.sources,
@@ -118,9 +147,3 @@ def _rows_for_claims(module: Module, source: Source) -> Any:
     from ncfair.engine.check.model_rows import rows_for_claims
 
     return rows_for_claims(module, source)
-
-
-def _investigators(layout: Layout) -> list[Examiner]:
-    from ncfair.fairness.investigation.run import investigators
-
-    return investigators(layout)

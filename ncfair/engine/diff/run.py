@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ncfair.engine.before_after import before_and_after
+from ncfair.errors import Error
+from ncfair.findings import Finding
 from ncfair.ir.module import Module
 from ncfair.report.report import Report
 from ncfair.verify.diff.run import compare_versions
+from ncfair.wording import counted
 
 if TYPE_CHECKING:
     from ncfair.scan.sources.base import Source
@@ -26,4 +31,37 @@ def diff(old: Module, new: Module, source: Source | None, *, budget: float) -> R
     counter = MovementCounter(differences.module, differences.changes)
     result = scan(differences.module, source, [counter])
     findings = counter.findings(differences.changes, result.tally(counter))
+    findings += _requirements(old, new, source)
     return Report(checks=findings, sources=sources, data=result.summary, warnings=result.warnings)
+
+
+def _requirements(old: Module, new: Module, source: Source) -> list[Finding]:
+    """Each version's own audits. They are information: the verdict is on whether the two differ."""
+    from ncfair.engine.check.table import audit_findings
+
+    audits = [audit for module in (new, old) for audit in module.audits if audit.checks]
+    if not audits:
+        return []
+    finding = Finding(
+        kind="requires",
+        subject="",
+        status="info",
+        message="",
+        **{**audits[0].span.place, "source": ""},
+    )  # type: ignore[arg-type]
+    if not (source.can_reread or source.is_frame):
+        return [
+            replace(
+                finding, message="The audits were not run, as this table can be read only once."
+            )
+        ]
+    try:
+        table = before_and_after(*(audit_findings(module, source) for module in (old, new)))
+    except Error as error:
+        return [replace(finding, message=f"The audits could not be run: {error}")]
+    passing = [sum(row[at] == "pass" for row in table.rows) for at in (-3, -1)]
+    message = (
+        f"Of {counted(len(table.rows), 'requirement')}, {passing[0]} passed before and "
+        f"{passing[1]} after."
+    )
+    return [replace(finding, message=message, tables=(table,))]

@@ -1,1 +1,1 @@
-"""`check --investigate`: findings that no `require` asks for."""
+"""What `--investigate` adds: causes by clause, hidden subgroups and proxies."""

@@ -10,7 +10,14 @@ from ncfair.wording import listed
 FORMATS = ("text", "json", "html", "sarif", "junit")
 
 
-def render(document: Document, format: str, *, color: bool = False, people: bool = True) -> str:
+def render(
+    document: Document,
+    format: str,
+    *,
+    color: bool = False,
+    people: bool = True,
+    verbose: bool = False,
+) -> str:
     """The report as one of `FORMATS`, ending in a line break. Only text has `color`."""
     document = document if people else without_people(document)
     match format:

@@ -16,11 +16,13 @@ from ncfair.errors import DataError
 from ncfair.ir.module import Term
 from ncfair.ir.types import Kind, exact, spell
 from ncfair.stats import subgroups
+from ncfair.stats.round_numbers import roundest
 from ncfair.stats.subgroups import Binned, Choice, Subgroups
 from ncfair.syntax.source import Span
 
 _MOST_VALUES, _MOST_BINS = 16, 60_000
 MOST_CELLS, MOST_HISTOGRAMS = 20_000_000, 100_000
+_LONG_NUMBER = 9
 _SHOWN, _CANDIDATES = 5, 2000
 # Of the smaller of two subgroups, the share that must be in the other for a near-copy.
 _NEAR_COPY = 0.7
@@ -67,7 +69,17 @@ def _axis(term: Term, column: Column, people: Any, least: int) -> Axis:
         codes[~known_rows(column)] = len(levels)
     held: Any = {Kind.REAL: exact, Kind.BOOL: bool}.get(type.kind, int)
     names = [spell(column.labels[x] if type.is_label else held(x), type) for x in levels.tolist()]
+    if type.kind is Kind.REAL:
+        names = [_cut(x, seen, name, term) for x, name in zip(levels.tolist(), names, strict=True)]
     return Axis(term, Binned(codes, len(levels), is_ordered, has_missing, max(bins, 1)), names)
+
+
+def _cut(edge: float, values: Any, spelled: str, term: Term) -> str:
+    """A long number gives way to a round one that parts the rows alike."""
+    if len(spelled) <= _LONG_NUMBER or not math.isfinite(edge):
+        return spelled
+    above = values.min(where=values > edge, initial=edge + max(abs(edge), 1))
+    return spell(roundest(exact(edge), exact(above), with_low=True, near=exact(edge)), term.type)
 
 
 def _edges(values: Any, people: Any) -> Any:

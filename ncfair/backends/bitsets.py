@@ -1,0 +1,278 @@
+"""A graph's values on one table, again and again with other constants for a few of its inputs.
+
+Only what depends on those inputs is worked out anew, on one bit a row. Reals are floats, so where
+two differ only past 13 digits they count as equal: whatever is found here must be checked exactly.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import reduce
+from itertools import product
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ncfair.data.columns import Column
+from ncfair.ir.graph import Graph
+from ncfair.ir.nodes import Node, Op
+from ncfair.ir.operations import apply
+from ncfair.ir.types import Kind, Value
+
+Bits: TypeAlias = NDArray[np.uint64]
+# Each value, with the rows that have it. A row in no case has no value.
+Cases: TypeAlias = dict[Any, Bits]
+
+_DIGITS = 13
+_MOST_CASES = 64
+_MOST_REMEMBERED_BYTES = 1 << 28
+_ON_FLOATS: dict[Op, Callable[..., Any]] = {
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.DIV: operator.truediv,
+    Op.ABS: np.abs,
+    Op.MIN: np.minimum,
+    Op.MAX: np.maximum,
+    Op.FLOOR: np.floor,
+}
+_COMPARISONS = {Op.LT: np.less, Op.LE: np.less_equal, Op.EQ: np.equal}
+_MIRRORED = {Op.LT: np.greater, Op.LE: np.greater_equal, Op.EQ: np.equal}
+
+
+def packed(flags: NDArray[np.bool_]) -> Bits:
+    words = np.zeros(-(-len(flags) // 64), np.uint64)
+    words.view(np.uint8)[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
+    return words
+
+
+def unpacked(bits: Bits, size: int) -> NDArray[np.bool_]:
+    return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(bool)
+
+
+def without_noise(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Rounded, so that 0.1 + 0.2 is 0.3."""
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(_DIGITS - 1 - np.floor(np.log10(np.abs(values))), 0, 22)
+        return np.asarray(np.round(values * scale) / scale)
+
+
+class _Numbers:
+    """A number for each row, with the comparisons made of it so far."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values = values
+        self._compared: dict[tuple[Any, float], Bits] = {}
+
+    def compared(self, test: Any, bound: float) -> Bits:
+        if (test, bound) not in self._compared:
+            if len(self._compared) * len(self.values) > _MOST_REMEMBERED_BYTES:
+                self._compared.clear()
+            self._compared[test, bound] = packed(test(self.values, bound))
+        return self._compared[test, bound]
+
+
+class _Shifted(NamedTuple):
+    """A case's value, where that differs by row."""
+
+    numbers: _Numbers
+    offset: Fraction | int = 0
+
+
+class Bitsets:
+    """`today` has the constant that each varying input stands for when it is given no other."""
+
+    def __init__(self, graph: Graph, roots: Iterable[int], today: Mapping[int, Value]) -> None:
+        self._graph, self._today, roots = graph, today, list(roots)
+        self._order = graph.needed(roots)
+        # The varying inputs that each node reads.
+        self.reads: dict[int, frozenset[int]] = {}
+        for index in self._order:
+            below = (self.reads[arg] for arg in graph[index].args)
+            self.reads[index] = frozenset({index} & today.keys()).union(*below)
+        self._order = [index for index in self._order if self.reads[index]]
+        given = {*roots, *(arg for index in self._order for arg in graph[index].args)}
+        # What `load` needs the columns of.
+        self.leaves = [x for x in given if not self.reads[x] and graph[x].op is not Op.CONST]
+        self._constants = [x for x in given if graph[x].op is Op.CONST]
+        self._terms = _sums(graph, self._order, set(roots))
+        self._totals: dict[int, _Numbers] = {}
+        self._plans: dict[frozenset[int], list[int]] = {}
+        self._current: dict[int, Cases] = {}
+
+    def load(self, columns: Mapping[int, Column], size: int) -> None:
+        self.size, self.everyone = size, packed(np.ones(size, bool))
+        self.nobody = np.zeros_like(self.everyone)
+        self._current = {x: self._constant(self._graph[x].value) for x in self._constants}
+        self._current |= {x: self._column(x, columns[x]) for x in self.leaves}
+        self._current |= {x: self._constant(value) for x, value in self._today.items()}
+        for index in self._changing(frozenset(self._today)):
+            self._current[index] = self._apply(index, self._current)
+
+    def values(
+        self, constants: Mapping[int, Value], forced: Mapping[int, Cases] | None = None
+    ) -> Mapping[int, Cases]:
+        """`forced` gives some nodes their cases outright, in place of the inputs under them."""
+        found = self._current | {x: self._constant(value) for x, value in constants.items()}
+        changed = frozenset(constants).union(*(self.reads[x] for x in forced or ()))
+        for index in self._changing(changed):
+            found[index] = (
+                forced[index] if forced and index in forced else self._apply(index, found)
+            )
+        return found
+
+    def work(self, inputs: frozenset[int]) -> int:
+        """About how many operations on bitsets `values` takes when these change."""
+        steps = (self._terms.get(x) or self._graph[x].args for x in self._changing(inputs))
+        return 4 * sum(map(len, steps))
+
+    def numbers(
+        self, node: int, constants: Mapping[int, Value] | None = None
+    ) -> NDArray[np.float64]:
+        """NaN where there is no value."""
+        return self._floats(self.values(constants or {})[node], np.nan)
+
+    def known(self, cases: Cases) -> Bits:
+        return reduce(operator.or_, cases.values()) if cases else self.nobody
+
+    def _changing(self, inputs: frozenset[int]) -> list[int]:
+        if inputs not in self._plans:
+            self._plans[inputs] = [
+                x
+                for x in self._order
+                if x not in self._today and self._terms.get(x, True) and self.reads[x] & inputs
+            ]
+        return self._plans[inputs]
+
+    def _constant(self, value: Value) -> Cases:
+        return {} if value is None else {value: self.everyone}
+
+    def _column(self, node: int, column: Column) -> Cases:
+        known = self.everyone if column.known is None else packed(column.known)
+        type, values = self._graph.type(node), column.values
+        if type.kind is Kind.BOOL:
+            return {True: packed(values) & known, False: packed(~values) & known}
+        if type.is_label:
+            return {x: packed(values == code) & known for code, x in enumerate(column.labels)}
+        is_computed = type.kind is Kind.REAL and self._graph[node].op not in (
+            Op.INPUT,
+            Op.MODEL,
+            Op.CAST,
+        )
+        return {_Shifted(_Numbers(without_noise(values) if is_computed else values)): known}
+
+    def _apply(self, index: int, found: Mapping[int, Cases]) -> Cases:
+        node, nobody = self._graph[index], self.nobody
+        if index in self._terms:
+            return self._sum(index, found)
+        args = [found[arg] for arg in node.args]
+        match node.op:
+            case Op.AND | Op.OR:
+                settles = node.op is Op.OR
+                return {
+                    settles: reduce(operator.or_, (x.get(settles, nobody) for x in args)),
+                    not settles: reduce(operator.and_, (x.get(not settles, nobody) for x in args)),
+                }
+            case Op.MISSING:
+                return {False: (known := self.known(args[0])), True: self.everyone ^ known}
+            case Op.DECIDE:
+                return self._decide(args, node)
+            case Op.IF | Op.PICK:
+                return _merged(
+                    (value, rows if own is self.everyone else rows & own)
+                    for choice, rows in args[0].items()
+                    for value, own in args[2 - choice if node.op is Op.IF else 1 + choice].items()
+                )
+            case Op.CAST if node.type.is_number:
+                return args[0]
+        return _merged(
+            case
+            for chosen in product(*(x.items() for x in args))
+            for case in self._strict(node, *zip(*chosen, strict=True))
+        )
+
+    def _decide(self, conditions: Sequence[Cases], node: Node) -> Cases:
+        found, rest, all_false = {}, self.everyone, self.everyone
+        for at, condition in enumerate(conditions):
+            found[at] = rest & condition.get(True, self.nobody)
+            all_false = all_false & condition.get(False, self.nobody)
+            rest = all_false if node.value.ordered else rest ^ found[at]
+        return found | ({len(conditions): all_false} if node.value.otherwise else {})
+
+    def _strict(self, node: Node, values: Sequence[Any], masks: Sequence[Bits]) -> list[Any]:
+        rows = reduce(operator.and_, masks)
+        varying = [isinstance(value, _Shifted) for value in values]
+        if not any(varying):
+            value = apply(node, values, self._graph.type(node.args[0]))
+            return [] if value is None else [(value, rows)]
+        if node.op in _COMPARISONS:
+            if all(varying):
+                true = packed(_COMPARISONS[node.op](*(without_noise(_flat(x)) for x in values)))
+            else:
+                own, bound = values if varying[0] else values[::-1]
+                test = (_COMPARISONS if varying[0] else _MIRRORED)[node.op]
+                true = own.numbers.compared(test, float(bound - own.offset))
+            return [(True, (true := true & rows)), (False, rows ^ true)]
+        with np.errstate(all="ignore"):
+            result = without_noise(_ON_FLOATS[node.op](*map(_flat, values)))
+        return [(_Shifted(_Numbers(result)), rows & packed(np.isfinite(result)))]
+
+    def _floats(self, cases: Cases, default: float) -> NDArray[np.float64]:
+        found = np.full(self.size, default)
+        for value, rows in cases.items():
+            np.copyto(found, _flat(value), where=rows is self.everyone or unpacked(rows, self.size))
+        return found
+
+    def _sum(self, index: int, found: Mapping[int, Cases]) -> Cases:
+        """Today's total, shifted by what the changed terms gain or lose."""
+        terms = self._terms[index]
+        if index not in self._totals:
+            self._totals[index] = self._total(terms, self._current)
+        known = reduce(operator.and_, (self.known(found[term]) for term in terms))
+        shifts: Cases = {0: known}
+        for term in (x for x in terms if found[x] is not self._current[x]):
+            old = _merged([*(x := self._current[term]).items(), (0, self.everyone ^ self.known(x))])
+            is_simple = not any(isinstance(value, _Shifted) for value in (*old, *found[term]))
+            if not is_simple or len(shifts) * len(old) * len(found[term]) > _MOST_CASES:
+                return {_Shifted(self._total(terms, found)): known}
+            gains = _merged((b - a, x & y) for a, x in old.items() for b, y in found[term].items())
+            gains = {gain: rows for gain, rows in gains.items() if rows.any()}
+            shifts = _merged((a + b, x & y) for a, x in shifts.items() for b, y in gains.items())
+        return {_Shifted(self._totals[index], shift): rows for shift, rows in shifts.items()}
+
+    def _total(self, terms: Sequence[int], found: Mapping[int, Cases]) -> _Numbers:
+        total = reduce(operator.add, (self._floats(found[term], 0.0) for term in terms))
+        # Terms that cancel leave noise that is large beside their sum.
+        return _Numbers(without_noise(np.round(total, 10)))
+
+
+def _flat(value: Any) -> Any:
+    return (
+        value.numbers.values + float(value.offset) if isinstance(value, _Shifted) else float(value)
+    )
+
+
+def _merged(cases: Iterable[tuple[Any, Bits]]) -> Cases:
+    found: Cases = {}
+    for value, rows in cases:
+        found[value] = found[value] | rows if value in found else rows
+    return found
+
+
+def _sums(graph: Graph, order: Sequence[int], roots: set[int]) -> dict[int, list[int]]:
+    """The terms of each chain of additions. A link inside a chain has none, and is not computed."""
+    uses = dict.fromkeys(roots, 2)
+    for arg in (arg for index in order for arg in graph[index].args):
+        uses[arg] = uses.get(arg, 0) + 1
+    terms: dict[int, list[int]] = {}
+    for index in (x for x in order if graph[x].op is Op.ADD):
+        terms[index] = []
+        for arg in graph[index].args:
+            if arg in terms and uses[arg] == 1:
+                terms[index] += terms[arg]
+                terms[arg] = []
+            else:
+                terms[index].append(arg)
+    return terms

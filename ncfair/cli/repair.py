@@ -1,0 +1,79 @@
+"""`ncfair repair`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import click
+
+from ncfair.cli import options
+from ncfair.data.atomic import refuse_overwriting
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.table(required=True)
+@click.option("--rule", metavar="NAME", required=True, help="The rule or `let` to edit.")
+@click.option("--edits", metavar="N", default=2, help="The most edits to make. By default 2.")
+@click.option("--fixed", metavar="LINE", type=int, multiple=True, help="Leave this line as it is.")
+@click.option(
+    "--within",
+    metavar="SHARE",
+    default=0.05,
+    help="How far the favorable rate may move. By default 0.05.",
+)
+@click.option("--test", metavar="TABLE", type=options.PATH, help="Judge the repair on these rows.")
+@options.format
+@click.option(
+    "--output",
+    "-o",
+    metavar="PATH",
+    type=options.PATH,
+    help="Write the repaired file here or, if it ends as a report does (.html), the report.",
+)
+@options.budget
+def command(
+    file: str,
+    table: options.TableFlags,
+    rule: str,
+    edits: int,
+    fixed: Sequence[int],
+    within: float,
+    test: str | None,
+    format: str | None,
+    output: str | None,
+    budget: float,
+) -> None:
+    """Find the least change to a rule that makes its audits pass.
+
+    The exit code is 0 if there is one or none is needed, 1 if there is none or it fails on --test,
+    and 3 if the search was cut short.
+
+    \b
+    Example:
+      ncfair repair lending.rule --data lending.csv --rule policy --output repaired.rule
+    """
+    from ncfair.engine.loading import load_module
+    from ncfair.engine.repair.run import repair
+
+    module, other = load_module(file), table._replace(data=test)
+    inputs = [*(source.path for source in module.sources), *table.files, *other.files]
+    if output:
+        refuse_overwriting(output, inputs)
+    is_report = options.names_report(output)
+    format = options.format_of(format, output if is_report else None)
+    report = repair(
+        module,
+        None,
+        table.source(),
+        rule,
+        edits=edits,
+        fixed=fixed,
+        within=within,
+        test=other.source_if_any(),
+        budget=budget,
+    )
+    if output and not is_report and report.status == "pass":
+        source = module.values[rule].span.source
+        options.write_text(report.text or source.text.replace("\n", source.newline), output, inputs)
+    options.finish(report, format, output if is_report else None, inputs, verbose=True)

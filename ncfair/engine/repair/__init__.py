@@ -1,0 +1,1 @@
+"""The least change to a rule that makes its audits pass."""

@@ -1,0 +1,246 @@
+"""A repair from start to end, and its findings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+from ncfair.engine.before_after import before_and_after
+from ncfair.engine.check.table import CheckPlan
+from ncfair.engine.loading import Models
+from ncfair.engine.repair.consequences import Outcomes, gains_and_losses
+from ncfair.engine.repair.levers import Cut, Levers
+from ncfair.engine.repair.proposals import Judge, Proposal, Selection
+from ncfair.engine.repair.result import Alternative, RepairReport
+from ncfair.engine.repair.search import Search
+from ncfair.engine.repair.sites import unified_diff
+from ncfair.engine.repair.subject import Subject
+from ncfair.engine.repair.tallies import Tallies
+from ncfair.errors import UsageError
+from ncfair.findings import Finding, Status
+from ncfair.ir.module import Module
+from ncfair.report.outline import title
+from ncfair.scan.counters import Validator
+from ncfair.scan.sources.base import Source
+from ncfair.scan.sources.held import HeldSource
+from ncfair.wording import counted, listed, percent, points, some_of
+
+_FITTED = (
+    "A repair is fitted to these rows, and passes them narrowly. Judge it on other rows with "
+    "`--test` before adopting it."
+)
+
+
+def repair(
+    module: Module,
+    models: Models | None,
+    source: Source,
+    name: str,
+    *,
+    edits: int,
+    fixed: Collection[int],
+    within: float,
+    test: Source | None,
+    budget: float,
+) -> RepairReport:
+    if not isinstance(edits, Integral) or edits < 1:
+        raise UsageError(f"`edits` is a whole number, 1 or more, not {edits}")
+    if not isinstance(within, Real) or not 0 <= within <= 1:
+        raise UsageError(f"`within` is a share from 0 to 1, not {within}\nhelp: write 5% as 0.05")
+    run = _Run(Subject(module, models, name, fixed), source, test, budget)
+    if not run.judge.obstacles(run.judge.before):
+        message = f"There is nothing to repair: every check on `{name}` passes."
+        return run.report([run.finding("pass", message, value=0), *run.tested(module)])
+    return run.searched(edits, float(within))
+
+
+class _Run:
+    def __init__(
+        self, subject: Subject, source: Source, test: Source | None, budget: float
+    ) -> None:
+        self._subject, self._budget = subject, budget
+        inputs = CheckPlan(subject.module, subject.audits, budget).inputs
+        self._inputs = [each.name for each in inputs]
+        self._table = HeldSource(source, inputs)
+        self._test = test and HeldSource(test, inputs)
+        self.judge = Judge(subject, self._table, budget)
+
+    def finding(self, status: Status, message: str, kind: str = "repair", **fields: Any) -> Finding:
+        place = {**self._subject.term.span.place, "source": ""}
+        return Finding(
+            kind=kind, subject=self._subject.name, status=status, message=message, **place, **fields
+        )
+
+    def report(self, findings: Sequence[Finding], found: Sequence[Proposal] = ()) -> RepairReport:
+        before = self.judge.before
+        warnings = [
+            *(found[0].report if found else before).warnings,
+            *(
+                f"`{title(x)}` does not pass, whatever is done to this rule."
+                for x in self.judge.unrelated
+            ),
+        ]
+        report = RepairReport(
+            checks=findings,
+            sources=self._subject.module.sources,
+            data=before.data,
+            warnings=warnings,
+        )
+        source = self._subject.source
+        report.alternatives = tuple(
+            Alternative(
+                tuple(edit.phrase for edit in each.edits),
+                each.changed,
+                each.text.replace("\n", source.newline),
+                unified_diff(source, each.text),
+                each.report,
+            )
+            for each in found
+        )
+        return report
+
+    def searched(self, edits: int, within: float) -> RepairReport:
+        subject = self._subject
+        module, nodes = subject.parametrized()
+        same_rows = Validator(each for each in module.inputs if each.name in self._inputs)
+        names = [audit.name for audit in subject.audits]
+        tallies = Tallies(module, nodes, names, subject.name, self._table, same_rows)
+        is_plain = subject.rule is not None and subject.rule.mode == "plain"
+        levers = Levers(tallies.graph, nodes, tallies.bitsets, is_plain).all
+        search = Search(tallies, levers, edits, within, self._budget)
+        selection = Selection(search, self.judge, tallies.size, self._budget)
+        is_whole = search.is_finished and not selection.skipped and not self.judge.has_doubts
+        space = tuple(self._space(search, edits, within if tallies.has_rate else None))
+        figures = {"tried": search.tried, "grid": search.grid, "complete": is_whole}
+        if not selection.found:
+            return self.report([self._none(search, is_whole, space, figures)])
+        before = Outcomes(subject.module, names[0], self._table, self._inputs)
+        best, *others = (self._found(x, before, round(tallies.people)) for x in selection.found)
+        cut_short = "The search was cut short, so a repair that changes fewer people may exist."
+        best = replace(
+            best,
+            notes=(*best.notes, _FITTED, *[cut_short] * (not is_whole), *space),
+            figures={**best.figures, **figures},
+        )
+        others = [replace(each, kind="alternative", status="info") for each in others]
+        return self.report(
+            [best, *self.tested(selection.found[0].module), *others], selection.found
+        )
+
+    def _space(self, search: Search, edits: int, within: float | None) -> Iterator[str]:
+        sites = {site for lever in search.levers for site in lever.nodes}
+        counts = {
+            "moving {}": ("number", sum(x.kind in ("comparison", "constant") for x in sites)),
+            "changing the points of {}": ("clause", sum(x.kind == "points" for x in sites)),
+            "dropping any of {}": ("clause", sum(x.kind == "clause" for x in sites)),
+        }
+        ways = [way.format(counted(n, noun)) for way, (noun, n) in counts.items() if n]
+        bound = (
+            ""
+            if within is None
+            else f", keeping the favorable rate within {points(within, within)} of today's"
+        )
+        yield (
+            f"Searched: up to {counted(edits, 'edit')}, by {listed(ways, 'or')}{bound}. "
+            f"That is {counted(search.tried, 'alternative')}."
+        )
+        coarse = [x for x in search.levers if not isinstance(x, Cut) and not x.grid(1 << 30)[1]]
+        spans = [(x.site.line, grid) for x in coarse if (grid := x.grid(1 << 30)[0])]
+        but = some_of(
+            [
+                f"line {line} ({len(x):,} from {float(x[0]):g} to {float(x[-1]):g})"
+                for line, x in spans
+            ]
+        )
+        yield "One edit was tried at every value in the table" + (
+            f", but at some values for {but}." if but else "."
+        )
+        if search.grid:
+            is_all = all(each.grid(search.grid)[1] for each in search.levers)
+            yield (
+                "So were several together."
+                if is_all
+                else f"Several were tried on a grid of about {search.grid} values for each number, "
+                "close together near today's and out to both ends."
+            )
+        if exclusions := self._subject.exclusions():
+            yield f"Not edited: {'; '.join(exclusions)}."
+
+    def _found(self, proposal: Proposal, before: Outcomes, people: int) -> Finding:
+        after = Outcomes(proposal.module, before.layout.audit.name, self._table, self._inputs)
+        old, new = before.figures(), after.figures()
+        moves = [
+            f"{key.replace('_', ' ')} goes from {percent(a)} to {percent(b)}"
+            for key in old
+            if (a := old[key]) is not None and (b := new[key]) is not None
+        ]
+        tables = (
+            before_and_after(self.judge.before.checks, proposal.report.checks),
+            gains_and_losses(before, after),
+        )
+        return self.finding(
+            "pass",
+            f"Every check on `{self._subject.name}` passes if you {_edits(proposal)}. That changes "
+            f"the outcome of {proposal.changed:,} of {counted(people, 'person', 'people')}.",
+            value=proposal.changed,
+            rows=people,
+            notes=(f"The {', and '.join(moves)}.",) * bool(moves),
+            tables=tuple(filter(None, tables)),
+            figures={
+                "diff": unified_diff(self._subject.source, proposal.text),
+                "edits": len(proposal.edits),
+                "changed": proposal.changed,
+                **{f"{key}_before": value for key, value in old.items()},
+                **{f"{key}_after": value for key, value in new.items()},
+            },
+        )
+
+    def _none(self, search: Search, is_whole: bool, space: Sequence[str], figures: Any) -> Finding:
+        name, notes, tables = self._subject.name, [*space], []
+        message = f"No alternative to `{name}` within these edits passes every check."
+        if not is_whole:
+            message = (
+                f"No repair of `{name}` was found, but the search was cut short, so one may exist. "
+                "Raise `--budget`, or narrow the search with `--edits` or `--fixed`."
+            )
+        if refusals := [f"{count:,} as {why}" for why, count in self.judge.refusals.most_common()]:
+            notes.append(f"Checked in full and turned down: {some_of(refusals)}.")
+        miss = search.nearest_miss
+        if miss and (
+            near := self.judge.proposal(search.wordings(miss)[0], miss.changed, as_is=True)
+        ):
+            message += f" The nearest miss is to {_edits(near)}."
+            heading = "The nearest miss: each requirement, before and after"
+            tables.append(
+                before_and_after(self.judge.before.checks, near.report.checks, title=heading)
+            )
+        status: Status = "fail" if is_whole else "inconclusive"
+        return self.finding(
+            status, message, notes=tuple(notes), tables=tuple(tables), figures=figures
+        )
+
+    def tested(self, module: Module) -> list[Finding]:
+        if self._test is None:
+            return []
+        before, after = (self.judge.report(x, self._test) for x in (self._subject.module, module))
+        obstacles = self.judge.obstacles(after)
+        where = f"On the other rows{f' ({self._test.path})' if self._test.path else ''}"
+        names = some_of([f"`{title(each)}`" for each in obstacles], "or")
+        return [
+            self.finding(
+                obstacles[0].status if obstacles else "pass",
+                f"{where} it does not pass {names}."
+                if obstacles
+                else f"{where} every check passes too.",
+                "repair_test",
+                rows=after.data and after.data.rows_kept,
+                notes=after.warnings,
+                tables=(before_and_after(before.checks, after.checks),),
+            )
+        ]
+
+
+def _edits(proposal: Proposal) -> str:
+    return listed([edit.phrase for edit in proposal.edits])

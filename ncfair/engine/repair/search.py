@@ -1,0 +1,178 @@
+"""Every setting of every few levers, ranked by how many people it changes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.engine.repair.levers import Cut, Lever
+from ncfair.engine.repair.sites import Edit
+from ncfair.engine.repair.tallies import Effects, Sweep, Tallies
+from ncfair.progress import report_progress
+
+_GRIDS = (48, 32, 24, 16, 12, 8, 6, 4)
+# In operations on one word of a bitset. A call costs as much as so many words.
+_WORK, _CALL = 3e10, 1500
+_MOST_COMBINATIONS = 200_000
+
+
+class Trial(NamedTuple):
+    """Some levers, with the settings that counts do not rule out."""
+
+    levers: Sequence[Lever]
+    settings: Sequence[Sequence[Any]]
+    places: Any  # in the product of the settings
+    changed: Any
+    excess: Any
+
+    def at(self, index: int) -> Candidate:
+        places = np.unravel_index(self.places[index], [len(each) for each in self.settings])
+        chosen = [each[place] for each, place in zip(self.settings, places, strict=True)]
+        return Candidate(dict(zip(self.levers, chosen, strict=True)), round(self.changed[index]))
+
+
+class Candidate(NamedTuple):
+    settings: dict[Lever, Any]
+    changed: int
+
+
+class Search:
+    def __init__(
+        self, tallies: Tallies, levers: Sequence[Lever], edits: int, within: float, budget: float
+    ) -> None:
+        self._tallies, self._within = tallies, within
+        self.levers = [each for each in levers if each.cost <= edits]
+        self.trials: list[Trial] = []
+        self.tried, self.is_finished = 0, True
+        self._miss: tuple[tuple[float, float], Candidate] | None = None
+        several = list(islice(self._combinations(edits), _MOST_COMBINATIONS + 1))
+        allowed = _WORK * budget
+        fitting = (x for x in _GRIDS if sum(self._work(each, x) for each in several) <= allowed)
+        self.grid = next(fitting, _GRIDS[-1]) if several else 0
+        for done, chosen in enumerate([*((each,) for each in self.levers), *several]):
+            report_progress("Searching for a repair", done / (len(self.levers) + len(several)))
+            allowed -= self._work(chosen, self.grid) if len(chosen) > 1 else 0
+            if allowed < 0 or done - len(self.levers) == _MOST_COMBINATIONS:
+                self.is_finished = False
+                break
+            self._try(chosen)
+
+    @property
+    def nearest_miss(self) -> Candidate | None:
+        return self._miss and self._miss[1]
+
+    def _combinations(self, edits: int) -> Iterator[tuple[Lever, ...]]:
+        for count in range(2, min(edits, len(self.levers)) + 1):
+            for chosen in combinations(self.levers, count):
+                fits = sum(each.cost for each in chosen) <= edits
+                if fits and not any(a.clashes(b) for a, b in combinations(chosen, 2)):
+                    yield chosen
+
+    def _work(self, chosen: Sequence[Lever], grid: int) -> float:
+        listed, cuts = _parted(chosen)
+        runs = math.prod(len(each.grid(grid)[0]) for each in listed)
+        inputs = frozenset(node for each in chosen for node in each.nodes.values())
+        steps = (self._tallies.bitsets.work(inputs) << len(cuts)) + 200
+        return runs * (steps * (self._tallies.size / 64 + _CALL) + 300 * grid ** len(cuts))
+
+    def _try(self, chosen: Sequence[Lever]) -> None:
+        tallies, (listed, cuts) = self._tallies, _parted(chosen)
+        grid = self.grid if len(chosen) > 1 else 1 << 30
+        settings: list[Sequence[Any]] = [each.grid(grid)[0] for each in listed]
+        if len(chosen) == 1 and cuts:
+            outcomes = tallies.outcomes({}, cuts)
+            every, sweep = self._every_value(cuts[0], outcomes)
+            self._keep(chosen, [every], tallies.effects(tallies.counted(outcomes, sweep)))
+            return
+        grids = [cut.grid(grid)[0] for cut in cuts]
+        sweep = Sweep([cut.bins(grid) for cut in cuts], [len(each) for each in grids])
+        counted = []
+        for values in product(*settings):
+            constants = {
+                k: v
+                for x, at in zip(listed, values, strict=True)
+                for k, v in x.constants(at).items()
+            }
+            counted.append(tallies.counted(tallies.outcomes(constants, cuts), sweep))
+        if counted:
+            joined = [np.concatenate(parts) for parts in zip(*counted, strict=True)]
+            self._keep([*listed, *cuts], [*settings, *grids], tallies.effects(joined))
+
+    def _every_value(self, cut: Cut, outcomes: Any) -> tuple[Sequence[float], Sweep]:
+        """Those of the rows that it decides, as far out as the rate stays within bounds."""
+        rows = np.flatnonzero(self._tallies.deciding(outcomes))
+        values, bins = cut.values[rows], np.zeros(self._tallies.size, np.int32)
+        low, high = -np.inf, np.inf
+        if (reach := self._tallies.reach(outcomes, self._within)) is not None:
+            here = int(np.count_nonzero(cut.below_today[rows]))
+            low = np.partition(values, at)[at] if (at := here - reach - 1) >= 0 else low
+            high = np.partition(values, at)[at] if (at := here + reach) < len(rows) else high
+        near = np.flatnonzero((values > low) & (values <= high))
+        distinct, places = np.unique(values[near], return_inverse=True)
+        bins[rows[near]], bins[rows[values > high]] = places + 1, len(distinct) + 1
+        return np.append(low, distinct), Sweep([bins], [len(distinct) + 1])  # type: ignore[return-value]
+
+    def _keep(self, levers: Sequence[Lever], settings: Sequence[Any], effects: Effects) -> None:
+        self.tried += len(effects.changed)
+        allowed = (np.abs(effects.shift) <= self._within + 1e-12) & (effects.unsound < 0.5)
+        places = np.flatnonzero(allowed & (effects.excess <= 0))
+        if len(places):
+            kept = effects.changed[places], effects.excess[places]
+            self.trials.append(Trial(levers, settings, places, *kept))
+        missing = np.flatnonzero(allowed & (effects.excess > 0) & (effects.changed > 0.5))
+        if len(missing) and not self.trials:
+            at = missing[[effects.excess[missing].argmin()]]
+            rank = round(float(effects.excess[at[0]]), 9), float(effects.changed[at[0]])
+            if self._miss is None or rank < self._miss[0]:
+                self._miss = rank, Trial(levers, settings, at, effects.changed[at], None).at(0)
+
+    def ranked(self) -> tuple[Any, Any, Any]:
+        """Best first: each one's trial, its place in that, and the people that it changes."""
+        trials = self.trials
+        if not trials:
+            return np.empty((3, 0), int)  # type: ignore[return-value]
+        owners = np.repeat(np.arange(len(trials)), [len(each.places) for each in trials])
+        places = np.concatenate([np.arange(len(each.places)) for each in trials])
+        changed = np.concatenate([each.changed for each in trials]).round()
+        costs = np.array([sum(x.cost for x in each.levers) for each in trials])[owners]
+        excess = np.concatenate([each.excess for each in trials]).round(9)
+        steps = np.concatenate([_steps(each) for each in trials])
+        order = np.lexsort((steps, excess, costs, changed))
+        return owners[order], places[order], changed[order]
+
+    def wordings(self, candidate: Candidate) -> list[list[Edit]]:
+        """Edits that decide alike on the table: in round numbers, then as near as can be to today."""
+        found = []
+        for choice in (0, -1):
+            settings = dict(candidate.settings)
+            for cut in (each for each in settings if isinstance(each, Cut)):
+                others = (x.constants(at) for x, at in settings.items() if x is not cut)
+                constants = {node: value for each in others for node, value in each.items()}
+                deciding = self._tallies.deciding(self._tallies.outcomes(constants, [cut]))
+                settings[cut] = cut.boundaries(settings[cut], deciding)[choice]
+            edits = [edit for lever, at in settings.items() for edit in lever.edits(at)]
+            found.append(sorted(edits, key=lambda edit: edit.site.tree.start))
+        return found[:1] if found[0] == found[1] else found
+
+
+def _steps(trial: Trial) -> Any:
+    """Among settings that do the same, the smaller change to the numbers is the better."""
+    places = np.unravel_index(trial.places, [len(each) for each in trial.settings])
+    total = np.zeros(len(trial.places))
+    for lever, settings, at in zip(trial.levers, trial.settings, places, strict=True):
+        if lever.site.kind != "clause":
+            today = float(lever.site.number)
+            total += np.minimum(
+                np.abs(np.array(settings, float)[at] - today) / (abs(today) or 1), 1e9
+            )
+    return total
+
+
+def _parted(chosen: Sequence[Lever]) -> tuple[list[Lever], list[Cut]]:
+    """Those whose settings are tried one by one, and up to two that are counted in one pass."""
+    cuts = [each for each in chosen if isinstance(each, Cut)][-2:]
+    return [each for each in chosen if each not in cuts], cuts

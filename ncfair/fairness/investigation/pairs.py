@@ -1,0 +1,97 @@
+"""The two groups that are furthest apart on a lead, as weights on the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncfair.data.collect import known_rows
+from ncfair.fairness.checks.groups.kinds import Quantity
+from ncfair.fairness.checks.groups.roster import Roster
+from ncfair.fairness.counts.cells import cells_of
+from ncfair.fairness.evidence import Evidence
+from ncfair.fairness.investigation.leads import Lead
+from ncfair.stats.contrasts import SHORTFALL
+from ncfair.stats.intervals import Floats
+from ncfair.wording import amount, percent, points
+
+
+class WorstPair(NamedTuple):
+    lead: Lead
+    quantity: Quantity
+    values: Floats  # each row's; their mean is the quantity
+    # Each row's part in the mean of the lower group, and of the higher. Each adds up to 1.
+    parts: tuple[Floats, Floats]
+    labels: tuple[str, str]
+    phrases: tuple[str, str]
+    where: str
+    rows: int
+
+    def gap(self, values: Any) -> float:
+        """By how much the higher group's mean of these is ahead."""
+        return float((self.parts[1] - self.parts[0]) @ values)
+
+    def spelled(self, gap: float) -> str:
+        return points(gap) if self.lead.question.rates else amount(gap)
+
+    @property
+    def sentence(self) -> str:
+        question = self.lead.question
+        shown = percent if question.rates else amount
+        low, high = (
+            f"{shown(float(part @ self.values))} for {phrase}"
+            for part, phrase in zip(self.parts, self.phrases, strict=True)
+        )
+        phrase = "mean logarithm" if question.contrast == SHORTFALL else self.quantity.phrase
+        gap = self.spelled(self.gap(self.values))
+        return f"{phrase}{self.where} is {high} and {low}, a gap of {gap}"
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return {"lowest": self.labels[0], "highest": self.labels[1], "gap": self.gap(self.values)}
+
+
+def worst_pair(lead: Lead, evidence: Evidence, among: Any = True) -> WorstPair | None:
+    """`among` narrows the rows."""
+    ranked = list(_pairs(lead, evidence, among))
+    return max(ranked, key=lambda each: each[0])[1] if ranked else None
+
+
+def _pairs(lead: Lead, evidence: Evidence, among: Any) -> Iterator[tuple[float, WorstPair]]:
+    question, layout, rows = lead.question, evidence.layout, evidence.rows
+    roster, grouping = Roster(question, evidence.census), question.grouping
+    keys, cells = cells_of(layout, (*question.strata.axes, *grouping.axes), rows)
+    places = {key: at for at, key in enumerate(keys)}
+    weights, people = layout.masses(rows)
+    strata = [x for x in roster.compared if lead.stratum in (None, question.strata.label(x))]
+    for quantity, stratum in product(question.quantities, strata):
+        column = question.values(quantity, rows.columns)
+        counted = known_rows(column) & np.isfinite(column.values) & among
+        values, masses = np.where(counted, column.values, 0), weights * people * counted
+        totals, sums = (np.bincount(cells, x, len(keys)) for x in (masses, masses * values))
+        found = {group: places.get((*stratum, *group)) for group in roster.compared[stratum]}
+        means = sorted(
+            (sums[at] / totals[at], at, group)
+            for group, at in found.items()
+            if at is not None and totals[at]
+        )
+        if len(means) < 2:
+            continue
+        (least, low, lowest), (most, high, highest) = means[0], means[-1]
+        scaled = question.contrast.scaled(np.array([least, most]))
+        yield (
+            float(scaled[1] - scaled[0]) if most > least else 0,
+            WorstPair(
+                lead,
+                quantity,
+                values,
+                (masses * (cells == low) / totals[low], masses * (cells == high) / totals[high]),
+                (grouping.label(lowest), grouping.label(highest)),
+                (grouping.phrase(lowest), grouping.phrase(highest)),
+                roster.where(stratum),
+                round(people @ (counted & ((cells == low) | (cells == high)))),
+            ),
+        )

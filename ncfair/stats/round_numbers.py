@@ -1,0 +1,18 @@
+"""The number that a person would choose from a span."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+
+def roundest(low: Fraction, high: Fraction, *, with_low: bool, near: Fraction) -> Fraction:
+    """Between the two, with `low` or else with `high`. Of equally round ones, the nearest."""
+    unit = Fraction(10) ** len(str(int(max(abs(low), abs(high)))))
+    while True:
+        for step in (unit, unit / 2):
+            first = math.ceil(low / step) if with_low else math.floor(low / step) + 1
+            last = math.ceil(high / step) - 1 if with_low else math.floor(high / step)
+            if first <= last:
+                return min(max(round(near / step), first), last) * step
+        unit /= 10
