@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     help="Write everyone whom `noncomparative` flags to a table.",
 )
 @options.people
+@options.verbose
 @options.budget
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 def command(
@@ -44,6 +45,7 @@ def command(
     output: str | None,
     flagged: str | None,
     people: bool,
+    verbose: bool,
     budget: float,
     scheduler: str | None,
 ) -> None:
@@ -78,6 +80,7 @@ def command(
     ):
         if wrong:
             raise UsageError(message)
+    format = options.format_of(format, output)
     modules = _load_all(files)
     inputs = [source.path for module in modules for source in module.sources]
     inputs += table.files
@@ -91,6 +94,7 @@ def command(
             [] if rules_only else [each for each in module.audits if audit in (None, each.name)],
             budget=budget,
             flagged_path=flagged,
+            hold_flagged=format == "xlsx" and people,
             strict=strict,
             investigate=investigate,
         )
@@ -100,7 +104,7 @@ def command(
         from ncfair.report.merging import merge
 
         reports = [merge(reports)]
-    options.finish(reports[0], format, output, inputs, people=people)
+    options.finish(reports[0], format, output, inputs, people=people, verbose=verbose)
 
 
 def _same_place(flagged: str | None, output: str | None) -> bool:

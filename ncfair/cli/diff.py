@@ -12,6 +12,7 @@ from ncfair.data.atomic import refuse_overwriting
 @options.table(required=False)
 @options.format
 @options.output
+@options.verbose
 @options.budget
 def command(
     old: str,
@@ -19,12 +20,14 @@ def command(
     table: options.TableFlags,
     format: str | None,
     output: str | None,
+    verbose: bool,
     budget: float,
 ) -> None:
     """Prove two versions equal, or show for whom they differ.
 
     The exit code is 0 if they treat everyone alike, 1 if they differ and 3 if that was not settled.
-    With --data it counts who wins and who loses, by protected group.
+    With --data it counts who wins and who loses, by protected group, and gives each `require`
+    before and after.
 
     \b
     Example:
@@ -34,9 +37,16 @@ def command(
     from ncfair.engine.diff.run import diff
     from ncfair.engine.loading import load_module
 
+    format = options.format_of(format, output)
     modules = load_module(old), load_module(new)
     inputs = [source.path for module in modules for source in module.sources]
     inputs += table.files
     if output:
         refuse_overwriting(output, inputs)
-    options.finish(diff(*modules, table.source_if_any(), budget=budget), format, output, inputs)
+    options.finish(
+        diff(*modules, table.source_if_any(), budget=budget),
+        format,
+        output,
+        inputs,
+        verbose=verbose,
+    )

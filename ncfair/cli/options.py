@@ -156,12 +156,11 @@ def finish(
 
     format = format_of(format, output)
     if format == "xlsx":
-        from ncfair.engine.workbook import write_workbook
+        from ncfair.data.writers.xlsx import write_workbook
+        from ncfair.report.views.workbook import sheets
 
-        assert output is not None
-        write_workbook(
-            report._document, output, list(inputs), people=people, flagged=report._find_flagged
-        )
+        with atomic_output(output, list(inputs)) as stream:
+            write_workbook(stream, sheets(report._document, people, report._find_flagged))
     else:
         color = output is None and wants_color(sys.stdout)
         text = render(report._document, format, color=color, people=people, verbose=verbose)

@@ -76,4 +76,4 @@ def command(
     if output and not is_report and report.status == "pass":
         source = module.values[rule].span.source
         options.write_text(report.text or source.text.replace("\n", source.newline), output, inputs)
-    options.finish(report, format, output if is_report else None, inputs, verbose=True)
+    options.finish(report, format, output if is_report else None, inputs)

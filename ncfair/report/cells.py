@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ncfair.findings import Cell, Person, Style, Table
+from ncfair.findings import Cell, Finding, Person, Style, Table
 from ncfair.wording import number, printable, share
 
 NO_VALUE = "–"
@@ -16,12 +16,18 @@ NUMERIC: tuple[Style, ...] = ("count", "number", "share", "points", "p_value")
 _PLACES, _WHOLE_FROM = 3, 1000
 _LEAST_P_VALUE = 0.001
 _LEAST_SHARE = 0.00001
+_GRID_POSITIONS = ("x_low", "x_high", "y_low", "y_high")
 _USUAL_LEVELS = (0.01, 0.05)
 
 
 def without_blank_columns(table: Table) -> Table:
     """Drop a column of remarks that has none. A figure that is undefined for all is still news."""
-    kept = [i for i in range(len(table.columns)) if any(row[i] != "" for row in table.rows)]
+    kept = [
+        at
+        for at, heading in enumerate(table.columns)
+        if any(row[at] != "" for row in table.rows)
+        and not (table.picture == "gap_map" and heading.key in _GRID_POSITIONS)
+    ]
     if len(kept) in (0, len(table.columns)):
         return table
     rows = tuple(tuple(row[i] for i in kept) for row in table.rows)
@@ -93,3 +99,16 @@ def compared(people: Sequence[Person]) -> list[tuple[str, list[str], bool]]:
         values = [literal(person[name]) if name in person else NO_VALUE for person in people]
         rows.append((printable(name), values, len(set(values)) > 1))
     return rows
+
+
+def diff_lines(finding: Finding) -> list[str]:
+    """Those of a repair's change to the rule file."""
+    diff = finding.figures.get("diff")
+    lines = diff.expandtabs(2).split("\n") if isinstance(diff, str) else []
+    return [printable(line) for line in lines if line]
+
+
+def naming_column(table: Table) -> int:
+    """The one that says whom a row is about."""
+    keys = [heading.key for heading in table.columns]
+    return next((keys.index(key) for key in ("group", "clause") if key in keys), 0)

@@ -56,7 +56,7 @@ _TOPICS = {
     ),
     "noncomparative": Topic(
         "Non-comparative fairness",
-        "Each person's outcome is compared with what the auditor's rule says they deserve, and "
+        "Each person's outcome is compared with what the auditor's rule gives them, and "
         "they are flagged when the two are ε or more apart (Telukunta and Nadendla). The result "
         "is only as fair as that rule.",
     ),
@@ -134,6 +134,29 @@ _TOPICS = {
         "search.",
     ),
     "audit": Topic("Rates by group"),
+    "attribution": Topic(
+        "Causes of the gap",
+        "The gap between the two groups furthest apart is split into parts that add up to it. "
+        "This is arithmetic on these rows, and says nothing of intent or of business need.",
+    ),
+    "subgroups": Topic(
+        "Hidden subgroups",
+        "Every subgroup that one or two comparisons describe is searched for a wider gap. Only "
+        "those that chance would not explain, allowing for the search, are shown.",
+    ),
+    "proxies": Topic(
+        "Proxies",
+        "Each input is used to tell a protected attribute, on people it was not fitted to.",
+    ),
+    "repair": Topic(
+        "Repair",
+        "Small edits of the rule are tried on these rows, those that change the fewest people "
+        "first. Each one shown has passed the ordinary check, proofs included, from its text.",
+    ),
+    "alternative": Topic("Another repair"),
+    "repair_test": Topic("The repair on other rows"),
+    "requires": Topic("Requirements before and after"),
+    "strict": Topic("Warnings, in a strict run"),
     "auditors": Topic(
         "Fairness of the auditors",
         "Each auditor's answers are held against the audit's own requirements. An auditor is fair "
@@ -156,11 +179,14 @@ _TOPICS = {
 
 SETTINGS = {
     "system": "the outcome under audit",
-    "auditor": "the outcome deserved, by the auditor’s rule",
+    "auditor": "the outcome that the auditor’s rule gives",
     "favorable": "which outcomes are good for a person",
     "qualified": "for whom a favorable outcome was the right one",
     "where": "the rows that this audit covers",
     "weight": "how much each row counts",
+    "count": "how many people each row stands for",
+    "allow_unknown": "the share of people whose group may be unknown",
+    "min_share": "groups smaller than this share are left out",
     "key": "what identifies a person",
     "allow_missing": "the share of a group that may lack a value",
 }
@@ -173,4 +199,4 @@ def topic(kind: str) -> Topic:
 
 def spoken(name: str) -> str:
     """`true_positive_rate` as "True positive rate"."""
-    return (name[:1].upper() + name[1:]).replace("_", " ")
+    return "AUC" if name == "auc" else (name[:1].upper() + name[1:]).replace("_", " ")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from ncfair.findings import Finding
 from ncfair.report.document import Document, Population
@@ -19,7 +21,8 @@ def merge(reports: Sequence[Report]) -> Report:
     shared = {name for name, count in uses.items() if count > 1}
     documents = [_with_distinct_audits(document, shared) for document in documents]
     populations = tuple(Population(d.sources[0].path, d.data) for d in documents if d.data)
-    merged = Report(checks=())
+    flagging = [report for report in reports if report._find_flagged]
+    merged = Report(checks=(), flagged=partial(_all_flagged, flagging) if flagging else None)
     merged._document = replace(
         documents[0],
         sources=tuple(dict.fromkeys(source for d in documents for source in d.sources)),
@@ -30,6 +33,13 @@ def merge(reports: Sequence[Report]) -> Report:
         measures=tuple(measure for d in documents for measure in d.measures),
     )
     return merged
+
+
+def _all_flagged(reports: Sequence[Report]) -> Any:
+    import pandas
+
+    frames = (x.flagged.assign(**{"rule file": x._document.sources[0].path}) for x in reports)
+    return pandas.concat(frames, ignore_index=True)
 
 
 def _objecting(document: Document) -> Document:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -9,9 +10,11 @@ from typing import NamedTuple
 
 from ncfair.findings import AuditSummary, DataSummary, Finding, Status
 from ncfair.report.document import Document
-from ncfair.wording import shortened
+from ncfair.wording import counted, shortened
 
 _LONGEST_SUBJECT = 80
+_RULE_CHECKS = ("population", "total", "consistent", "reachable", "in_range")
+_NEAR_ZERO, _STRONG_PROXY, _MOST_DISCOVERIES = 0.01, 0.7, 4
 
 _COUNTED_AS: dict[Status, str] = {
     "fail": "failed",
@@ -82,20 +85,106 @@ def with_objection(document: Document) -> tuple[Finding, ...]:
 
 
 def tally(findings: Sequence[Finding]) -> str:
-    """As in "2 failed, 1 skipped, 6 passed"."""
-    counts = Counter(finding.status for finding in findings)
+    """As in "2 failed, 6 passed". Beside anything more telling, routine passes are not counted."""
+    telling = [each for each in findings if not is_routine(each)]
+    counts = Counter(finding.status for finding in telling or findings)
     parts = [f"{counts[status]:,} {word}" for status, word in _COUNTED_AS.items() if counts[status]]
-    if counts.keys() <= {"info"}:
+    if all(finding.status == "info" for finding in findings):
         parts.insert(0, "nothing was checked")
     return ", ".join(parts)
 
 
+def is_routine(finding: Finding) -> bool:
+    """What nobody asked for, and needs no attention."""
+    is_sound = finding.kind in _RULE_CHECKS and finding.status == "pass"
+    return is_sound or finding.kind == "transfer"
+
+
+def has_verdict(document: Document) -> bool:
+    """Figures alone, which no `require` judges, must not look like a pass."""
+    informs = any(finding.kind == "audit" for finding in document.checks)
+    return document.status != "pass" or bool(passed_requirements(document)) or not informs
+
+
 def caveat(document: Document) -> str:
     """A pass of the proofs alone must not be taken for a pass of anyone's decisions."""
-    is_diff = any(finding.kind.startswith("same_") for finding in document.checks)
-    if document.status != "pass" or passed_requirements(document) or is_diff:
+    is_other = any(each.kind.startswith(("same_", "repair")) for each in document.checks)
+    if document.status != "pass" or passed_requirements(document) or is_other:
         return ""
     return "No `require` was checked, so this is no verdict on actual decisions."
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """What stands in the way of a pass: broken proofs, then by how far beyond its limit."""
+
+    def distance(finding: Finding) -> float:
+        if finding.value is None or finding.limit is None:
+            return math.inf
+        ratio = (abs(finding.value) + _NEAR_ZERO) / (abs(finding.limit) + _NEAR_ZERO)
+        return 1 / ratio if finding.kind == "impact_ratio" else ratio
+
+    return unsettled(sorted(findings, key=lambda x: -distance(x) if x.status == "fail" else 0))
+
+
+def summarized(findings: Sequence[Finding], are_of_audit: bool) -> list[Finding]:
+    """Those of one section that a summary lists."""
+    settled = (x for x in findings if x.kind == "audit" or (are_of_audit and x.status == "pass"))
+    return [*worst_first(findings), *settled]
+
+
+def failing_groups(finding: Finding) -> list[str]:
+    """The notes that name whom else it fails for."""
+    return [note for note in finding.notes if note.startswith(("Beyond the limit", "It fails in"))]
+
+
+def distinction(finding: Finding, findings: Iterable[Finding]) -> str:
+    """Its arguments, if another `require` has the same title."""
+    twins = (x for x in findings if title(x) == title(finding) and x.source != finding.source)
+    if finding.status == "info" or not finding.source.startswith("require") or not any(twins):
+        return ""
+    return " ".join(finding.source.partition("(")[2].rpartition(")")[0].split())
+
+
+def comparing(audit: AuditSummary) -> str:
+    """What an audit holds against what, in a sentence."""
+    settings = {name: f"`{text}`" for name, text in audit.settings.items()}
+    against = f" with {settings['auditor']} and" if "auditor" in settings else ""
+    parts = [f"Compares {settings.get('system', 'the system')}{against} between groups"]
+    parts[0] += f", on {counted(audit.rows, 'row')}"
+    parts[0] += f" where {settings['where']}" if "where" in settings else ""
+    parts += [
+        f"{x.capitalize()}: {settings[x]}" for x in ("favorable", "qualified") if x in settings
+    ]
+    return ". ".join(parts) + "."
+
+
+def next_step(document: Document) -> str:
+    audits = {audit.name: audit for audit in document.audits}
+    failed = [x for x in worst_first(document.checks) if x.status == "fail" and x.subject in audits]
+    if not failed or not failed[0].source.startswith("require"):
+        return ""
+    rules = {finding.subject for finding in document.checks if finding.kind in _RULE_CHECKS}
+    systems = (audits[finding.subject].settings.get("system") for finding in failed)
+    rule = next((system for system in systems if system in rules), "NAME")
+    repair = f"`ncfair repair --rule {rule}` looks for the least change to a rule that passes."
+    if any(finding.kind == "attribution" for finding in document.checks):
+        return repair
+    return f"`--investigate` looks for the causes, and {repair}"
+
+
+def discoveries(document: Document) -> list[Finding]:
+    """The few results of an investigation that most deserve a first look."""
+    failing = dict.fromkeys((x.subject, x.by) for x in worst_first(document.checks))
+    rank = {place: at for at, place in enumerate(failing)}
+    found = [
+        x
+        for x in document.checks
+        if (x.kind == "attribution" and x.value)
+        or (x.kind == "subgroups" and x.regions)
+        or (x.kind == "proxies" and (x.value or 0) >= _STRONG_PROXY)
+    ]
+    found.sort(key=lambda each: rank.get((each.subject, each.by), len(rank)))
+    return found[:_MOST_DISCOVERIES]
 
 
 def passed_requirements(document: Document) -> list[Finding]:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from ncfair.errors import UsageError
 from ncfair.findings import AuditSummary, DataSummary, Finding, Measure, SourceFile, Verdict
 from ncfair.report.document import Document, from_dict, to_dict
+from ncfair.report.lists import lists_of, with_lists_made, with_lists_of
 from ncfair.report.outline import tally, unsettled
 from ncfair.report.views.render import render
-from ncfair.report.views.text import render_unsettled
+from ncfair.report.views.text.full import render_unsettled
 from ncfair.version import __version__
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Report:
             measures=tuple(measures),
         )
         # By way of JSON, so that a fresh report and a stored one are the same in every view.
-        self._document = from_dict(to_dict(given))
+        self._document = with_lists_of(from_dict(to_dict(given)), given)
         self._find_flagged = flagged
         self._flagged: DataFrame | None = None
 
@@ -118,6 +119,20 @@ class Report:
             self._flagged = self._find_flagged()
         return self._flagged
 
+    @property
+    def lists(self) -> dict[str, DataFrame]:
+        """Each list of people in full: `flagged`, `matched_pairs`, `underpaid` and `changed`.
+
+        It has those that the checks made. A stored report holds them only cut short, and has none.
+        """
+        import pandas
+
+        found = lists_of(self._document)
+        frames = {name: pandas.DataFrame(list(x.rows), columns=x.keys) for name, x in found.items()}
+        if self._find_flagged is not None or self._flagged is not None:
+            frames["flagged"] = self.flagged
+        return frames
+
     def raise_for_status(self) -> None:
         """Raise `CheckFailed` unless the report passed. Inconclusive is not a pass.
 
@@ -132,6 +147,18 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The JSON report as plain dicts and lists."""
         return to_dict(self._document)
+
+    def to_text(self, *, verbose: bool = False, people: bool = True) -> str:
+        """What `print` shows.
+
+        Args:
+            verbose: Give every finding in full, also those that pass.
+            people: False leaves out every row of a single person.
+
+        Example:
+            >>> print(report.to_text(verbose=True))
+        """
+        return render(self._document, "text", people=people, verbose=verbose)
 
     def to_json(self, *, people: bool = True) -> str:
         """The JSON report.
@@ -156,7 +183,7 @@ class Report:
         return render(self._document, "html", people=people)
 
     def __str__(self) -> str:
-        return render(self._document, "text").rstrip("\n")
+        return self.to_text().rstrip("\n")
 
     def __repr__(self) -> str:
         return f"<Report {self.status}: {tally(self.checks)}>"
@@ -173,4 +200,5 @@ class Report:
     def __getstate__(self) -> dict[str, Any]:
         # The function that finds the flagged people holds the whole table: send its result.
         flagged = self._flagged if self._find_flagged is None else self.flagged
-        return {**self.__dict__, "_find_flagged": None, "_flagged": flagged}
+        document = with_lists_made(self._document)
+        return {**self.__dict__, "_document": document, "_find_flagged": None, "_flagged": flagged}

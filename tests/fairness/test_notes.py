@@ -26,9 +26,10 @@ def notes(inputs, body, **columns):
 def test_an_epsilon_that_nobody_could_reach(type, value, farthest):
     reachable, beyond = (
         notes(
-            f"input score: {type}",
-            f"auditor = score require noncomparative(epsilon = {epsilon})",
+            f"input score: {type} input due: {type}",
+            f"auditor = due require noncomparative(epsilon = {epsilon})",
             score=[value] * 2,
+            due=[value] * 2,
         )
         for epsilon in (farthest, farthest + 0.5)
     )
@@ -37,10 +38,10 @@ def test_an_epsilon_that_nobody_could_reach(type, value, farthest):
 
 
 def test_groups_that_share_no_outcome_among_many():
-    status, (note,) = notes(
+    status, _ = notes(
         "input score: int", "require statistical_parity(delta = 0.1)", score=list(range(100))
     )
-    assert (status, note[:24]) == ("pass", "Each of the 100 outcomes")
+    assert status == "inconclusive"
 
 
 def test_a_favorable_that_nobody_got():

@@ -133,7 +133,7 @@ def test_local_law_144_gives_the_laws_tables(rules, name):
     favored = (
         data.score > data.score.median() if name == "scoring_rates" else data.selected == "yes"
     )
-    assert len(found.tables) == 3
+    assert sum(each.name.startswith("rates") for each in found.tables) == 3
     for by in (["sex"], ["race"], ["sex", "race"]):
         *rows, unknown = table(found, f"rates by {' × '.join(by)}")
         expected = favored.groupby([data[column] for column in by]).agg(["sum", "size", "mean"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ncfair
-from ncfair.report.views.html.pictures import draw
+from ncfair.report.views.html.pictures.draw import draw
 from ncfair.report.views.render import FORMATS
 from tests.command import ncfair as run
 from tests.report.rendering import render

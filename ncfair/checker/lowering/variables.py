@@ -100,7 +100,7 @@ def _other_reading(variable: Input, version: Input, is_own: bool) -> str | None:
     if variable.type.kind is Kind.TEXT:
         return "case counts in `text`, and not in a set of values"
     ours, theirs = ({*map(loose_name, each.type.labels)} for each in (variable, version))
-    if ours.isdisjoint(theirs) or (is_own and ours - theirs and theirs - ours):
+    if is_own and ours - theirs and theirs - ours:
         return f"each of {variable.type} and {version.type} has values that the other lacks"
     return None
 

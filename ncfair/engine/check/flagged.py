@@ -38,7 +38,10 @@ class FlaggedOutput:
         counters: Sequence[Counter],
         source: Source,
         path: str | None,
+        hold: bool = False,
     ) -> None:
+        """`hold` keeps the list even of a table that is streamed."""
+        self._holds = hold or source.is_frame
         self._module, self._counters, self._source, self._path = module, counters, source, path
         self._lister = FlaggedLister(plans)
         self._held: list[Any] = []
@@ -57,8 +60,14 @@ class FlaggedOutput:
 
             inputs = [*(file.path for file in self._module.sources), *self._source.files]
             writer = self._outputs.enter_context(write_table(self._path, inputs))
-            self.listing = self._lister, lambda listing: writer.write(writer.encode(listing))
-        elif self._lister.nodes and self._source.is_frame:
+
+            def write(listing: Any) -> None:
+                writer.write(writer.encode(listing))
+                if self._holds:
+                    self._held.append(listing)
+
+            self.listing = self._lister, write
+        elif self._lister.nodes and self._holds:
             # The caller may change a frame before asking for the list.
             self.listing = self._lister, self._held.append
         return self

@@ -62,6 +62,7 @@ def check(
     *,
     budget: float,
     flagged_path: str | None = None,
+    hold_flagged: bool = False,
     strict: bool = False,
     investigate: bool = False,
 ) -> Report:
@@ -72,7 +73,13 @@ def check(
     from ncfair.engine.check.table import check_table
 
     report = check_table(
-        module, source, audits, budget=budget, flagged_path=flagged_path, investigate=investigate
+        module,
+        source,
+        audits,
+        budget=budget,
+        flagged_path=flagged_path,
+        hold_flagged=hold_flagged,
+        investigate=investigate,
     )
     return held_to_warnings(report, strict)
 

@@ -29,6 +29,7 @@ def check_table(
     *,
     budget: float = 1,
     flagged_path: str | None = None,
+    hold_flagged: bool = False,
     investigate: bool = False,
 ) -> Report:
     plan = CheckPlan(module, audits, budget)
@@ -38,7 +39,9 @@ def check_table(
 
         investigation = Investigation(module, source, plan.inputs)
         table, further = investigation.table, investigation.findings
-    with FlaggedOutput(plan.module, plan.audits, plan.counters, source, flagged_path) as flagged:
+    with FlaggedOutput(
+        plan.module, plan.audits, plan.counters, source, flagged_path, hold_flagged
+    ) as flagged:
         result = scan(plan.module, table, plan.counters, listing=flagged.listing)
         return plan.report(result, source, flagged.finder(result.summary), further)
 

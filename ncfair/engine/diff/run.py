@@ -42,13 +42,15 @@ def _requirements(old: Module, new: Module, source: Source) -> list[Finding]:
     audits = [audit for module in (new, old) for audit in module.audits if audit.checks]
     if not audits:
         return []
+    span = audits[0].span
     finding = Finding(
         kind="requires",
         subject="",
         status="info",
         message="",
-        **{**audits[0].span.place, "source": ""},
-    )  # type: ignore[arg-type]
+        file=span.source.path,
+        line=span.line,
+    )
     if not (source.can_reread or source.is_frame):
         return [
             replace(
@@ -56,7 +58,7 @@ def _requirements(old: Module, new: Module, source: Source) -> list[Finding]:
             )
         ]
     try:
-        table = before_and_after(*(audit_findings(module, source) for module in (old, new)))
+        table = before_and_after(audit_findings(old, source), audit_findings(new, source))
     except Error as error:
         return [replace(finding, message=f"The audits could not be run: {error}")]
     passing = [sum(row[at] == "pass" for row in table.rows) for at in (-3, -1)]

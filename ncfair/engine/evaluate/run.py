@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,10 +10,11 @@ import numpy as np
 
 from ncfair.backends.columns.evaluator import value_at
 from ncfair.backends.columns.stage import Flags, dtype_of
+from ncfair.data.addresses import is_connection
 from ncfair.data.columns import Batch, Column, Rows
 from ncfair.data.joining import compact, concatenate
 from ncfair.data.options import ReadOptions
-from ncfair.data.table import open_table
+from ncfair.data.table import open_table, paths_of
 from ncfair.data.writers.frames import (
     Result,
     filter_rows,
@@ -127,7 +127,7 @@ class Keeper:
         self._options, self.evaluator = options, BatchEvaluator(module, (), options)
 
     def __call__(self, data: Any, start: int = 0) -> Any:
-        is_path = isinstance(data, str | os.PathLike)
+        is_path = paths_of(data) is not None or is_connection(data)
         with open_table(
             data, self.evaluator.inputs, self._options, whole=is_path, start=start
         ) as table:

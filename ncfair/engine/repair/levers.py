@@ -171,7 +171,7 @@ class Cut(Lever):
 
 
 def _spread(count: int, here: int, size: int) -> list[int]:
-    """Of so many places in a row, all or about `size`: close together near `here`, and both ends."""
+    """All of so many places, or about `size`: close together near `here`, and both ends."""
     if count <= size + 1:
         return list(range(count))
     shares = np.linspace(0, 1, size // 2 + 1)[1:] ** 2.5
@@ -236,10 +236,8 @@ class Levers:
             return self._points(site)
         turns, is_all = self._turning_points(site, node)
         if not len(turns):
-            return [
-                today * Fraction(tenths, 10) // 1 if is_whole else today * Fraction(tenths, 10)
-                for tenths in range(31)
-            ], False
+            multiples = (today * Fraction(tenths, 10) for tenths in range(31))
+            return [Fraction(round(x)) if is_whole else x for x in multiples], False
         here = int(np.searchsorted(turns, float(today)))
         places = _spread(len(turns), min(here, len(turns) - 1), _MOST_LISTED // 2)
         step = (exact(turns[-1] - turns[0]) or 1) / Fraction(20)

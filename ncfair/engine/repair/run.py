@@ -68,9 +68,15 @@ class _Run:
         self.judge = Judge(subject, self._table, budget)
 
     def finding(self, status: Status, message: str, kind: str = "repair", **fields: Any) -> Finding:
-        place = {**self._subject.term.span.place, "source": ""}
+        span = self._subject.term.span
         return Finding(
-            kind=kind, subject=self._subject.name, status=status, message=message, **place, **fields
+            kind=kind,
+            subject=self._subject.name,
+            status=status,
+            message=message,
+            file=span.source.path,
+            line=span.line,
+            **fields,
         )
 
     def report(self, findings: Sequence[Finding], found: Sequence[Proposal] = ()) -> RepairReport:

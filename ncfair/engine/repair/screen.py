@@ -87,7 +87,7 @@ class Screen:
             stratum, group = (
                 tuple(levels[x] for x in by.axes) for by in (question.strata, question.grouping)
             )
-            if group not in (groups := roster.compared.get(stratum, ())):
+            if group not in (groups := roster.compared.get(stratum, [])):
                 continue
             for rate in question.rates:
                 for row, outcome in ((at, True), (self._count + at, False)):
@@ -114,7 +114,7 @@ class Screen:
                 np.maximum(worst, self._rate_excess(test, masses, worst <= 0), out=worst)
             for allow, flagged, judged in self._flags:
                 np.maximum(worst, masses @ flagged / (masses @ judged) - allow - 1e-12, out=worst)
-        return np.nan_to_num(worst, nan=UNDEFINED, posinf=UNDEFINED)
+        return np.asarray(np.nan_to_num(worst, nan=UNDEFINED, posinf=UNDEFINED))
 
     def _rate_excess(self, test: _Test, masses: Floats, is_open: Any) -> Floats:
         contrast, confidence = test.question.contrast, test.question.check.confidence

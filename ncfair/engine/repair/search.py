@@ -74,10 +74,10 @@ class Search:
 
     def _work(self, chosen: Sequence[Lever], grid: int) -> float:
         listed, cuts = _parted(chosen)
-        runs = math.prod(len(each.grid(grid)[0]) for each in listed)
+        runs: int = math.prod(len(each.grid(grid)[0]) for each in listed)
         inputs = frozenset(node for each in chosen for node in each.nodes.values())
         steps = (self._tallies.bitsets.work(inputs) << len(cuts)) + 200
-        return runs * (steps * (self._tallies.size / 64 + _CALL) + 300 * grid ** len(cuts))
+        return float(runs * (steps * (self._tallies.size / 64 + _CALL) + 300 * grid ** len(cuts)))
 
     def _try(self, chosen: Sequence[Lever]) -> None:
         tallies, (listed, cuts) = self._tallies, _parted(chosen)
@@ -145,7 +145,7 @@ class Search:
         return owners[order], places[order], changed[order]
 
     def wordings(self, candidate: Candidate) -> list[list[Edit]]:
-        """Edits that decide alike on the table: in round numbers, then as near as can be to today."""
+        """Edits that decide alike on the table: in round numbers, then nearest to today's."""
         found = []
         for choice in (0, -1):
             settings = dict(candidate.settings)

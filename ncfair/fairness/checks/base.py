@@ -114,8 +114,10 @@ def doubted(finding: Finding, *doubts: str | None) -> Finding:
     return replace(finding, status="inconclusive", message=stated[0], notes=notes)
 
 
-def cannot_fail(census: Census, check: Check, cause: str) -> None:
+def cannot_fail(census: Census, check: Check, cause: str) -> str:
+    """Warns, and gives the same as a note."""
     census.warn(f"{check.span}: `{check.kind}` cannot fail, because {cause}.")
+    return f"Because {cause}, this check cannot fail."
 
 
 def options_in_use(audit: Audit, check: Check) -> set[str]:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ncfair.findings import Finding
 from ncfair.report.document import Document, without_people
 from ncfair.report.outline import place, title, with_objection
-from ncfair.report.views.text import render_finding
+from ncfair.report.views.text.parts import render_finding
 from ncfair.wording import printable
 
 # A build service shows <skipped> as success, and a check that settled nothing is not one.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ncfair.errors import UsageError
 from ncfair.report.document import Document, render_json, without_people
-from ncfair.report.views.text import render_text
+from ncfair.report.views.text.brief import render_brief
+from ncfair.report.views.text.full import render_full
 from ncfair.wording import listed
 
 FORMATS = ("text", "json", "html", "sarif", "junit")
@@ -18,11 +19,11 @@ def render(
     people: bool = True,
     verbose: bool = False,
 ) -> str:
-    """The report as one of `FORMATS`, ending in a line break. Only text has `color`."""
+    """One of `FORMATS`, ending in a line break. Only text has `color` and `verbose`."""
     document = document if people else without_people(document)
     match format:
         case "text":
-            return render_text(document, color=color)
+            return (render_full if verbose else render_brief)(document, color=color)
         case "json":
             return render_json(document)
         case "html":

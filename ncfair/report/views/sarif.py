@@ -12,7 +12,7 @@ from ncfair.findings import Finding
 from ncfair.report.document import Document, dump_json, without_people
 from ncfair.report.glossary import topic
 from ncfair.report.outline import title, with_objection
-from ncfair.report.views.text import render_finding
+from ncfair.report.views.text.parts import render_finding
 from ncfair.wording import printable
 
 _SCHEMA = (
@@ -31,11 +31,12 @@ def render_sarif(document: Document) -> str:
         {"level": "warning", "message": _message(printable(warning))}
         for warning in document.warnings
     ]
+    seen: dict[str, int] = {}
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "artifacts": _artifacts(document),
-        "results": [_result(f, kinds.index(f.kind)) for f in findings if f.status != "pass"],
+        "results": [_result(f, kinds.index(f.kind), seen) for f in findings if f.status != "pass"],
         "properties": {"status": document.status},
     }
     return dump_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -62,18 +63,24 @@ def _artifacts(document: Document) -> list[dict[str, Any]]:
     ]
 
 
-def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
+def _result(finding: Finding, rule_index: int, seen: dict[str, int]) -> dict[str, Any]:
     heading = printable(f"{finding.status.upper()} {title(finding)}")
     place = {"artifactLocation": {"uri": _uri(finding.file)}, "region": {"startLine": finding.line}}
     # Without the line or any figure, so that a finding stays itself from one run to the next.
     identity = [finding.file, title(finding), finding.source.partition("\n")[0].split()]
+    digest = hashlib.sha256(ascii(identity).encode()).hexdigest()
+    repeat = seen[digest] = seen.get(digest, 0) + 1
     return {
         "ruleId": finding.kind,
         "ruleIndex": rule_index,
         "level": _LEVELS[finding.status],
         "message": _message(f"{heading}. {render_finding(finding, tables=False)}"),
         "locations": [{"physicalLocation": place}] if finding.file else [],
-        "partialFingerprints": {"finding/v1": hashlib.sha256(ascii(identity).encode()).hexdigest()},
+        # GitHub reads only the second, and would merge two findings on one line without it.
+        "partialFingerprints": {
+            "finding/v1": digest,
+            "primaryLocationLineHash": f"{digest[:16]}:{repeat}",
+        },
         "properties": {"status": finding.status, "value": finding.value, "limit": finding.limit},
     }
 

@@ -80,7 +80,7 @@ def test_files_of_a_folder_may_differ_in_layout(tmp_path):
 
 
 def test_folders_that_are_not_a_table(tmp_path, saved):
-    with pytest.raises(DataError, match="no Parquet files"):
+    with pytest.raises(DataError, match="no Parquet or CSV files"):
         rows(tmp_path, TYPES)
     pq.write_table(TABLE, tmp_path / "a.parquet")
     saved("n,group\n1,a\n", "more.csv")

@@ -172,7 +172,7 @@ def test_a_missing_group_or_outcome_is_neither_unprivileged_nor_rejected():
     assert [(each.count, each.rows) for each in counts] == [(50, 97), (8, 18)]
     found = finding(result)
     assert (found.status, found.rows, found.figures["unknown_group"]) == ("pass", 115, 3)
-    assert [row["group"] for row in table(found)] == ["a", "b"]
+    assert [row["group"] for row in table(found)] == ["a", "b", "(unknown)"]
 
 
 @pytest.mark.parametrize("seed", range(3))

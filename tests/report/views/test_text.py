@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ncfair.findings import Heading, Region
 from ncfair.report.cells import spelled
-from ncfair.report.views.text import render_table
+from ncfair.report.views.text.parts import render_table
 from tests.report.rendering import render
 from tests.report.samples import AWKWARD, finding, report_of, table, whole_report
 

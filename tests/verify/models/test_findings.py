@@ -187,9 +187,9 @@ def test_a_missing_feature_leaves_the_model_without_a_value():
     text = TABLE.replace("income: real", "income: optional real")
     open = finding(text, "risk >= 0", zoo.trained("logistic"))
     assert (open.status, open.counterexamples[0][0]["income"]) == ("inconclusive", None)
-    proved = finding(text, "increasing(risk, late)", zoo.trained("logistic"))
-    assert proved.status == "pass"
-    assert "People for whom `risk` has no value are left out." in proved.notes
+    # Its imputer would answer for those people, so a proof of the others is no proof of the model.
+    doubted = finding(text, "increasing(risk, late)", zoo.trained("logistic"))
+    assert doubted.status == "inconclusive" and 'blanks = "pass"' in doubted.message
 
 
 def test_a_value_that_the_encoder_refuses_blocks_the_proof():

@@ -125,7 +125,9 @@ finding = ncfair.compile(text).verify(budget=20).checks[-1]
 print(finding.status, finding.message)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout.startswith("inconclusive") and "memory" in result.stdout, result.stderr
+    assert result.stdout.startswith("inconclusive"), result.stderr
+    # With a little more, z3 may use up its budget first.
+    assert "memory" in result.stdout or megabytes > 20
 
 
 def test_threads_get_the_same_answers():

@@ -70,7 +70,7 @@ def _finding(roster: Roster, outcomes: Outcomes | None) -> Finding:
     if (worst := result.worst) and compared[worst.panel].rate.is_of_favored:
         shares = compared[worst.panel].judged
         finding = with_shortfall(finding, roster, shares, *account.groups_of(worst))
-    finding = replace(finding, notes=(*_failing_groups(roster, compared, result), *finding.notes))
+    finding = replace(finding, notes=(*finding.notes, *_failing_groups(roster, compared, result)))
     rates: dict[Key, list[Rate]] = {}
     for panel in compared:
         rates.setdefault(panel.stratum, []).append(panel.rate)

@@ -119,7 +119,8 @@ class Roster:
             notes=(*finding.notes, *self._notes()),
         )
         if finding.status == "pass" and (cause := self._why_certain(finding)):
-            cannot_fail(census, question.check, cause)
+            note = cannot_fail(census, question.check, cause)
+            finding = replace(finding, notes=(*finding.notes, note))
         lacking = find_missing(
             census, self._needs, question.grouping, question.strata, exempt=self._exempt()
         )

@@ -120,7 +120,7 @@ class NoncomparativeExaminer(Examiner):
         if unranked and finding.status == "pass":
             finding = replace(finding, status="inconclusive", message=unranked)
         if finding.status == "pass" and (cause := self._why_certain(finding)):
-            cannot_fail(census, check, cause)
+            finding = replace(finding, notes=(cannot_fail(census, check, cause), *finding.notes))
         return discount(finding, personal_missing(census, self._needs), audit.allow_missing)
 
     def _why_certain(self, finding: Finding) -> str | None:

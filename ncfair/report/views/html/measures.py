@@ -11,6 +11,7 @@ from ncfair.report.cells import spelled
 from ncfair.report.glossary import spoken
 
 _MOST_GROUPS = 60
+_AMOUNTS = ("mean", "median", "auc", "brier")
 
 
 class Entry(NamedTuple):
@@ -18,6 +19,7 @@ class Entry(NamedTuple):
 
     value: str
     remark: str = ""
+    sort: float | None = None
 
 
 class Grid(NamedTuple):
@@ -41,8 +43,12 @@ def grids(measures: Sequence[Measure], limits: Sequence[float]) -> Iterator[Grid
             (group, [_entry(found.get((group, name)), limits) for name in names])
             for group in groups[:_MOST_GROUPS]
         ]
-        title = f"The {subject}’s {'rates' if are_rates else 'comparisons'} by {by}"
-        yield Grid(title, by, list(map(spoken, names)), rows, len(groups) - len(rows))
+        title = (
+            f"The {subject}’s "
+            f"{'figures' if are_rates and set(_AMOUNTS) & set(names) else 'rates' if are_rates else 'comparisons'} by {by}"
+        )
+        columns = [spoken(x) + " (points)" * x.endswith("_difference") for x in names]
+        yield Grid(title, by, columns, rows, len(groups) - len(rows))
 
 
 def _is_rate(measure: Measure) -> bool:
@@ -52,11 +58,15 @@ def _is_rate(measure: Measure) -> bool:
 def _entry(measure: Measure | None, limits: Sequence[float]) -> Entry:
     if measure is None:
         return Entry("")
-    style: Style = "share" if _is_rate(measure) else "number"
+    style: Style = "number" if any(x in measure.measure for x in _AMOUNTS) else "share"
+    if not _is_rate(measure):
+        style = "points" if measure.measure.endswith("_difference") else "number"
     value, low, high = (
         spelled(figure, style, () if _is_rate(measure) else limits)
         for figure in (measure.value, measure.low, measure.high)
     )
     if measure.value is None:
         return Entry(value, measure.reason or "")
-    return Entry(value, "" if measure.low is measure.high is None else f"{low} to {high}")
+    return Entry(
+        value, "" if measure.low is measure.high is None else f"{low} to {high}", measure.value
+    )

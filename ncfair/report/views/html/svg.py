@@ -65,4 +65,6 @@ class Axis(NamedTuple):
 
 
 def tick_label(value: float, style: Style = "number") -> str:
+    if style == "points":
+        return share(value, value).removesuffix("%")
     return share(value, value) if style == "share" else number(value, value)

@@ -183,8 +183,8 @@ def test_the_worst_pair_need_not_hold_the_privileged_group():
     found = finding(result)
     assert (found.status, found.value) == ("fail", pytest.approx(0.4))
     assert found.message == (
-        'The favorable rate is 70% for "c" and 30% for "b": a gap of 0.4 (the largest of 3 pairs), '
-        "above the limit of 0.3."
+        'The favorable rate is 70.0% for "c" and 30.0% for "b": a gap of 40 points (the largest of '
+        "3 pairs), above the limit of 30 points."
     )
     differences = [measure(result, "statistical_parity_difference", g).value for g in "abc"]
     assert differences == pytest.approx([0, -0.2, 0.2])
@@ -270,7 +270,7 @@ def test_the_pair_that_decides_is_named_when_it_is_not_the_widest(line):
     line += "confidence = 0.95)"
     found = check(rates(a=(4000, 10_000), b=(6000, 10_000), c=(1, 1)), line)
     assert (found.status, found.figures["highest"]) == ("fail", "c")
-    assert found.notes[0].endswith('doubt. The favorable rate is 60% for "b" and 40% for "a".')
+    assert found.notes[0].endswith('doubt. The favorable rate is 60.0% for "b" and 40.0% for "a".')
 
 
 @pytest.mark.parametrize("privileged", [False, True])
@@ -299,7 +299,7 @@ def test_without_favorable_every_outcome_is_compared():
     data = people("group score", (5, "a", 1), (5, "a", 3), (4, "b", 1), (3, "b", 2), (3, "b", 3))
     found = check(data, "statistical_parity(delta = 0.25)", outcome="score")
     assert (found.status, found.value) == ("fail", pytest.approx(0.3))
-    assert found.message.startswith('The rate of outcome 2 is 30% for "b" and 0% for "a"')
+    assert found.message.startswith('The rate of outcome 2 is 30.0% for "b" and 0.0% for "a"')
     assert [row["value"] for row in table(found)] == [0.5, 0.4, 0, 0.3, 0.5, 0.3]
 
 
@@ -406,7 +406,7 @@ def test_an_audit_that_requires_nothing_only_informs():
         ("F × a", 6, 6, 1),
         ("M × a", 0, 4, 0),
         ("M × b", 3, 3, 1),
-        ("(unknown)", None, 3, None),
+        ("(unknown)", 0, 3, None),
     ]
     assert table(found, "rates by group")[0]["ratio"] == float(Fraction(6, 10) / Fraction(3, 4))
     assert measure(result, "favorable_rate", "M × b").by == "sex × group"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ncfair.findings import AuditSummary, Region
-from ncfair.report.views.html.pictures import draw
+from ncfair.report.views.html.pictures.draw import draw
 from ncfair.report.views.html.svg import Axis
 from tests.report.samples import (
     curve,

@@ -26,7 +26,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
 }
 
 // In a notebook's frame, following "#finding-1" would load the notebook itself.
-for (const link of document.querySelectorAll(".index a")) {
+for (const link of document.querySelectorAll(".index a, nav a")) {
   link.addEventListener("click", (event) => {
     if (window === top) return;
     event.preventDefault();

@@ -1,4 +1,4 @@
-"""The report for a terminal."""
+"""The lines of findings, tables and sources, for either form of the text report."""
 
 from __future__ import annotations
 
@@ -6,22 +6,16 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
-from ncfair.findings import AuditSummary, Finding, Person, RowCount, Table
-from ncfair.report.cells import NUMERIC, compared, spelled_rows, without_blank_columns
-from ncfair.report.document import Document, without_people
+from ncfair.findings import Finding, Person, RowCount, Table
+from ncfair.report.cells import NUMERIC, compared, diff_lines, spelled_rows, without_blank_columns
+from ncfair.report.document import Document
 from ncfair.report.outline import (
-    caveat,
-    is_brief,
+    has_verdict,
     ledgers,
     lists_regions,
-    place,
-    runs,
-    sections,
+    next_step,
     tally,
-    title,
-    unsettled,
 )
 from ncfair.wording import counted, printable, width
 
@@ -31,9 +25,6 @@ _MOST_ROWS = 30
 _MOST_PEOPLE = 5
 _MOST_REGIONS = 10
 _MOST_EXAMPLES = 3
-_MOST_INDEXED = 20
-# Past this many lines a terminal has scrolled the verdict away.
-_SCREEN = 40
 
 _CODE = re.compile("`[^`]+`")
 
@@ -49,35 +40,9 @@ _ANSI = {
 }
 
 
-def render_text(document: Document, *, color: bool = False) -> str:
-    verdict = f"{_label(document.status, color)}  {tally(document.checks)}"
-    body = []
-    for audit, findings in sections(document):
-        if audit is not None:
-            body += ["", *_audit(audit, color)]
-        body += _findings(findings, color)
-    is_long = len(body) > _SCREEN
-    lines = [
-        verdict,
-        *_indented(_wrapped(caveat(document))),
-        *(_index(document.checks, color) if is_long else ()),
-        *_inputs(document),
-        *_warnings(document.warnings, color),
-        *body,
-        *(("", verdict) if is_long else ()),
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def render_unsettled(document: Document) -> str:
-    """The verdict, and the findings that stand in the way of a pass. Logs get this: no people."""
-    verdict = f"{_label(document.status, False)}  {tally(document.checks)}"
-    return "\n".join([verdict, *_findings(unsettled(without_people(document).checks), False)])
-
-
 def render_finding(finding: Finding, *, tables: bool = True) -> str:
     """All that a finding says below its heading."""
-    return "\n".join(_details(finding if tables else replace(finding, tables=()), False))
+    return "\n".join(detail_lines(finding if tables else replace(finding, tables=()), False))
 
 
 def render_table(table: Table, *, most: int | None = _MOST_ROWS) -> str:
@@ -85,15 +50,28 @@ def render_table(table: Table, *, most: int | None = _MOST_ROWS) -> str:
     return "\n".join(_table(table, most, None, False))
 
 
-def _paint(text: str, style: str, color: bool) -> str:
+def paint(text: str, style: str, color: bool) -> str:
     return f"\x1b[{_ANSI[style]}m{text}\x1b[0m" if color else text
 
 
-def _label(status: str, color: bool) -> str:
-    return _paint(status.upper(), status, color)
+def label(status: str, color: bool) -> str:
+    return paint(status.upper(), status, color)
 
 
-def _wrapped(text: str, first: str = "") -> list[str]:
+def verdict_line(document: Document, color: bool) -> str:
+    word = (
+        label(document.status, color)
+        if has_verdict(document)
+        else paint("NO VERDICT", "info", color)
+    )
+    return f"{word}  {tally(document.checks)}"
+
+
+def next_lines(document: Document) -> list[str]:
+    return ["", *wrapped(step, "Next: ")] if (step := next_step(document)) else []
+
+
+def wrapped(text: str, first: str = "") -> list[str]:
     # Short pieces of code stay whole. `printable` leaves no NUL to be taken for their spaces.
     glued = _CODE.sub(
         lambda code: code[0].replace(" ", "\0") if len(code[0]) < _WIDTH // 2 else code[0],
@@ -110,11 +88,11 @@ def _wrapped(text: str, first: str = "") -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def _indented(lines: Iterable[str], indent: str = _INDENT) -> list[str]:
+def indented(lines: Iterable[str], indent: str = _INDENT) -> list[str]:
     return [indent + line if line else line for line in lines]
 
 
-def _aligned(rows: Sequence[Sequence[str]], right: Sequence[bool] = ()) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], right: Sequence[bool] = ()) -> list[str]:
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     right = right or [False] * len(widths)
     return [
@@ -126,86 +104,52 @@ def _aligned(rows: Sequence[Sequence[str]], right: Sequence[bool] = ()) -> list[
     ]
 
 
-def _more(count: int, noun: str) -> list[str]:
+def more(count: int, noun: str) -> list[str]:
     return [f"… and {counted(count, f'more {noun}')}"] if count > 0 else []
 
 
-def _index(findings: Sequence[Finding], color: bool) -> list[str]:
-    pending = unsettled(findings)
-    shown = pending[:_MOST_INDEXED]
-    lines = _aligned([(f.status, printable(title(f)), printable(place(f))) for f in shown])
-    painted = [
-        _paint(finding.status, finding.status, color) + line.removeprefix(finding.status)
-        for finding, line in zip(shown, lines, strict=True)
-    ]
-    return _indented([*painted, *_more(len(pending) - len(shown), "finding")])
-
-
-def _inputs(document: Document) -> Iterator[str]:
+def input_lines(document: Document) -> Iterator[str]:
     if document.sources or document.data:
         yield ""
     if document.sources:
-        yield from _wrapped(", ".join(source.path for source in document.sources), "Files ")
+        yield from wrapped(", ".join(source.path for source in document.sources), "Files ")
     for file, data in ledgers(document):
         name = f"{data.path}: " if data.path else ""
         kept = f"{data.rows_kept:,} kept" + (f" by {file}" if file else "")
         yield printable(f"Data  {name}{counted(data.rows_read, 'row')} read, {kept}")
-        yield from _indented(_row_counts(data.dropped, "dropped:"))
+        yield from indented(row_counts(data.dropped, "dropped:"))
 
 
-def _row_counts(counts: Sequence[RowCount], fate: str) -> list[str]:
+def row_counts(counts: Sequence[RowCount], fate: str) -> list[str]:
     rows = [(f"{count.rows:,} {fate}", printable(count.reason)) for count in counts if count.rows]
     room = max((len(figure) for figure, _ in rows), default=0)
     return [f"{figure:>{room}} {reason}" for figure, reason in rows]
 
 
-def _warnings(warnings: Sequence[str], color: bool) -> Iterator[str]:
+def warning_lines(warnings: Sequence[str], color: bool) -> Iterator[str]:
     if warnings:
         yield ""
     for warning in warnings:
-        text = "\n".join(_wrapped(warning, "warning: "))
-        yield _paint("warning:", "warning", color) + text.removeprefix("warning:")
+        text = "\n".join(wrapped(warning, "warning: "))
+        yield paint("warning:", "warning", color) + text.removeprefix("warning:")
 
 
-def _audit(audit: AuditSummary, color: bool) -> list[str]:
-    heading = f"Audit {printable(audit.name)}: {counted(audit.rows, 'row')}"
-    if audit.outside_where:
-        heading += f", and {audit.outside_where:,} outside its `where`"
-    settings = [(printable(name), printable(value)) for name, value in audit.settings.items()]
-    lines = [*_aligned(settings), *_row_counts(audit.lacking, "of the rows:")]
-    return [_paint(heading, "strong", color), *_indented(lines)]
-
-
-def _findings(findings: Sequence[Finding], color: bool) -> Iterator[str]:
-    def said(run: list[Finding]) -> tuple[str, list[str]]:
-        return run[0].status, _indented(_details(run[0], color)) if len(run) == 1 else []
-
-    after_brief = False
-    # Neighbours that say the same, such as skipped checks, say it once below their headings.
-    for (_, details), alike in groupby(runs(findings), said):
-        for index, (first, *others) in enumerate(alike):
-            if index == 0 and not (after_brief and is_brief(first)):
-                yield ""
-            after_brief = is_brief(first)
-            name = printable(", ".join([title(first), *(other.kind for other in others)]))
-            where = _paint(f"({printable(place(first))})", "faint", color)
-            yield f"{_label(first.status, color)}  {_paint(name, 'strong', color)}  {where}"
-        yield from details
-
-
-def _details(finding: Finding, color: bool) -> Iterator[str]:
-    yield from _wrapped(finding.message)
+def detail_lines(finding: Finding, color: bool, most_rows: int = _MOST_ROWS) -> Iterator[str]:
+    yield from wrapped(finding.message)
+    if diff := diff_lines(finding):
+        signs = {"+": "pass", "-": "warning"}
+        yield from ("", *(paint(x, signs[x[0]], color) if x[0] in signs else x for x in diff), "")
     if lists_regions(finding):
         yield from _regions(finding)
     for note in finding.notes:
-        yield from (_paint(line, "faint", color) for line in _wrapped(note))
+        yield from (paint(line, "faint", color) for line in wrapped(note))
     for people in finding.counterexamples[:_MOST_EXAMPLES]:
         yield from _counterexample(people, color)
-    yield from _more(len(finding.counterexamples) - _MOST_EXAMPLES, "example")
+    yield from more(len(finding.counterexamples) - _MOST_EXAMPLES, "example")
     for table in finding.tables:
         if not table.detail and (table.rows or table.omitted):
             yield ""
-            most = _MOST_PEOPLE if table.personal else _MOST_ROWS
+            most = _MOST_PEOPLE if table.personal else most_rows
             yield from _table(table, most, finding.limit, color)
 
 
@@ -216,7 +160,7 @@ def _regions(finding: Finding) -> Iterator[str]:
     for region, count in zip(regions, counts, strict=True):
         yield f"  {count:>{room}}{'  ' if room else ''}{printable(region.condition)}"
     left_out = len(finding.regions) - len(regions) + finding.regions_omitted
-    yield from _indented(_more(left_out, "region"), "  ")
+    yield from indented(more(left_out, "region"), "  ")
 
 
 def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
@@ -231,8 +175,8 @@ def _counterexample(people: Sequence[Person], color: bool) -> list[str]:
         return lines if attributes else []
     header = ["For example", *(f"Person {index + 1}" for index in range(len(people))), ""]
     rows = [[name, *values, "differs" if differs else ""] for name, values, differs in attributes]
-    heading, *lines = _aligned([header, *rows])
-    return ["", *_indented([_paint(heading, "faint", color), *lines], "  ")]
+    heading, *lines = aligned([header, *rows])
+    return ["", *indented([paint(heading, "faint", color), *lines], "  ")]
 
 
 def _table(table: Table, most: int | None, limit: float | None, color: bool) -> list[str]:
@@ -244,11 +188,11 @@ def _table(table: Table, most: int | None, limit: float | None, color: bool) -> 
         return [f"{caption}: {counted(left_out, 'row') + ' left out' if left_out else 'none'}"]
     titles = [printable(heading.title) for heading in table.columns]
     right = [heading.style in NUMERIC for heading in table.columns]
-    lines = _aligned([titles, *rows], right)
+    lines = aligned([titles, *rows], right)
     if max(map(width, lines)) > _WIDTH - len(_INDENT) - 2:
-        lines = _aligned([*_stacked(titles, rows), *rows], right)
-    header = [_paint(line, "faint", color) for line in lines[: -len(rows)]]
-    return [caption, *_indented([*header, *lines[-len(rows) :], *_more(left_out, "row")], "  ")]
+        lines = aligned([*_stacked(titles, rows), *rows], right)
+    header = [paint(line, "faint", color) for line in lines[: -len(rows)]]
+    return [caption, *indented([*header, *lines[-len(rows) :], *more(left_out, "row")], "  ")]
 
 
 def _stacked(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:

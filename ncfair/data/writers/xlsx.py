@@ -1,0 +1,83 @@
+"""Workbooks that ncfair writes. Text is always written as text, never as a formula or a link."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import chain, count, islice
+from typing import Any, BinaryIO, NamedTuple
+
+from ncfair.errors import import_extra
+
+_MOST_ROWS, _LONGEST_TEXT, _LONGEST_NAME = 1_048_576, 32_767, 31
+_WIDEST, _ROWS_MEASURED = 70, 200
+# A spreadsheet keeps 15 digits, so a longer key would be changed.
+_LARGEST_EXACT = 10**15
+
+
+class Sheet(NamedTuple):
+    name: str
+    header: Sequence[str]
+    rows: Iterable[Sequence[Any]]
+    formats: Sequence[str] = ()  # a number format for each column
+    lead: Sequence[str] = ()  # lines above the header
+
+
+def write_workbook(stream: BinaryIO, sheets: Iterable[Sheet]) -> None:
+    """A sheet with more rows than fit goes on in further sheets."""
+    xlsxwriter = import_extra("xlsxwriter", "xlsx", "writing a workbook")
+    with xlsxwriter.Workbook(stream, {"constant_memory": True, "use_zip64": True}) as book:
+        for sheet in sheets:
+            rows = iter(sheet.rows)
+            first = list(islice(rows, _ROWS_MEASURED))
+            while True:
+                _write_sheet(book, sheet, first, rows)
+                if not (first := list(islice(rows, _ROWS_MEASURED))):
+                    break
+
+
+def _free_name(book: Any, wanted: str) -> str:
+    stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", wanted).strip() or "Sheet"
+    taken = {sheet.name.lower() for sheet in book.worksheets()} | {"history"}
+    endings = (f" ({number})" if number > 1 else "" for number in count(1))
+    names = (stem[: _LONGEST_NAME - len(ending)] + ending for ending in endings)
+    return next(name for name in names if name.lower() not in taken)
+
+
+def _write_sheet(book: Any, sheet: Sheet, first: list[Sequence[Any]], rest: Any) -> None:
+    page, bold = book.add_worksheet(_free_name(book, sheet.name)), book.add_format({"bold": True})
+    day = book.add_format({"num_format": "yyyy-mm-dd"})
+    for at, title in enumerate(sheet.header):
+        longest = max([len(title), *(len(x[at]) if isinstance(x[at], str) else 10 for x in first)])
+        style = {"num_format": sheet.formats[at] if sheet.formats else "General", "valign": "top"}
+        style |= {"text_wrap": "1"} if longest > _WIDEST else {}
+        page.set_column(at, at, min(longest, _WIDEST) + 2, book.add_format(style))
+    for number, line in enumerate(sheet.lead):
+        page.write_string(number, 0, _text(line), bold if number == 0 else book.formats[0])
+    top = len(sheet.lead) + bool(sheet.lead)
+    for at, title in enumerate(sheet.header):
+        page.write_string(top, at, _text(title), bold)
+    if top < 4:
+        page.freeze_panes(top + 1, 0)
+    rows = chain(first, islice(rest, _MOST_ROWS - top - 1 - len(first)))
+    for number, row in enumerate(rows, top + 1):
+        for at, cell in enumerate(row):
+            if isinstance(cell, bool):
+                page.write_boolean(number, at, cell)
+            elif isinstance(cell, date):
+                page.write_datetime(number, at, cell, day)
+            elif (isinstance(cell, float) and math.isfinite(cell)) or (
+                isinstance(cell, int) and abs(cell) < _LARGEST_EXACT
+            ):
+                page.write_number(number, at, cell)
+            elif cell is not None and cell != "":
+                page.write_string(number, at, _text(str(cell)))
+
+
+def _text(text: str) -> str:
+    # xlsxwriter takes such a string for markup of its own.
+    text = f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

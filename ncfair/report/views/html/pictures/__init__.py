@@ -1,0 +1,1 @@
+"""Tables as inline SVG. Every meaning has a shape or a word as well as a colour."""

@@ -1,0 +1,113 @@
+"""The verdict, each failure in full with the worst first, and one line for each pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ncfair.findings import Finding
+from ncfair.report import outline
+from ncfair.report.document import Document
+from ncfair.report.views.text.parts import (
+    detail_lines,
+    indented,
+    input_lines,
+    label,
+    next_lines,
+    paint,
+    verdict_line,
+    warning_lines,
+    wrapped,
+)
+from ncfair.wording import amount, counted, points, printable, share, shortened
+
+_MOST_ROWS, _SCREEN, _LONGEST_MESSAGE = 16, 40, 110
+# Their figures are the point of the report, whatever the verdict.
+_ALWAYS_IN_FULL = ("auditors", "flagged_rate", "repair", "repair_test")
+_OF_PEOPLE = ("noncomparative", "matched_pairs", "ignores", "increasing", "decreasing")
+_BETWEEN_RATES = (
+    *("statistical_parity", "equal_opportunity", "equalized_odds"),
+    *("calibration", "predictive_parity", "overrides"),
+)
+_LEFT_OUT = ("Too small", "Without two groups", "Under ", "People for whom")
+
+
+def render_brief(document: Document, *, color: bool = False) -> str:
+    checks = document.checks
+    shown = [x for x in checks if x.kind in _ALWAYS_IN_FULL and x.status == "pass"]
+    shown += outline.worst_first(checks)
+    shown += (x for x in checks if x.status == "info" and not outline.is_routine(x))
+    if any(each.kind in _ALWAYS_IN_FULL for each in checks):
+        shown = list(checks)
+    passes = [x for x in checks if x.status == "pass" and x.kind not in _ALWAYS_IN_FULL]
+    lines = [
+        verdict_line(document, color),
+        *indented(wrapped(outline.caveat(document))),
+        *_discoveries(document),
+        *warning_lines(document.warnings, color),
+        *_in_full(shown, checks, color),
+        *[""] * bool(passes),
+        *_passes(passes, checks, color),
+        *input_lines(document),
+        *_audits(document),
+        *next_lines(document),
+    ]
+    return "\n".join([*lines, *("", lines[0]) * (len(lines) > _SCREEN)]) + "\n"
+
+
+def _discoveries(document: Document) -> Iterator[str]:
+    if found := outline.discoveries(document):
+        yield from ("", "What the investigation found")
+    for each in found:
+        yield from indented(wrapped(f"{each.subject}, by {each.by}: {each.message}", "- "), "  ")
+
+
+def _heading(finding: Finding, checks: Sequence[Finding], color: bool, said: str = "") -> str:
+    distinction = outline.distinction(finding, checks)
+    name = printable(outline.title(finding) + (f" ({distinction})" if distinction else ""))
+    where = paint(f"({printable(outline.place(finding))})", "faint", color)
+    return (
+        f"{label(finding.status, color)}  {paint(name, 'strong', color)}{printable(said)}  {where}"
+    )
+
+
+def _in_full(findings: Sequence[Finding], checks: Sequence[Finding], color: bool) -> Iterator[str]:
+    """Neighbours that say the same, such as skipped checks, say it once below their headings."""
+    details = [indented(detail_lines(each, color, _MOST_ROWS)) for each in findings]
+    for at, finding in enumerate(findings):
+        if at == 0 or details[at - 1] != details[at]:
+            yield ""
+        yield _heading(finding, checks, color)
+        if details[at + 1 : at + 2] != [details[at]]:
+            yield from details[at]
+
+
+def _passes(findings: Sequence[Finding], checks: Sequence[Finding], color: bool) -> Iterator[str]:
+    for first, *others in outline.runs(findings):
+        if others or outline.is_routine(first):
+            kinds = ", ".join(each.kind for each in (first, *others))
+            gaps = f": {shortened(first.message, _LONGEST_MESSAGE)}" if first.regions else ""
+            yield _heading(replace(first, kind=kinds), (), color, gaps)
+        else:
+            yield _heading(first, checks, color, f": {_result(first)}")
+
+
+def _result(finding: Finding) -> str:
+    value, limit, kind = finding.value, finding.limit, finding.kind
+    if value is None or limit is None or not finding.source.startswith("require"):
+        said = [shortened(finding.message, _LONGEST_MESSAGE).removesuffix(".")]
+    else:
+        spell = points if kind in _BETWEEN_RATES else share if kind in _OF_PEOPLE else amount
+        bound = "minimum" if kind == "impact_ratio" else "limit"
+        said = [f"{spell(value, limit)}, {bound} {spell(limit, limit)}"]
+    if isinstance(unknown := finding.figures.get("unknown_group"), int) and unknown:
+        said.append(f"{unknown:,} unknown")
+    if any(note.startswith(_LEFT_OUT) for note in finding.notes):
+        said.append("some left out")
+    return "; ".join(said)
+
+
+def _audits(document: Document) -> Iterator[str]:
+    for audit in document.audits:
+        lacking = (f" {counted(x.rows, 'row')}: {x.reason}." for x in audit.lacking if x.rows)
+        yield from wrapped(f"{audit.name}: {outline.comparing(audit)}{''.join(lacking)}", "Audit ")

@@ -1,0 +1,101 @@
+"""Every finding in full, in the order of the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ncfair.findings import AuditSummary, Finding
+from ncfair.report.document import Document, without_people
+from ncfair.report.outline import (
+    caveat,
+    is_brief,
+    place,
+    runs,
+    sections,
+    title,
+    unsettled,
+)
+from ncfair.report.views.text.parts import (
+    aligned,
+    detail_lines,
+    indented,
+    input_lines,
+    label,
+    more,
+    next_lines,
+    paint,
+    row_counts,
+    verdict_line,
+    warning_lines,
+    wrapped,
+)
+from ncfair.wording import counted, printable
+
+_MOST_INDEXED = 20
+# Past this many lines a terminal has scrolled the verdict away.
+_SCREEN = 40
+
+
+def render_full(document: Document, *, color: bool = False) -> str:
+    verdict = verdict_line(document, color)
+    body = []
+    for audit, findings in sections(document):
+        if audit is not None:
+            body += ["", *_audit(audit, color)]
+        body += _findings(findings, color)
+    is_long = len(body) > _SCREEN
+    lines = [
+        verdict,
+        *indented(wrapped(caveat(document))),
+        *(_index(document.checks, color) if is_long else ()),
+        *input_lines(document),
+        *warning_lines(document.warnings, color),
+        *body,
+        *next_lines(document),
+        *(("", verdict) if is_long else ()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def render_unsettled(document: Document) -> str:
+    """The verdict, and the findings that stand in the way of a pass. Logs get this: no people."""
+    verdict = verdict_line(document, False)
+    return "\n".join([verdict, *_findings(unsettled(without_people(document).checks), False)])
+
+
+def _index(findings: Sequence[Finding], color: bool) -> list[str]:
+    pending = unsettled(findings)
+    shown = pending[:_MOST_INDEXED]
+    lines = aligned([(f.status, printable(title(f)), printable(place(f))) for f in shown])
+    painted = [
+        paint(finding.status, finding.status, color) + line.removeprefix(finding.status)
+        for finding, line in zip(shown, lines, strict=True)
+    ]
+    return indented([*painted, *more(len(pending) - len(shown), "finding")])
+
+
+def _audit(audit: AuditSummary, color: bool) -> list[str]:
+    heading = f"Audit {printable(audit.name)}: {counted(audit.rows, 'row')}"
+    if audit.outside_where:
+        heading += f", and {audit.outside_where:,} outside its `where`"
+    settings = [(printable(name), printable(value)) for name, value in audit.settings.items()]
+    lines = [*aligned(settings), *row_counts(audit.lacking, "of the rows:")]
+    return [paint(heading, "strong", color), *indented(lines)]
+
+
+def _findings(findings: Sequence[Finding], color: bool) -> Iterator[str]:
+    def said(run: list[Finding]) -> tuple[str, list[str]]:
+        return run[0].status, indented(detail_lines(run[0], color)) if len(run) == 1 else []
+
+    after_brief = False
+    # Neighbours that say the same, such as skipped checks, say it once below their headings.
+    for (_, details), alike in groupby(runs(findings), said):
+        for index, (first, *others) in enumerate(alike):
+            if index == 0 and not (after_brief and is_brief(first)):
+                yield ""
+            after_brief = is_brief(first)
+            name = printable(", ".join([title(first), *(other.kind for other in others)]))
+            where = paint(f"({printable(place(first))})", "faint", color)
+            yield f"{label(first.status, color)}  {paint(name, 'strong', color)}  {where}"
+        yield from details
