@@ -8,7 +8,6 @@ import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
-from ncfair.errors import UsageError
 
 
 @click.command()
@@ -29,8 +28,7 @@ def command(table: options.TableFlags, output: str | None) -> None:
     from ncfair.data.survey import survey
     from ncfair.importers.starter import starter_file
 
-    if output is not None and os.path.isfile(output) and os.path.getsize(output):
-        raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")
+    options.refuse_replacing(output)
     flags = " ".join(
         f"--{flag} {shlex.quote(value if isinstance(value, str) else ','.join(value))}"
         for flag, value in asdict(table.reading).items()

@@ -23,6 +23,8 @@ COMMANDS = (
     "diff",
     "auditors",
     "init",
+    "import",
+    "export",
     "fmt",
     "lsp",
     "datasets",

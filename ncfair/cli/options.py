@@ -114,6 +114,19 @@ def table(*, required: bool, can_skip: bool = True) -> Callable[[Command], Comma
     return decorate
 
 
+def sheet_reading(command: Command) -> Command:
+    """The flags for reading one sheet or CSV file."""
+    for option in reversed(_READING[:4]):
+        option(command)
+    return command
+
+
+def refuse_replacing(output: str | None) -> None:
+    """A rule file that is there may hold someone's work."""
+    if output is not None and os.path.isfile(output) and os.path.getsize(output):
+        raise UsageError(f"{output} already exists\nhelp: choose another name, or remove it first")
+
+
 def write_text(text: str, output: str | None, inputs: Iterable[str]) -> None:
     """A reader that stops listening does not change the exit code."""
     report_progress("", 1)

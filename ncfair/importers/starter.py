@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import re
-import textwrap
-import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ncfair.data.cells.cell import tidy
 from ncfair.data.readers.headers import exact_name, name_key
 from ncfair.data.survey import ColumnSurvey, Survey
-from ncfair.ir.signatures import FUNCTIONS
+from ncfair.importers.spelling import comment, free_name, label_set, literal, reserved_names
 from ncfair.ir.types import Kind, Type, spell
 from ncfair.syntax.formatter import format_source
-from ncfair.syntax.grammar import tables
 from ncfair.syntax.source import Source
-from ncfair.wording import counted, printable
+from ncfair.wording import counted
 
 _PROTECTED_WORDS = {
     *("sex", "gender", "race", "ethnicity", "ethnic", "hispanic", "religion", "caste", "age"),
@@ -28,7 +23,7 @@ _OUTCOME_WORDS = {
     *("approved", "accepted", "admitted", "granted", "hired", "promoted", "selected", "denied"),
     *("rejected", "decision", "outcome", "prediction", "predicted", "result", "label", "target"),
 }
-_WIDTH, _HIGHEST_CODE = 100, 9
+_HIGHEST_CODE = 9
 _LONGEST_ALIGNED = 48
 
 
@@ -36,25 +31,25 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
     """`flags` are those that the table needs in order to be read."""
     inputs: dict[str, ColumnSurvey] = {}
     taken: dict[str, str] = {}
-    reserved = {*tables().keywords, *FUNCTIONS, "older", "decisions"}
+    reserved = {*reserved_names(), "older", "decisions"}
     remarks: list[str] = []
     for number, column in enumerate(survey.columns, 1):
         alike = taken.get(name_key(column.name))
         if alike is not None and exact_name(alike) == exact_name(column.name):
             continue
         if (reason := _reason_to_leave_out(column, alike)) is not None:
-            remarks += _comment(f"Column {number}, {_literal(column.name)}, is left out: {reason}.")
+            remarks += comment(f"Column {number}, {literal(column.name)}, is left out: {reason}.")
         else:
-            reserved.add(name := _free_name(column.name, reserved))
+            reserved.add(name := free_name(column.name, reserved))
             inputs[name] = _as_groups(column) if _is_protected(name, column) else column
         taken.setdefault(name_key(column.name), column.name)
-    introduction = _comment(
+    introduction = comment(
         f"A first rule file for {table}. Ranges and values are those of its "
         f"{counted(survey.rows, 'row')}: widen them to all that is possible, since proofs cover "
         "no one else. Delete the inputs that you do not need."
     )
     if flags:
-        introduction += _comment(f"Read the table with {flags}")
+        introduction += comment(f"Read the table with {flags}")
     declarations = _declarations(inputs)
     sections = [introduction, *declarations, remarks, *_suggestions(inputs)]
     text = "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -82,21 +77,8 @@ def _reason_to_leave_out(column: ColumnSurvey, alike: str | None) -> str | None:
     if column.differs_from_namesake:
         return "another has the same name and other values"
     if alike is not None:
-        return f"its name is too like {_literal(alike)}"
+        return f"its name is too like {literal(alike)}"
     return "it holds lists, objects or bytes" if column.type is None else None
-
-
-def _free_name(column: str, taken: Collection[str]) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", column))
-    letters = "".join(c if f"a{c}".isidentifier() and c.isprintable() else "_" for c in spaced)
-    stem = unicodedata.normalize("NFKC", re.sub("_+", "_", letters).strip("_").lower())
-    if not stem.isidentifier():
-        stem = f"column_{stem}".rstrip("_")
-    name, number = f"{stem}_" if stem in taken else stem, 1
-    while name in taken:
-        number += 1
-        name = f"{stem}_{number}"
-    return name
 
 
 def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
@@ -105,23 +87,23 @@ def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
     for name, column in inputs.items():
         assert column.type is not None
         start = f"input {name}: {'optional ' * column.optional}"
-        end = "" if name == column.name else f" from {_literal(column.name)}"
+        end = "" if name == column.name else f" from {literal(column.name)}"
         if column.missing:
-            end += f" missing {_set(column.missing)}"
-        type = _set(column.type.labels) if column.type.labels else str(column.type)
+            end += f" missing {label_set(column.missing)}"
+        type = label_set(column.type.labels) if column.type.labels else str(column.type)
         if column.type.is_number and len(type) > _LONGEST_ALIGNED:
             type = column.type.kind.value
         if column.format is not None:
             type = type.replace(
-                column.type.kind.value, f"{column.type.kind.value}({_literal(column.format)})"
+                column.type.kind.value, f"{column.type.kind.value}({literal(column.format)})"
             )
         lines = [f"{start}{type}{end}"]
         if column.doubt is not None:
-            lines[:0] = _comment(f"Text for now, as {column.doubt.cause}: {column.doubt.help}.")
+            lines[:0] = comment(f"Text for now, as {column.doubt.cause}: {column.doubt.help}.")
         elif column.strays:
-            lines[:0] = _comment(
-                f"Not a number only because of {_set(column.strays)[1:-1]}. If that means no "
-                f"answer, write `optional real missing {_set(column.strays)}`."
+            lines[:0] = comment(
+                f"Not a number only because of {label_set(column.strays)[1:-1]}. If that means no "
+                f"answer, write `optional real missing {label_set(column.strays)}`."
             )
         if len(lines) > 1 or len(type) > _LONGEST_ALIGNED:
             yield from (short, lines)
@@ -153,7 +135,7 @@ def _suggestions(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
     }
     named = [name for name in outcomes if _OUTCOME_WORDS & set(name.split("_"))]
     system = [*["NAME", *outcomes], *named][-1]
-    yield _comment(
+    yield comment(
         "An audit to start from. Its system and its favorable outcome are only examples: put in "
         "the decision under audit, and the outcome that is good for a person."
     )
@@ -175,22 +157,5 @@ def _one_of_two(column: ColumnSurvey) -> str | None:
     if type.kind is Kind.INT and type.low is not None and type.high == type.low + 1:
         return spell(type.low, type)
     if len(type.labels) == 2:
-        return _literal(type.labels[-1])
+        return literal(type.labels[-1])
     return "true" if type.kind is Kind.BOOL else None
-
-
-def _literal(text: str) -> str:
-    """A string of the language, in which nothing is invisible or ends the line."""
-    spelled = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in spelled)
-
-
-def _set(labels: Iterable[str]) -> str:
-    return f"{{{', '.join(map(_literal, labels))}}}"
-
-
-def _comment(text: str) -> list[str]:
-    lines = textwrap.wrap(
-        printable(text), _WIDTH - 2, break_on_hyphens=False, break_long_words=False
-    )
-    return [f"# {line}" for line in lines]

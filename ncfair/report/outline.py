@@ -14,7 +14,7 @@ from ncfair.wording import counted, shortened
 
 _LONGEST_SUBJECT = 80
 _RULE_CHECKS = ("population", "total", "consistent", "reachable", "in_range")
-_NEAR_ZERO, _STRONG_PROXY, _MOST_DISCOVERIES = 0.01, 0.7, 4
+_NEAR_ZERO, _STRONG_PROXY = 0.01, 0.7
 
 _COUNTED_AS: dict[Status, str] = {
     "fail": "failed",
@@ -184,7 +184,11 @@ def discoveries(document: Document) -> list[Finding]:
         or (x.kind == "proxies" and (x.value or 0) >= _STRONG_PROXY)
     ]
     found.sort(key=lambda each: rank.get((each.subject, each.by), len(rank)))
-    return found[:_MOST_DISCOVERIES]
+    # One of each sort, so that the first screen does not say one thing four times.
+    sorts: dict[object, Finding] = {}
+    for each in found:
+        sorts.setdefault((each.kind, each.tables[0].name if each.tables else None), each)
+    return list(sorts.values())
 
 
 def passed_requirements(document: Document) -> list[Finding]:

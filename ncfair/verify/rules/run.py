@@ -62,6 +62,14 @@ def check_rules(module: Module, *, budget: float = 1) -> RuleChecks:
     return RuleChecks(replace(module, graph=solver.graph), tuple(drafts))
 
 
+def total_rules(module: Module, rules: Sequence[Rule]) -> set[str]:
+    """The names of those that are proved to decide everyone."""
+    with solver_for(module, module.graph.copy(), 1) as solver:
+        printer = Printer(module, solver.graph)
+        drafts = (check_total(Examination(solver, printer, rule, ())) for rule in rules)
+        return {draft.finding.subject for draft in drafts if draft.finding.status == "pass"}
+
+
 def _population(solver: Solver) -> Finding:
     module = solver.module
     place: Place = {"file": module.sources[0].path, "line": 1, "source": ""}

@@ -22,7 +22,7 @@ from ncfair.stats.scores import Levels, Ranking, area_under_curve
 from ncfair.wording import finite
 
 # Past this many distinct values in a group, the last bits are dropped, so that memory is bounded.
-_MOST_VALUES = {"values": 1 << 17, "scores": 1 << 13}
+_MOST_VALUES = {"values": 1 << 17, "scores": 1 << 12}
 _ROUNDING = 1e-13
 
 

@@ -43,10 +43,8 @@ def grids(measures: Sequence[Measure], limits: Sequence[float]) -> Iterator[Grid
             (group, [_entry(found.get((group, name)), limits) for name in names])
             for group in groups[:_MOST_GROUPS]
         ]
-        title = (
-            f"The {subject}’s "
-            f"{'figures' if are_rates and set(_AMOUNTS) & set(names) else 'rates' if are_rates else 'comparisons'} by {by}"
-        )
+        noun = "figures" if set(_AMOUNTS) & set(names) else "rates"
+        title = f"The {subject}’s {noun if are_rates else 'comparisons'} by {by}"
         columns = [spoken(x) + " (points)" * x.endswith("_difference") for x in names]
         yield Grid(title, by, columns, rows, len(groups) - len(rows))
 

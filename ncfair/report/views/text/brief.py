@@ -86,8 +86,7 @@ def _passes(findings: Sequence[Finding], checks: Sequence[Finding], color: bool)
     for first, *others in outline.runs(findings):
         if others or outline.is_routine(first):
             kinds = ", ".join(each.kind for each in (first, *others))
-            gaps = f": {shortened(first.message, _LONGEST_MESSAGE)}" if first.regions else ""
-            yield _heading(replace(first, kind=kinds), (), color, gaps)
+            yield _heading(replace(first, kind=kinds), (), color)
         else:
             yield _heading(first, checks, color, f": {_result(first)}")
 

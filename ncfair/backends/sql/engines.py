@@ -1,0 +1,173 @@
+"""Where SQL engines differ: reading a column, exact numbers, and dates."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from ncfair.backends.sql.trees import (
+    Sql,
+    among,
+    binary,
+    call,
+    case,
+    cast,
+    number,
+    operand,
+    storable,
+    text,
+)
+from ncfair.data.cells.numbers import readings
+from ncfair.ir.module import Input
+
+_NANS = ("nan", "-nan")
+
+
+class Engine:
+    """One with decimals of 38 digits. `places` of them follow the point in a column."""
+
+    def __init__(self, places: int) -> None:
+        self.places = places
+        self.decimal = f"DECIMAL(38, {places})"
+
+    def limit(self) -> str | None:
+        """How its arithmetic on reals falls short of exact."""
+        return (
+            f"Arithmetic is exact for columns of up to {self.places} decimal places, and rounds "
+            "any further ones. A result past 38 digits is an error."
+        )
+
+    def column(self, input: Input) -> Sql:
+        return exp.column(exp.to_identifier(storable(input.column), quoted=True))
+
+    def spelling(self, input: Input) -> Sql:
+        return exp.Trim(this=cast(self.column(input), "TEXT"))
+
+    def written(self, input: Input, blanks: tuple[str, ...] = ()) -> Sql:
+        """The column as text, or NULL where that means no answer."""
+        spelling = self.spelling(input)
+        if not (absent := [*blanks, *input.missing]):
+            return exp.Nullif(this=spelling, expression=text(""))
+        keys = map(folded, dict.fromkeys(["", *absent]))
+        return case([(among(exp.Lower(this=spelling), keys), exp.Null())], spelling)
+
+    def _without_codes(self, value: Sql, input: Input) -> Sql:
+        for code in filter(None, (readings(each).get(".") for each in input.missing)):
+            value = exp.Nullif(this=value, expression=number(f"{code:f}"))
+        return value
+
+    def whole(self, input: Input) -> Sql:
+        if not input.missing:
+            return cast(self.column(input), "BIGINT")
+        return self._without_codes(cast(self.real(input, is_computed=True), "BIGINT"), input)
+
+    def real(self, input: Input, is_computed: bool) -> Sql:
+        """By way of text, which is a float's shortest decimal."""
+        value = cast(self.written(input, _NANS), self.decimal if is_computed else "DOUBLE")
+        return self._without_codes(value, input)
+
+    def widened(self, whole: Sql) -> Sql:
+        return cast(whole, "DECIMAL(38, 0)")
+
+    def compared(self, kind: type, left: Sql, right: Sql) -> Sql:
+        """Of reals that have been computed."""
+        return binary(kind, left, right)
+
+    def quotient(self, top: Sql, bottom: Sql) -> Sql:
+        return exp.Div(this=cast(top, "DOUBLE"), expression=cast(bottom, "DOUBLE"), typed=True)
+
+    def floor(self, top: Sql, bottom: Sql | None) -> Sql:
+        if bottom is None:
+            return cast(exp.Floor(this=top), "BIGINT")
+        # Division rounds, so what it would leave over is taken off first.
+        rest = binary(exp.Mod, binary(exp.Add, binary(exp.Mod, top, bottom), bottom), bottom)
+        return cast(exp.Round(this=self.quotient(binary(exp.Sub, top, rest), bottom)), "BIGINT")
+
+    def date(self, value: Sql) -> Sql:
+        return cast(value, "DATE")
+
+    def days(self, day: Sql) -> Sql:
+        return exp.DateDiff(this=day, expression=self.date(text("1970-01-01")), unit=exp.var("DAY"))
+
+    def digits(self, day: Sql) -> Sql:
+        """The number yyyymmdd."""
+        scales = {"YEAR": 10_000, "MONTH": 100, "DAY": 1}
+        year, month, rest = (
+            binary(exp.Mul, exp.Extract(this=exp.var(part), expression=day), number(scale))
+            for part, scale in scales.items()
+        )
+        return cast(binary(exp.Add, binary(exp.Add, year, month), rest), "BIGINT")
+
+
+class Postgres(Engine):
+    def __init__(self, places: int) -> None:
+        self.decimal = "DECIMAL"
+
+    def limit(self) -> str | None:
+        return None
+
+    def real(self, input: Input, is_computed: bool) -> Sql:
+        return super().real(input, is_computed=True)
+
+    def widened(self, whole: Sql) -> Sql:
+        return cast(whole, "DECIMAL")
+
+    def quotient(self, top: Sql, bottom: Sql) -> Sql:
+        return exp.Div(this=cast(top, "DECIMAL"), expression=operand(bottom), typed=True)
+
+    def days(self, day: Sql) -> Sql:
+        return cast(binary(exp.Sub, day, self.date(text("1970-01-01"))), "BIGINT")
+
+
+class Sqlite(Engine):
+    _PLACES = 9
+
+    def limit(self) -> str | None:
+        return (
+            f"SQLite has no decimals, so arithmetic is in floats, rounded to {self._PLACES} places "
+            "before a comparison. With large or long numbers a tie may come out either way."
+        )
+
+    def column(self, input: Input) -> Sql:
+        # In double quotes, a name that is no column would be taken for text.
+        return exp.Var(this="`{}`".format(storable(input.column).replace("`", "``")))
+
+    def _number(self, input: Input, type: str) -> Sql:
+        """Text that is no number would be cast to 0."""
+        value = cast(column := self.column(input), type)
+        return self._without_codes(case([(binary(exp.EQ, value, column), value)]), input)
+
+    def whole(self, input: Input) -> Sql:
+        return self._number(input, "BIGINT")
+
+    def real(self, input: Input, is_computed: bool) -> Sql:
+        return self._number(input, "DOUBLE")
+
+    def widened(self, whole: Sql) -> Sql:
+        return cast(whole, "DOUBLE")
+
+    def _rounded(self, value: Sql) -> Sql:
+        return call("ROUND", value, number(self._PLACES))
+
+    def compared(self, kind: type, left: Sql, right: Sql) -> Sql:
+        return binary(kind, self._rounded(binary(exp.Sub, left, right)), number(0))
+
+    def floor(self, top: Sql, bottom: Sql | None) -> Sql:
+        value = self._rounded(top if bottom is None else self.quotient(top, bottom))
+        return binary(exp.Sub, whole := cast(value, "BIGINT"), binary(exp.LT, value, whole))
+
+    def date(self, value: Sql) -> Sql:
+        return call("DATE", value)
+
+    def days(self, day: Sql) -> Sql:
+        return cast(binary(exp.Sub, call("JULIANDAY", day), number("2440587.5")), "BIGINT")
+
+    def digits(self, day: Sql) -> Sql:
+        return cast(call("REPLACE", day, text("-"), text("")), "BIGINT")
+
+
+TESTED: dict[str, type[Engine]] = {"postgres": Postgres, "duckdb": Engine, "sqlite": Sqlite}
+
+
+def folded(label: str) -> Sql:
+    """Engines differ in which letters they can lower, so each does its own."""
+    return text(label.lower()) if label.isascii() else exp.Lower(this=text(label))

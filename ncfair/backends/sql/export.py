@@ -1,0 +1,90 @@
+"""A value of a rule file as SQL text, with what its user should know."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sqlglot import Dialect, ErrorLevel
+from sqlglot.errors import SqlglotError
+
+from ncfair.backends.sql.engines import TESTED, Engine
+from ncfair.backends.sql.lowering import Lowering
+from ncfair.backends.sql.trees import size
+from ncfair.errors import UsageError
+from ncfair.ir.graph import Graph
+from ncfair.ir.module import Module
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import Kind
+from ncfair.wording import listed, some_of
+
+_MOST_NODES, _MANY_BRANCHES = 2_000_000, 200
+# Of a decimal's 38 digits, those that a product of columns may have after its point.
+_PLACES, _MOST_PLACES = 20, 12
+
+
+class Exported(NamedTuple):
+    sql: str
+    notes: list[str]
+
+
+def to_sql(module: Module, root: int, dialect: str) -> Exported:
+    dialect = {"postgresql": "postgres"}.get(dialect.lower(), dialect.lower())
+    try:
+        Dialect.get_or_raise(dialect or "none")
+    except ValueError:
+        raise UsageError(
+            f"there is no dialect `{dialect}`\nhelp: choose {listed(list(TESTED), 'or')}, or "
+            "another that sqlglot writes"
+        ) from None
+    graph = module.graph
+    engine = TESTED.get(dialect, Engine)(min(_PLACES // _most_factors(graph, root), _MOST_PLACES))
+    lowering = Lowering(module, root, engine)
+    too_large = (
+        "this is too large or too deeply nested for one SQL expression\nhelp: export its parts"
+    )
+    if size(lowering.tree) > _MOST_NODES:
+        raise UsageError(too_large)
+    try:
+        sql = lowering.tree.sql(dialect, unsupported_level=ErrorLevel.RAISE)
+    except RecursionError:
+        raise UsageError(too_large) from None
+    except SqlglotError as error:
+        raise UsageError(f"this cannot be written for {dialect}: {error}") from error
+    notes = []
+    if dialect not in TESTED:
+        notes.append(f"{dialect} is untested: compare its results with those of `ncfair eval`.")
+    if lowering.computes_reals and (limit := engine.limit()):
+        notes.append(limit)
+    inputs = (module.inputs[index] for index in graph.inputs_of([root]))
+    if spelled := [f"`{each.name}`" for each in inputs if each.unit or each.date_format]:
+        notes.append(
+            f"The columns of {some_of(spelled)} must hold plain numbers or dates: no format is "
+            "applied."
+        )
+    branches = sum(len(graph[x].args) for x in graph.needed([root]) if graph[x].op is Op.DECIDE)
+    if dialect == "postgres" and branches >= _MANY_BRANCHES:
+        notes.append(
+            "PostgreSQL's JIT is very slow over so long a CASE: run `SET jit = off` first."
+        )
+    return Exported(sql, notes)
+
+
+def _most_factors(graph: Graph, root: int) -> int:
+    """How many real columns one product may hold, once fractions are cross-multiplied."""
+    degrees: dict[int, tuple[int, int]] = {}
+    for index in graph.needed([root]):
+        op, type, args, _ = graph[index]
+        own = [degrees[arg] for arg in args if graph.type(arg).kind is Kind.REAL]
+        (a, b), (c, d) = (own or [(0, 0)])[0], (own or [(0, 0)])[-1]
+        if op is Op.INPUT:
+            degrees[index] = int(type.kind is Kind.REAL), 0
+        elif op in (Op.MUL, Op.DIV):
+            degrees[index] = (a + c, b + d) if op is Op.MUL else (a + d, b + c)
+        elif op in (Op.IF, Op.PICK, Op.ABS, Op.FLOOR, Op.MISSING):
+            degrees[index] = (
+                max((x for x, _ in own), default=0),
+                max((x for _, x in own), default=0),
+            )
+        else:
+            degrees[index] = max(a + d, c + b), b + d
+    return max(1, *map(max, degrees.values()))

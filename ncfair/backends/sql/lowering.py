@@ -1,0 +1,221 @@
+"""Nodes as SQL. A real is a fraction with a positive bottom, so that nothing is ever divided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple, assert_never
+
+from sqlglot import exp
+
+from ncfair.backends.sql.engines import Engine, folded
+from ncfair.backends.sql.trees import (
+    Sql,
+    among,
+    binary,
+    case,
+    cast,
+    chain,
+    is_null,
+    number,
+    operand,
+    text,
+)
+from ncfair.errors import UsageError
+from ncfair.ir.module import Input, Module
+from ncfair.ir.nodes import Node, Op
+from ncfair.ir.types import REAL, Kind, from_days, spell
+
+_COMPARISONS = {Op.EQ: exp.EQ, Op.LT: exp.LT, Op.LE: exp.LTE}
+_MIRRORED = {Op.EQ: exp.EQ, Op.LT: exp.GT, Op.LE: exp.GTE}
+_TRUTHS = {
+    True: ("true", "t", "yes", "y", "1", "1.0"),
+    False: ("false", "f", "no", "n", "0", "0.0"),
+}
+
+
+class Term(NamedTuple):
+    """`top` is NULL exactly where the value is missing, or `bottom` is."""
+
+    top: Sql
+    bottom: Sql | None = None
+
+
+def _times(*factors: Sql | None) -> Sql | None:
+    given = [each for each in factors if each is not None]
+    return chain(exp.Mul, given) if given else None
+
+
+class Lowering:
+    def __init__(self, module: Module, root: int, engine: Engine) -> None:
+        self._module, self._graph, self._engine = module, module.graph, engine
+        self._terms: dict[int, Term] = {}
+        self._summands: dict[int, list[Sql]] = {}
+        self.computes_reals = False
+        for index in self._graph.needed([root]):
+            self._terms[index] = self._lower(index, self._graph[index])
+        top, bottom = self._plain(root)
+        self.tree = top if bottom is None else engine.quotient(top, bottom)
+
+    def _plain(self, index: int) -> Term:
+        """For where a real input takes no part in arithmetic."""
+        node = self._graph[index]
+        if node.op is Op.INPUT and node.type.kind is Kind.REAL:
+            return Term(self._engine.real(self._module.inputs[node.value], is_computed=False))
+        return self._terms[index]
+
+    def _lower(self, index: int, node: Node) -> Term:
+        engine, args = self._engine, [self._terms[arg] for arg in node.args]
+        tops = [each.top for each in args]
+        match node.op:
+            case Op.INPUT:
+                return Term(self._input(self._module.inputs[node.value]))
+            case Op.CONST:
+                return self._constant(node)
+            case Op.MODEL:
+                raise UsageError(
+                    "a model has no SQL\nhelp: store its score in a column, and read that as "
+                    "an input"
+                )
+            case Op.MISSING:
+                parts = (x for x in self._plain(node.args[0]) if x is not None)
+                return Term(chain(exp.Or, [is_null(each) for each in parts]))
+            case Op.NOT:
+                return Term(exp.Not(this=operand(tops[0])))
+            case Op.AND | Op.OR:
+                return Term(chain(exp.And if node.op is Op.AND else exp.Or, tops))
+            case Op.EQ | Op.LT | Op.LE:
+                return Term(self._comparison(node.op, *node.args))
+            case Op.IN:
+                return Term(self._member(node.args[0], node.value))
+            case Op.CAST if node.type.kind is Kind.REAL:
+                return Term(engine.widened(tops[0]))
+            case Op.CAST:
+                return Term(engine.days(tops[0])) if node.type.kind is Kind.INT else args[0]
+            case Op.RANK:
+                labels = self._graph.type(node.args[0]).labels
+                return Term(
+                    case(((text(x), number(at)) for at, x in enumerate(labels)), subject=tops[0])
+                )
+            case Op.ADD | Op.SUB | Op.MUL | Op.DIV | Op.FLOOR | Op.ABS:
+                self.computes_reals |= self._graph.type(node.args[0]).kind is Kind.REAL
+                return self._arithmetic(index, node, args)
+            case Op.MIN | Op.MAX:
+                first, second = node.args if node.op is Op.MIN else node.args[::-1]
+                return self._choice(self._comparison(Op.LE, first, second), *args)
+            case Op.YEARS:
+                apart = binary(exp.Sub, engine.digits(tops[1]), engine.digits(tops[0]))
+                return Term(engine.floor(apart, number(10_000)))
+            case Op.IF:
+                return self._choice(tops[0], *args[1:])
+            case Op.DECIDE:
+                return Term(self._decided(node, [number(at) for at in range(len(args) + 1)]))
+            case Op.PICK:
+                decider = self._graph[node.args[0]]
+                return _selected(lambda values: self._decided(decider, values), args[1:])
+            case _:
+                assert_never(node.op)
+
+    def _input(self, input: Input) -> Sql:
+        engine, kind = self._engine, input.type.kind
+        key = exp.Lower(this=engine.spelling(input))
+        if kind is Kind.BOOL:
+            absent = {each.lower() for each in input.missing}
+            sides = (
+                ([text(x) for x in words if x not in absent], truth)
+                for truth, words in _TRUTHS.items()
+            )
+            return case((among(key, words), exp.Boolean(this=truth)) for words, truth in sides)
+        if kind is Kind.CATEGORY:
+            return case(((folded(x), text(x)) for x in input.type.labels), subject=key)
+        if kind is Kind.DATE:
+            return engine.date(engine.written(input))
+        if kind is Kind.TEXT:
+            return engine.written(input)
+        return engine.whole(input) if kind is Kind.INT else engine.real(input, is_computed=True)
+
+    def _constant(self, node: Node) -> Term:
+        value, kind = node.value, node.type.kind
+        if value is None:
+            types = {
+                Kind.BOOL: "BOOLEAN",
+                Kind.INT: "BIGINT",
+                Kind.REAL: "DECIMAL",
+                Kind.DATE: "DATE",
+            }
+            return Term(cast(exp.Null(), types.get(kind, "TEXT")))
+        if kind is Kind.BOOL:
+            return Term(exp.Boolean(this=value))
+        if kind is Kind.DATE:
+            return Term(self._engine.date(text(from_days(value).isoformat())))
+        if node.type.is_label:
+            return Term(text(value))
+        return Term(*map(number, spell(Fraction(value), REAL).split(" / ")))
+
+    def _member(self, subject: int, labels: frozenset[str]) -> Sql:
+        top = self._terms[subject].top
+        if not labels:
+            return binary(exp.NEQ, top, top)
+        chosen = [text(label) for label in sorted(labels)]
+        return among(top, chosen) if len(chosen) > 1 else binary(exp.EQ, top, chosen[0])
+
+    def _comparison(self, op: Op, left: int, right: int) -> Sql:
+        graph, kind = self._graph, _COMPARISONS[op]
+        if graph[left].op is Op.CONST:
+            left, right, kind = right, left, _MIRRORED[op]
+        is_plain = all(graph[x].op in (Op.INPUT, Op.CONST) for x in (left, right))
+        a, b = self._terms[left], self._terms[right]
+        if graph.type(left).kind is not Kind.REAL or (is_plain and a.bottom is b.bottom is None):
+            return binary(kind, self._plain(left).top, self._plain(right).top)
+        self.computes_reals = True
+        return self._engine.compared(kind, _times(a.top, b.bottom), _times(b.top, a.bottom))
+
+    def _arithmetic(self, index: int, node: Node, args: Sequence[Term]) -> Term:
+        a, b = args[0], args[-1]
+        if node.op is Op.FLOOR:
+            return Term(self._engine.floor(*a))
+        if node.op is Op.ABS:
+            return Term(exp.Abs(this=a.top), a.bottom)
+        if node.op is Op.MUL:
+            return Term(_times(a.top, b.top), _times(a.bottom, b.bottom))
+        if node.op is Op.DIV:
+            divisor = self._graph[node.args[1]]
+            if divisor.op is Op.CONST and (divisor.value or 0) > 0:
+                return Term(_times(a.top, b.bottom), _times(a.bottom, b.top))
+            size = exp.Nullif(this=exp.Abs(this=b.top), expression=number(0))
+            return Term(_times(a.top, b.bottom, exp.Sign(this=b.top)), _times(a.bottom, size))
+        if node.op is Op.ADD and a.bottom is b.bottom is None:
+            self._summands[index] = [*self._summands.pop(node.args[0], [a.top]), b.top]
+            return Term(chain(exp.Add, self._summands[index]))
+        kind = exp.Add if node.op is Op.ADD else exp.Sub
+        return Term(
+            binary(kind, _times(a.top, b.bottom), _times(b.top, a.bottom)),
+            _times(a.bottom, b.bottom),
+        )
+
+    def _choice(self, condition: Sql, then: Term, otherwise: Term) -> Term:
+        truths = [exp.true(), exp.false()]
+        return _selected(
+            lambda values: case(zip(truths, values, strict=True), subject=condition),
+            [then, otherwise],
+        )
+
+    def _decided(self, decider: Node, values: Sequence[Sql]) -> Sql:
+        """A bare CASE would let an unknown condition fall through to the next."""
+        if decider.op is Op.CONST:
+            return exp.Null() if decider.value is None else values[decider.value]
+        tests = [self._terms[arg].top for arg in decider.args]
+        arms, how = list(zip(tests, values, strict=False)), decider.value
+        stops = [(is_null(test), exp.Null()) for test in tests]
+        if how.ordered:
+            arms = [arm for pair in zip(arms, stops, strict=True) for arm in pair]
+        elif how.otherwise:
+            arms += stops
+        return case(arms, values[len(tests)] if how.otherwise else None)
+
+
+def _selected(select: Callable[[Sequence[Any]], Sql], terms: Sequence[Term]) -> Term:
+    top = select([each.top for each in terms])
+    if all(each.bottom is None for each in terms):
+        return Term(top)
+    return Term(top, select([number(1) if x.bottom is None else x.bottom for x in terms]))

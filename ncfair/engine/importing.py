@@ -1,0 +1,84 @@
+"""A DMN file or a sheet, to a rule file that is known to load."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ncfair.data.faults import unreadable_file
+from ncfair.data.options import ReadOptions
+from ncfair.engine.loading import compile_module
+from ncfair.errors import DataError, RuleError, UsageError
+from ncfair.gc_pause import collector_paused
+from ncfair.importers.decisions import DecisionTable, Hit, Policy
+from ncfair.importers.dmn.xml import MOST_BYTES
+from ncfair.importers.policy_text import policy_text
+from ncfair.ir.module import Module
+from ncfair.syntax.formatter import format_source
+from ncfair.syntax.source import Source
+
+_XML_STARTS = (b"<?xml", b"<def", b"<dmn", b"<semantic:", b"<!")
+
+
+def import_policy(path: str, options: ReadOptions, outcomes: Sequence[str], hit: Hit | None) -> str:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise unreadable_file(path, error) from error
+    name = os.path.basename(path)
+    with collector_paused():
+        policy = _policy(content, path, options, outcomes, hit)
+        try:
+            module = compile_module(text := policy_text(policy, name))
+            if partial := _undecided_only_by_blanks(module, policy):
+                text = policy_text(policy, name, partial=partial)
+            return format_source(Source("", text))
+        except RuleError as error:
+            raise DataError(f"{path} cannot be written as a rule file:\n{error}") from None
+
+
+def _policy(
+    content: bytes, path: str, options: ReadOptions, outcomes: Sequence[str], hit: Hit | None
+) -> Policy:
+    start = content[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
+    if path.lower().endswith((".dmn", ".xml")) or start.startswith(_XML_STARTS):
+        from ncfair.importers.dmn.reading import read_dmn
+
+        if outcomes or hit or options != ReadOptions():
+            raise UsageError(f"{path} is DMN, which needs none of the flags for a sheet")
+        return read_dmn(content, path)
+    from ncfair.data.readers.grid import read_grid
+    from ncfair.importers.sheets.reading import read_sheet
+
+    if len(content) > MOST_BYTES:
+        raise DataError(f"{path} is larger than {MOST_BYTES >> 20} MB, the limit for an import")
+    return read_sheet(read_grid(content, path, options), outcomes, hit, options.decimal)
+
+
+def _undecided_only_by_blanks(module: Module, policy: Policy) -> set[str]:
+    """In DMN any input may be null, so few tables would be complete without `partial`."""
+    if not any(each.optional for each in module.inputs):
+        return set()
+    tables = (x for x in policy.decisions if isinstance(x, DecisionTable) and x.hit != "sum")
+    tested = {output.variable.name for table in tables for output in table.outputs}
+    rules = [
+        x
+        for x in module.rules
+        if x.name in tested and not x.partial and x.clauses[-1].condition is not None
+    ]
+    if not rules:
+        return set()
+    from ncfair.verify.rules.run import total_rules
+
+    filled = replace(module, inputs=tuple(replace(each, optional=False) for each in module.inputs))
+    complete = total_rules(filled, rules)
+    has_null = any(
+        test and test.with_null
+        for x in policy.decisions
+        if isinstance(x, DecisionTable)
+        for row in x.rows
+        for test in row.tests
+    )
+    return complete - total_rules(module, rules) if has_null and complete else complete

@@ -1,0 +1,51 @@
+"""A DMN file as a tree of elements with no namespaces."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+
+from ncfair.data.faults import data_error
+
+MOST_BYTES, _DEEPEST = 32 * 2**20, 100
+
+
+class _Refused(Exception):
+    pass
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._tree, self._depth, self.namespace = TreeBuilder(), 0, ""
+        self.data, self.close = self._tree.data, self._tree.close
+
+    def doctype(self, *parts: object) -> None:
+        raise _Refused("it has a DOCTYPE, which DMN does not use and whose entities are not read")
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise _Refused(f"its elements are nested more than {_DEEPEST} deep")
+        namespace, _, name = tag.rpartition("}")
+        if self._depth == 1:
+            self.namespace = namespace
+        # An extension's elements keep their full names, and so are never taken for DMN's.
+        self._tree.start(name if namespace == self.namespace else tag, attributes)
+
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+        self._tree.end(tag)
+
+
+def parse_definitions(content: bytes, name: str) -> Element:
+    if len(content) > MOST_BYTES:
+        raise data_error(f"{name} is larger than {MOST_BYTES >> 20} MB, the limit for a DMN file")
+    builder = _Builder()
+    parser = XMLParser(target=builder)
+    try:
+        parser.feed(content)
+        root: Element = parser.close()
+    except (_Refused, ParseError, LookupError, ValueError) as error:
+        raise data_error(f"{name} cannot be read as DMN: {error}") from error
+    if root.tag != "definitions" or "/DMN/" not in builder.namespace.upper():
+        raise data_error(f"{name} is XML, but not DMN", "export the decision model as a .dmn file")
+    return root
