@@ -26,8 +26,8 @@ intervals  group, value, low, high; optionally panel. `Table.band` is the accept
            Where each panel has its own, `Table.bands` holds them by panel.
 heat_map   system, auditor, rows, flagged; in the order in which the levels should stand.
 curve      kappa, then one column for each step curve. `Table.mark` is (kappa, delta).
-gap_map    x_low, x_high, y_low, y_high, x_label, y_label, gap (bool), rows, condition;
-           optionally undecided. The titles of x_label and y_label name the axes.
+gap_map    x_low, x_high, y_low, y_high, x_label, y_label, gap (bool), rows, condition. The titles
+           of x_label and y_label name the axes.
 histogram  low, high, rows. `Table.mark` is (limit, 0).
 trend      period, value, failed (bool). `Table.mark` is (limit, 0).
 bars       The first column of text or code names each bar, and `Table.drawn` has its length.

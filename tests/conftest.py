@@ -45,3 +45,12 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres"])
+def engine(request):
+    """A real SQL engine."""
+    from tests.backends.sql.engines import database
+
+    with database(request.param, request) as found:
+        yield found

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ncfair.data.faults import unreadable_file
 from ncfair.data.options import ReadOptions
+from ncfair.data.readers.streams import unreadable_file
 from ncfair.engine.loading import compile_module
 from ncfair.errors import DataError, RuleError, UsageError
 from ncfair.gc_pause import collector_paused

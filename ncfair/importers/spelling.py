@@ -41,7 +41,7 @@ def literal(text: str) -> str:
 
 
 def label_set(labels: Iterable[str]) -> str:
-    return f"{{{', '.join(map(_literal, labels))}}}"
+    return f"{{{', '.join(map(literal, labels))}}}"
 
 
 def comment(text: str) -> list[str]:

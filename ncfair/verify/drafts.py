@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import NamedTuple
 
 from ncfair.findings import Finding, Heading, Region, Table
@@ -18,7 +17,7 @@ _UNSURE = "The solver could not tell of every region whether anyone is in it."
 
 
 class CountedTable(NamedTuple):
-    """A table whose last columns are counts, still empty, and the conditions to count, by row."""
+    """A table whose last column is ROWS, still empty, and the condition to count in each row."""
 
     table: Table
     nodes: tuple[int, ...]
@@ -31,13 +30,8 @@ class CountedTable(NamedTuple):
             return replace(
                 table, columns=table.columns[:-1], rows=tuple(row[:-1] for row in table.rows)
             )
-        width, found = (
-            len(self.nodes) // (len(table.rows) or 1),
-            map(counts.__getitem__, self.nodes),
-        )
-        return replace(
-            table, rows=tuple((*row[:-width], *islice(found, width)) for row in table.rows)
-        )
+        rows = zip(table.rows, self.nodes, strict=True)
+        return replace(table, rows=tuple((*row[:-1], counts[node]) for row, node in rows))
 
 
 @dataclass(frozen=True)

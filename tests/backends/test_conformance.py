@@ -31,6 +31,13 @@ def test_generated_programs(backend, seed):
     backend(module, random_people(module, 40, seed))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_generated_programs_in_sql(engine, seed):
+    module = program(seed)
+    nodes = [at for at, node in enumerate(module.graph.nodes) if node.op is not Op.CONST]
+    engine.assert_agrees(module, random_people(module, 40, seed), nodes)
+
+
 def test_generated_programs_use_every_operator():
     used = {node.op for seed in SEEDS for node in program(seed).graph.nodes}
     assert used == set(Op) - {Op.MODEL}

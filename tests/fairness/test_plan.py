@@ -1,6 +1,7 @@
 """What holds for a whole audit: order and chunks change nothing, and weighted levels hold."""
 
 import pickle
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -88,7 +89,10 @@ def test_row_order_and_chunks_change_nothing(settings, size, chunk):
 
 
 def test_a_tally_does_not_grow_with_the_rows():
-    module = compile_module(RULES % "favorable = 45..")
+    # The AUC of a real score keeps each distinct score, up to a limit that these rows do not reach.
+    module = compile_module(
+        re.sub(r"qualified += \w+|require (equal|calib).*", "", RULES) % "favorable = 45.."
+    )
     plan = AuditPlan(module, module.audits[0])
     sizes = [
         len(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from ncfair.backends.sql.trees import (
@@ -27,6 +29,7 @@ class Engine:
 
     def __init__(self, places: int) -> None:
         self.places = places
+        self._known_places: dict[int, tuple[Sql, int]] = {}
         self.decimal = f"DECIMAL(38, {places})"
 
     def limit(self) -> str | None:
@@ -78,9 +81,40 @@ class Engine:
     def floor(self, top: Sql, bottom: Sql | None) -> Sql:
         if bottom is None:
             return cast(exp.Floor(this=top), "BIGINT")
-        # Division rounds, so what it would leave over is taken off first.
-        rest = binary(exp.Mod, binary(exp.Add, binary(exp.Mod, top, bottom), bottom), bottom)
-        return cast(exp.Round(this=self.quotient(binary(exp.Sub, top, rest), bottom)), "BIGINT")
+        # Division rounds, so its floor may be one off.
+        near = cast(exp.Floor(this=self.quotient(top, bottom)), "BIGINT")
+        rest = binary(exp.Sub, top, binary(exp.Mul, self.widened(near), bottom))
+        arms = (
+            (binary(exp.GTE, rest, bottom), number(1)),
+            (binary(exp.LT, rest, number(0)), number(-1)),
+        )
+        return binary(exp.Add, near, case(arms, number(0)))
+
+    def aligned(self, reals: Sequence[Sql]) -> Sequence[Sql]:
+        """For the branches of a CASE, which would otherwise be rounded to the coarsest."""
+        places = [self._places_of(each) for each in reals]
+        return (
+            reals
+            if len(set(places)) == 1
+            else [cast(x, f"DECIMAL(38, {max(places)})") for x in reals]
+        )
+
+    def _places_of(self, tree: Sql) -> int:
+        if id(tree) not in self._known_places:
+            self._known_places[id(tree)] = tree, self._counted_places(tree)
+        return self._known_places[id(tree)][1]
+
+    def _counted_places(self, tree: Sql) -> int:
+        if isinstance(tree, exp.Literal):
+            return len(tree.this.partition(".")[2])
+        if isinstance(tree, exp.Cast):
+            return int(tree.to.expressions[1].name) if len(tree.to.expressions) == 2 else 0
+        if isinstance(tree, exp.Case):
+            parts = [arm.args["true"] for arm in tree.args["ifs"]]
+        else:
+            parts = [] if isinstance(tree, exp.Sign) else list(tree.iter_expressions())
+        places = map(self._places_of, parts)
+        return sum(places) if isinstance(tree, exp.Mul) else max(places, default=0)
 
     def date(self, value: Sql) -> Sql:
         return cast(value, "DATE")
@@ -110,6 +144,9 @@ class Postgres(Engine):
 
     def widened(self, whole: Sql) -> Sql:
         return cast(whole, "DECIMAL")
+
+    def aligned(self, reals: Sequence[Sql]) -> Sequence[Sql]:
+        return reals
 
     def quotient(self, top: Sql, bottom: Sql) -> Sql:
         return exp.Div(this=cast(top, "DECIMAL"), expression=operand(bottom), typed=True)
@@ -144,6 +181,9 @@ class Sqlite(Engine):
 
     def widened(self, whole: Sql) -> Sql:
         return cast(whole, "DOUBLE")
+
+    def aligned(self, reals: Sequence[Sql]) -> Sequence[Sql]:
+        return reals
 
     def _rounded(self, value: Sql) -> Sql:
         return call("ROUND", value, number(self._PLACES))

@@ -112,7 +112,7 @@ class Lowering:
                 return Term(self._decided(node, [number(at) for at in range(len(args) + 1)]))
             case Op.PICK:
                 decider = self._graph[node.args[0]]
-                return _selected(lambda values: self._decided(decider, values), args[1:])
+                return self._selected(lambda values: self._decided(decider, values), args[1:])
             case _:
                 assert_never(node.op)
 
@@ -195,7 +195,7 @@ class Lowering:
 
     def _choice(self, condition: Sql, then: Term, otherwise: Term) -> Term:
         truths = [exp.true(), exp.false()]
-        return _selected(
+        return self._selected(
             lambda values: case(zip(truths, values, strict=True), subject=condition),
             [then, otherwise],
         )
@@ -213,9 +213,13 @@ class Lowering:
             arms += stops
         return case(arms, values[len(tests)] if how.otherwise else None)
 
-
-def _selected(select: Callable[[Sequence[Any]], Sql], terms: Sequence[Term]) -> Term:
-    top = select([each.top for each in terms])
-    if all(each.bottom is None for each in terms):
-        return Term(top)
-    return Term(top, select([number(1) if x.bottom is None else x.bottom for x in terms]))
+    def _selected(self, select: Callable[[Sequence[Any]], Sql], terms: Sequence[Term]) -> Term:
+        top = select(self._engine.aligned([each.top for each in terms]))
+        if all(each.bottom is None for each in terms):
+            return Term(top)
+        return Term(
+            top,
+            select(
+                self._engine.aligned([number(1) if x.bottom is None else x.bottom for x in terms])
+            ),
+        )

@@ -144,11 +144,11 @@ class Cells:
         if low is None or high is None or type(low.value) is not type(high.value):
             return None
         # In 36-42% and $20-50k the ending belongs to both.
-        if isinstance(low.value, Fraction):
+        if isinstance(number := low.value, Fraction):
             if high.unit == "%" and not low.unit:
-                low = Typed(low.value / 100, "%")
-            elif last.strip()[-1] in "kK" and first.strip()[-1] not in "kK" and low.value < 1000:
-                low = low._replace(value=low.value * 1000)
+                low = Typed(number / 100, "%")
+            elif last.strip()[-1] in "kK" and first.strip()[-1] not in "kK" and number < 1000:
+                low = low._replace(value=number * 1000)
         if low.value > high.value:  # type: ignore[operator]
             raise Unreadable("its range runs from high to low")
         return (above, low), (below, high)

@@ -92,7 +92,7 @@ class SheetColumn:
         kinds = [Kind.REAL if kind is Kind.INT else kind for kind in kinds]
         variable, ordered = self.variable, [x for x in kinds if x in (Kind.REAL, Kind.DATE)]
         if is_ordered:
-            variable.kind = max((Kind.REAL, Kind.DATE), key=ordered.count)
+            variable.kind = Kind.DATE if ordered.count(Kind.DATE) * 2 > len(ordered) else Kind.REAL
         else:
             variable.kind = kinds[0] if len(set(kinds)) == 1 else Kind.TEXT
         units = [typed.unit for _, typed in values if typed.unit]

@@ -49,15 +49,14 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
     has_default = (
         all(fold(texts[rows[-1]][at]) in (*ANY, *OTHERWISE) for at in tested) and hit != "sum"
     )
-    for row in rows[: len(rows) - has_default]:
+    for row in rows[: len(rows) - has_default] if hit != "first" else ():
         if word := next(
             (texts[row][at] for at in tested if fold(texts[row][at]) in OTHERWISE), None
         ):
-            if hit != "first":
-                raise data_error(
-                    f"{grid.name}, row {row + 1}: {quote(word)} depends on the rows above it",
-                    "if the first row that matches decides, pass `--hit first`",
-                )
+            raise data_error(
+                f"{grid.name}, row {row + 1}: {quote(word)} depends on the rows above it",
+                "if the first row that matches decides, pass `--hit first`",
+            )
     tests = [columns[at].tests(is_open=has_default or hit in ("first", "sum")) for at in tested]
     given = [columns[at].results() for at in results]
     clauses = [
@@ -98,9 +97,12 @@ def _table_rows(grid: Grid, texts: list[list[str]]) -> list[int]:
         named = [at for at, text in enumerate(texts[row]) if text]
         if len(named) < 2:
             continue
-        if cell := next(
-            (at for at in named if _CONDITION.match(texts[row][at]) and texts[row][at] != "#"), None
-        ):
+        if (
+            cell := next(
+                (at for at in named if _CONDITION.match(texts[row][at]) and texts[row][at] != "#"),
+                None,
+            )
+        ) is not None:
             raise data_error(
                 f"{grid.name} has no header: {cell_name(row, cell)} "
                 f"({quote(texts[row][cell])}) is no name",

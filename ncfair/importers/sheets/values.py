@@ -93,7 +93,7 @@ class Values:
 
 def decimal_mark(texts: list[str], separator: str | None) -> str | None:
     """By the numbers that can be read only one way. A bare 1,2 could be a list."""
-    marks = set()
+    marks = set[str]()
     for text in texts:
         for number in re.findall(r"\d[\d.,]*\d", text.replace("..", " ")):
             if len(found := readings(number)) == 1 and (

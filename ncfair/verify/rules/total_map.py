@@ -24,7 +24,10 @@ class _Band(NamedTuple):
 def gap_map(
     people: Population, printer: Printer, gaps: Regions, undecided: int
 ) -> Iterator[CountedTable]:
-    """None where the gaps are not all known. A cell is a gap if anyone in it is undecided."""
+    """None where the gaps are not all known. A cell is a gap if anyone in it is undecided.
+
+    A gap's condition, and so its count, is of the undecided people in it.
+    """
     space, graph = people.space, people.space.graph
     uses = Counter(number for box in gaps.boxes for number in space.axes_of(box))
     telling = sorted(uses, key=lambda number: (-uses[number], space.axes[number].derived, number))
@@ -45,9 +48,10 @@ def gap_map(
         except Exhausted:
             return
         condition = space.condition(cell)
-        nodes += [condition, graph.all_of([condition, undecided])]
+        condition = graph.all_of([condition, undecided]) if is_gap else condition
+        nodes.append(condition)
         place = (x, x + 1, y, y + 1, across.label, down.label)
-        rows.append((*place, is_gap, printer(condition), None, None))
+        rows.append((*place, is_gap, printer(condition), None))
     edges = (
         Heading(f"{axis}_{end}", f"{axis} {end}", "count")
         for axis, end in product("xy", ("low", "high"))
@@ -62,7 +66,6 @@ def gap_map(
             Heading("gap", "Gap"),
             Heading("condition", "Condition", "code"),
             ROWS,
-            Heading("undecided", "Undecided", "count"),
         ),
         rows=tuple(rows),
         picture="gap_map",

@@ -10,8 +10,8 @@ from tests.report.samples import AWKWARD, finding, report_of, table, whole_repor
 
 
 def test_the_verdict_comes_first_then_what_is_open_then_what_was_read():
-    lines = str(whole_report()).splitlines()
-    assert lines[0] == "FAIL  2 failed, 1 inconclusive, 1 skipped, 3 passed, 1 for information"
+    lines = whole_report().to_text(verbose=True).splitlines()
+    assert lines[0] == "FAIL  2 failed, 1 inconclusive, 1 skipped, 1 passed, 1 for information"
     assert lines[-1] == lines[0]
     assert [line.split()[0] for line in lines[1:5]] == ["fail", "fail", "inconclusive", "skipped"]
     assert lines[7:9] == [
@@ -22,8 +22,8 @@ def test_the_verdict_comes_first_then_what_is_open_then_what_was_read():
 
 def test_passing_checks_of_one_rule_take_one_line():
     report = report_of(finding(kind="total"), finding(kind="consistent"), finding(line=9))
-    assert str(report).splitlines() == [
-        "PASS  3 passed",
+    assert report.to_text(verbose=True).splitlines() == [
+        "PASS  1 passed",
         "      No `require` was checked, so this is no verdict on actual decisions.",
         "",
         "PASS  loans: total, consistent  (a.rule:3)",
@@ -66,7 +66,7 @@ def test_what_is_cut_is_counted():
         counterexamples=tuple(({"x": n},) for n in range(4)),
         tables=(table("n", [(n,) for n in range(40)], omitted=1000),),
     )
-    counts = re.findall("… and (.*)", str(report_of(check)))
+    counts = re.findall("… and (.*)", report_of(check).to_text(verbose=True))
     assert counts == ["7 more regions", "1 more example", "1,010 more rows"]
 
 
@@ -94,7 +94,7 @@ def test_colour_comes_only_when_asked_and_changes_no_word():
 
 def test_neighbours_that_say_the_same_say_it_once():
     report = report_of(finding("skipped"), finding("skipped", line=4), finding("fail", line=5))
-    assert str(report).splitlines()[2:] == [
+    assert report.to_text(verbose=True).splitlines()[2:] == [
         "SKIPPED  loans: claim  (a.rule:3)",
         "SKIPPED  loans: claim  (a.rule:4)",
         "      So.",

@@ -22,7 +22,7 @@ from ncfair.stats.scores import Levels, Ranking, area_under_curve
 from ncfair.wording import finite
 
 # Past this many distinct values in a group, the last bits are dropped, so that memory is bounded.
-_MOST_VALUES = {"values": 1 << 17, "scores": 1 << 12}
+_MOST_VALUES = 1 << 17
 _ROUNDING = 1e-13
 
 
@@ -53,7 +53,7 @@ class NumberMeasures(Examiner):
             uses["scores"] = scored(layout, batch)
         found: dict[Key, Ranking] = {}
         for use, (among, *arrays) in uses.items():
-            ranking = partial(_ranking, [*arrays, weights, people], _MOST_VALUES[use])
+            ranking = partial(_ranking, [*arrays, weights, people])
             for at, grouping in enumerate(self._groupings):
                 parts = tally_parts(layout, grouping.axes, batch, among, ranking).tallies
                 found |= {(use, at, group): each for group, each in parts.items()}
@@ -78,8 +78,8 @@ class NumberMeasures(Examiner):
         return []
 
 
-def _ranking(arrays: list[Any], most: int, rows: Any) -> Ranking:
-    return Ranking.of(*(each[rows] for each in arrays), most=most)  # type: ignore[misc]
+def _ranking(arrays: list[Any], rows: Any) -> Ranking:
+    return Ranking.of(*(each[rows] for each in arrays), most=_MOST_VALUES)  # type: ignore[misc]
 
 
 def _of_values(measure: Any, ranking: Ranking | None) -> Iterator[Measure]:

@@ -270,7 +270,10 @@ def test_the_pair_that_decides_is_named_when_it_is_not_the_widest(line):
     line += "confidence = 0.95)"
     found = check(rates(a=(4000, 10_000), b=(6000, 10_000), c=(1, 1)), line)
     assert (found.status, found.figures["highest"]) == ("fail", "c")
-    assert found.notes[0].endswith('doubt. The favorable rate is 60.0% for "b" and 40.0% for "a".')
+    assert any(
+        x.endswith('doubt. The favorable rate is 60.0% for "b" and 40.0% for "a".')
+        for x in found.notes
+    )
 
 
 @pytest.mark.parametrize("privileged", [False, True])

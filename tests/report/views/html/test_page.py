@@ -119,7 +119,7 @@ def test_a_long_table_is_cut_unless_it_must_be_whole():
     assert "The first 500 of 600 rows" in cut.to_html()
     assert "n599" not in cut.to_html() + str(cut)
     assert "n599" in whole.to_html()
-    assert "n599" in str(whole)
+    assert "n599" in whole.to_text(verbose=True)
 
 
 def test_regions_are_listed_once():

@@ -99,8 +99,7 @@ def paint_gap_map(figure: Element, table: Table, limit: float | None) -> bool:
     rows = records(table)
     tiles = {}
     for row in rows:
-        rows_shown = row.get("undecided", row["rows"]) if row["gap"] else row["rows"]
-        count = brief_count(rows_shown) if isinstance(rows_shown, int | float) else ""
+        count = "" if row["rows"] is None else brief_count(row["rows"])
         tiles[spelled(row["x_label"], "text"), spelled(row["y_label"], "text")] = _Tile(
             "shade3 marked" if row["gap"] else "shade1",
             (f"{count}*" if count else "gap") if row["gap"] else count,

@@ -1,0 +1,168 @@
+import csv
+import io
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import ncfair
+from ncfair.data.options import ReadOptions
+from ncfair.engine.importing import import_policy
+from tests.command import ncfair as command
+
+POLICY = [
+    ["Credit score", "DTI", "Home", "Decision", "Note"],
+    ["< 620", "any", "", "Decline", "Score too low"],
+    ["620-679", "≤ 36%", "own, rent", "Approve", ""],
+    ["620-679", "> 36%", "-", "Refer", ""],
+    ["680+", "", "any", "Approve", ""],
+]
+
+
+def as_csv(rows, separator=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def imported(saved):
+    def read(content, outcomes=(), hit=None, **options):
+        path = saved(as_csv(content) if isinstance(content, list) else content, "p.csv")
+        return import_policy(str(path), ReadOptions(**options), outcomes, hit)
+
+    return read
+
+
+def test_a_policy_becomes_a_rule_that_can_be_kept(imported):
+    text = imported(POLICY)
+    assert "input credit_score: int " in text and 'because "Score too low"' in text
+    program = ncfair.compile(text)
+    assert program.verify().status == "pass"
+    people = {
+        "Credit score": [619, 620, 679, 680],
+        "DTI": ["50%", "36%", 0.37, 0.9],
+        "Home": ["Own"] * 4,
+    }
+    assert list(program.evaluate(people, "decision")) == ["Decline", "Approve", "Refer", "Approve"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        as_csv(POLICY, ";"),
+        as_csv(POLICY, "\t"),
+        "\ufeffsep=;\r\n" + as_csv(POLICY, ";"),
+        as_csv([["Lending policy, 2026"], [], *POLICY[:3], [], *POLICY[3:], [""] * 5]),
+        as_csv([["Conditions", "", "", "Actions", ""], *POLICY]),
+        as_csv([[str(n or "#"), *row, ""] for n, row in enumerate(POLICY)]),
+        as_csv([["", *(f" {x} " for x in row)] for row in POLICY]),
+    ],
+    ids=range(7),
+)
+def test_a_sheet_as_people_save_it_gives_the_same_rule(imported, content):
+    assert imported(content) == imported(POLICY)
+
+
+@pytest.mark.parametrize(
+    ("cell", "inside", "outside"),
+    [
+        ("36-42", [36, 42], [35, 43]),
+        ("36 – 42", [36, 42], [35, 43]),
+        ("between 1 and 5", [1, 5], [0, 6]),
+        ("1 to <5", [1, 4.5], [5]),
+        ("> 1 and <= 5", [5], [1, 6]),
+        ("[1..5)", [1], [5]),
+        ("]1..5[", [2], [1, 5]),
+        ("-5 - -1", [-5, -1], [0]),
+        ("≥ 620", [620], [619]),
+        ("620+", [620], [619]),
+        ("65 or older", [65], [64]),
+        ("under 25", [24], [25]),
+        ("> 43%", [0.44], [0.43]),
+        ("36-42%", [0.36, 0.42], [0.35, 0.43]),
+        ("< $50,000", [49_999], [50_000]),
+        ("$20,000-$49,999.99", [20_000, 49_999.99], [20, 50_000]),
+        ("$20-50k", [20_000, 50_000], [20]),
+        ("1,2,3", [1, 3], [4, 123]),
+        ("not(1, 2)", [3], [1, 2]),
+        ("null", [None], ["a"]),
+        (">= 2024-01-31", ["2024-01-31"], ["2024-01-30"]),
+        ("Yes", [True], [False]),
+        ("not rent", ["own"], ["rent"]),
+        ("self-employed", ["self-employed"], ["self"]),
+        ('"Black or African American"', ["Black or African American"], ["Black"]),
+        ("007", ["007"], ["7"]),
+    ],
+)
+def test_cells_as_people_type_them(imported, cell, inside, outside):
+    text = imported([["x", "result"], [cell, "yes"], ["otherwise", "no"]])
+    found = ncfair.compile(text).evaluate(
+        {"x": pd.Series([*inside, *outside], dtype=object)}, "result"
+    )
+    assert list(found) == [True] * len(inside) + [False] * len(outside)
+
+
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        (["< 600", "62O"], "A3"),
+        (["< 43%", "44"], "percentages"),
+        (["< $5", "> €6"], "other cells in"),
+        (["42-36"], "high to low"),
+        (["> high"], "no comparison"),
+        (["Black or African American"], "one value or several"),
+        (["n/a"], "unclear"),
+        (["< 01/02/2024"], "two ways"),
+        (["otherwise", "1"], "--hit first"),
+    ],
+)
+def test_a_doubtful_cell_is_named(imported, cells, said):
+    with pytest.raises(ncfair.DataError, match=said):
+        imported([["x", "result"], *([cell, "a"] for cell in cells)])
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("< 5,a\n>= 5,b\n", "no header"),
+        ("x,result\n< 5,\n", "needs a result"),
+        ("x,X,result\n1,2,a\n", "repeats the name"),
+        ("x,result\n1,a\n< $50,000,b\n2,c\n", "more cells"),
+        ("x;result\n< 1.200;a\n", "--decimal"),
+        ("", "no two columns"),
+    ],
+)
+def test_a_doubtful_sheet_is_refused(imported, content, said):
+    with pytest.raises(ncfair.DataError, match=said):
+        imported(content)
+
+
+def test_decimal_commas(imported):
+    assert "x <= 0.43" in imported("x;result\n<= 0,43;a\n> 0,43;b\n")
+    assert "x < 1200" in imported("x;result\n< 1.200;a\n", decimal=",")
+
+
+def test_flags_settle_what_a_sheet_does_not_say(imported):
+    rows = [["points", "age"], ["10", "> 30"], ["5", "> 20"]]
+    for hit, expected in (("first", [10, 5]), ("sum", [15, 5])):
+        program = ncfair.compile(imported(rows, ["Points"], hit))
+        assert list(program.evaluate({"age": [40, 25]}, "points")) == expected
+
+
+def test_a_workbook_with_merged_cells(tmp_path, imported):
+    book = openpyxl.Workbook()
+    for row in [["Policy"], *POLICY]:
+        book.active.append(row)
+    book.active.merge_cells("A4:A5")
+    book.active.merge_cells("A1:E1")
+    book.save(tmp_path / "p.xlsx")
+    result = command("import", tmp_path / "p.xlsx", "--output", tmp_path / "p.rule")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "p.rule").read_text(encoding="utf-8") == imported(POLICY).replace(
+        "p.csv", "p.xlsx"
+    )
+    assert command("fmt", "--check", tmp_path / "p.rule").returncode == 0
+    assert (
+        "already exists" in command("import", tmp_path / "p.xlsx", "-o", tmp_path / "p.rule").stderr
+    )
