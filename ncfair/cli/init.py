@@ -1,19 +1,26 @@
 """`ncfair init`."""
 
-import os
 import shlex
+import sys
 from dataclasses import asdict
 
 import click
 
 from ncfair.cli import options
 from ncfair.data.options import ReadOptions
+from ncfair.wording import printable
 
 
 @click.command()
 @options.table(required=True, can_skip=False)
+@click.option(
+    "--model",
+    metavar="FILE",
+    type=options.PATH,
+    help="An XGBoost, LightGBM or ONNX file to call, audit and make claims about.",
+)
 @options.output
-def command(table: options.TableFlags, output: str | None) -> None:
+def command(table: options.TableFlags, model: str | None, output: str | None) -> None:
     """Write a first rule file from a table's columns.
 
     Each column becomes an input with the narrowest type that fits it. Likely protected attributes
@@ -22,11 +29,10 @@ def command(table: options.TableFlags, output: str | None) -> None:
     \b
     Example:
       ncfair init --data lending.csv
+      ncfair init --data lending.csv --model risk.json
       ncfair init --data export.xlsx --sheet 2024 --output hiring.rule
     """
-    from ncfair.data.readers.detect import name_of
-    from ncfair.data.survey import survey
-    from ncfair.importers.starter import starter_file
+    from ncfair.engine.starting import first_file
 
     options.refuse_replacing(output)
     flags = " ".join(
@@ -35,6 +41,7 @@ def command(table: options.TableFlags, output: str | None) -> None:
         if value != getattr(ReadOptions(), flag)
     )
     source = table.source()
-    name = os.path.basename(name_of(source.path or "").rstrip("/"))
-    text = starter_file(survey(source.open({}, whole=True)), name, flags)
-    options.write_text(text, output, source.files)
+    text, warnings = first_file(source, flags, model, output)
+    options.write_text(text, output, [*source.files, *filter(None, [model])])
+    for warning in warnings:
+        print("warning:", "\n".join(map(printable, warning.split("\n"))), file=sys.stderr)

@@ -14,11 +14,13 @@ from ncfair.findings import Verdict
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
 from ncfair.flow.arguments import Columns, columns
+from ncfair.flow.flips import Encoding, flips
 from ncfair.flow.gradients.base import Loss, Settings, Targets
 from ncfair.flow.model_space import ModelSpace, model_space
 from ncfair.models.loading import bind_matrix
 from ncfair.models.structure import Floats
 
+_BLOCK = 4096
 _THROUGH_MODEL = "`SensitiveSubspace.fit(x, protected, model=model)`"
 
 
@@ -42,6 +44,7 @@ class SensitiveSubspace:
         self._directions = matrix
         self._names: tuple[str, ...] | None = None
         self._encoded: bool | None = None  # None for directions that the user gave
+        self._encodings: list[Encoding] = []
 
     @property
     def directions(self) -> Floats:
@@ -75,6 +78,7 @@ class SensitiveSubspace:
             warnings.warn(doubt, stacklevel=2)
         fitted = cls(directions)
         fitted._names, fitted._encoded = names if people.named else None, model is not None
+        fitted._encodings = [Encoding.of(points, each) for each in codes.values()]
         return fitted
 
     def __repr__(self) -> str:
@@ -96,6 +100,8 @@ class FlowResult:
     error_upper_bound: float | None
     not_finite: int  # loss ratios
     horizon: float
+    # Decisions that a protected feature alone changes. None where the directions were given.
+    flips: int | None = None
     ratios: Floats = field(repr=False)
     perturbed: Floats = field(repr=False)  # where each person ended
     movement: dict[str, float] = field(repr=False)  # the mean distance along each of its columns
@@ -145,13 +151,26 @@ def gradient_flow(
         raise UsageError(f"`y` must be one column of classes, but it has {len(labels.arrays)}")
     _require_same_size(people, labels, "y")
     land, classes = _open(model, people, encoded=bool(metric._encoded))
-    basis = _basis(metric, land, people)
 
     def read(rows: slice) -> tuple[Floats, Targets]:
         return _points(land, people, rows), _targets(land, classes, labels.arrays[0], rows)
 
-    flow = ratios.run(land, read, people.size, basis, settings)
-    for warning in flow.warnings:
+    order = _order(metric, land, people)
+    directions = metric.directions[:, order]
+    basis = subspace.orthonormal(directions)
+
+    def basis_in(units: Floats) -> Floats:
+        # A learned direction is a regression's coefficients, and a given one a movement.
+        return subspace.orthonormal(
+            directions / units if metric._encoded is None else directions * units
+        )
+
+    flow = ratios.run_in_both_units(land, read, people.size, basis, settings, basis_in)
+    encodings = [each.reordered(order) for each in metric._encodings if each.axes.any()]
+    starts = range(0, people.size, _BLOCK) if encodings else ()
+    flipped = sum(flips(land, *read(slice(at, at + _BLOCK)), encodings) for at in starts)
+    doubts = [f"The test cannot pass: {flow.doubt}."] if flow.doubt else []
+    for warning in (*flow.warnings, *doubts):
         warnings.warn(warning, stacklevel=2)
     mean, statistic, upper_bound = flow.loss_ratio or (None, None, None)
     error_ratio, error_statistic, error_upper_bound = flow.error_ratio or (None, None, None)
@@ -165,6 +184,7 @@ def gradient_flow(
         error_upper_bound=error_upper_bound,
         not_finite=flow.not_finite,
         horizon=settings.horizon,
+        flips=None if metric._encoded is None else flipped,
         ratios=flow.ratios,
         perturbed=flow.perturbed,
         movement=dict(zip(land.names, flow.movement.tolist(), strict=True)),
@@ -184,7 +204,8 @@ def _require_same_size(people: Columns, other: Columns, argument: str) -> None:
         raise UsageError(f"`x` has {people.size:,} rows, but `{argument}` has {other.size:,}")
 
 
-def _basis(metric: SensitiveSubspace, land: ModelSpace, people: Columns) -> Floats:
+def _order(metric: SensitiveSubspace, land: ModelSpace, people: Columns) -> list[int]:
+    """For each axis of the model, its place in a direction."""
     directions, names = metric.directions, metric._names
     if metric._encoded is False and any(column.table is not None for column in land.columns):
         raise UsageError(
@@ -203,8 +224,8 @@ def _basis(metric: SensitiveSubspace, land: ModelSpace, people: Columns) -> Floa
                 "the subspace was fitted on other columns than those that the model reads\n"
                 f"help: use {_THROUGH_MODEL}"
             )
-        directions = directions[:, [names.index(name) for name in land.names]]
-    return subspace.orthonormal(directions)
+        return [names.index(name) for name in land.names]
+    return list(range(len(land.columns)))
 
 
 def _points(land: ModelSpace, people: Columns, rows: slice) -> Floats:

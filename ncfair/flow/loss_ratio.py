@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -17,10 +17,11 @@ from ncfair.flow.model_space import ModelSpace
 from ncfair.models.structure import Floats
 from ncfair.progress import report_progress
 from ncfair.threads import parallel_map
-from ncfair.wording import counted, listed
+from ncfair.wording import counted, listed, number
 
 _FEWEST_FOR_NORMAL = 30
 _WIDEST_DEVIATION, _NARROWEST_RANGE = 3, 0.1
+_NEAR_UNIT = 1.25
 _NAMED = 5
 _PEOPLE_WALKED = 32  # along each axis, in search of jumps
 
@@ -88,6 +89,16 @@ class Flow:
     not_finite: int
     unfelt: tuple[str, ...]  # sensitive axes that the model reads without a slope
     warnings: tuple[str, ...]
+    # What one step along each axis would be in usual units: 0 to 1, or a standard deviation.
+    usual_units: Floats
+    # The same test in those units. It is run where they differ and this one would pass.
+    in_usual_units: Flow | None = None
+
+    @property
+    def ceiling(self) -> float:
+        """The ratio if the model were wrong about everyone afterwards."""
+        is_bounded = self.settings.loss == "zero_one" and self.errors_before
+        return len(self.ratios) / self.errors_before if is_bounded else math.inf
 
     @property
     def deciding(self) -> Estimate | None:
@@ -96,6 +107,22 @@ class Flow:
     @property
     def limit(self) -> float:
         return 1 + float(self.settings.epsilon)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why a ratio within the limit is no pass, if that is for its units or its ceiling."""
+        if self.ceiling <= self.limit:
+            return (
+                "the model is wrong so often already that the ratio could not pass "
+                f"{number(self.ceiling, self.limit)}. Use the cross-entropy"
+            )
+        if (other := self.in_usual_units) is None or other.verdict == "pass":
+            return None
+        found = "undefined" if other.deciding is None else number(other.deciding.value, self.limit)
+        return (
+            "that rests on the units of its features. With each in usual units (0 to 1 for an "
+            f"indicator, else a standard deviation) the ratio is {found}, and no pass"
+        )
 
     @property
     def motionless(self) -> bool:
@@ -108,8 +135,35 @@ class Flow:
             return "inconclusive"
         if self.deciding.low > self.limit:
             return "fail"
-        tested = not (self.not_finite or self.motionless or self.unfelt)
+        tested = not (
+            self.not_finite or self.motionless or self.unfelt or self.ceiling <= self.limit
+        )
+        tested &= self.in_usual_units is None or self.in_usual_units.verdict == "pass"
         return "pass" if tested and self.deciding.high <= self.limit else "inconclusive"
+
+
+def run_in_both_units(
+    land: ModelSpace,
+    read: Callable[[slice], tuple[Floats, Targets]],
+    size: int,
+    basis: Floats,
+    settings: Settings,
+    basis_in: Callable[[Floats], Floats],
+) -> Flow:
+    """A scaler changes no decision, so it must not turn a failure into a pass.
+
+    `basis_in` gives the basis for points that are divided by some units.
+    """
+    flow = run(land, read, size, basis, settings)
+    if flow.verdict != "pass" or ((units := flow.usual_units) == 1).all():
+        return flow
+
+    def rescaled(rows: slice) -> tuple[Floats, Targets]:
+        points, targets = read(rows)
+        return points / units, targets
+
+    usual = replace(land, gradients=land.gradients.rescaled(units))
+    return replace(flow, in_usual_units=run(usual, rescaled, size, basis_in(units), settings))
 
 
 def run(
@@ -166,7 +220,18 @@ def run(
         not_finite=size - finite.size,
         unfelt=unfelt,
         warnings=_warnings(land, totals, unfelt),
+        usual_units=_usual_units(totals),
     )
+
+
+def _usual_units(totals: _Totals) -> Floats:
+    features, low, high = totals.features, totals.lowest, totals.highest
+    # No other spread between two ends is as wide as that of two values.
+    widest = (features.mean - low) * (high - features.mean)
+    has_two_values = features.squares / features.size >= widest * (1 - 1e-6)
+    units = np.where(has_two_values, high - low, features.deviation)
+    is_odd = (units > _NEAR_UNIT) | ((units > 0) & (units < 1 / _NEAR_UNIT))
+    return np.where(is_odd & np.isfinite(units), units, 1.0)
 
 
 def _estimate(value: float, deviation: float, size: int, z: float) -> Estimate | None:

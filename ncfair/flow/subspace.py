@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import DataError
+from ncfair.flow.flips import Encoding
 from ncfair.models.structure import Floats
 from ncfair.stats.regression import logistic_regression
 
@@ -35,7 +36,7 @@ def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> tuple[Float
     directions, warnings = [], []
     for name, codes in attributes.items():
         known = points if codes.min(initial=0) >= 0 else points[codes >= 0]
-        levels, firsts, groups = np.unique(codes[codes >= 0], True, True)
+        levels, groups = np.unique(codes[codes >= 0], return_inverse=True)
         if len(levels) < 2:
             raise SingleGroup(name)
         if len(levels) > _MOST_GROUPS:
@@ -47,7 +48,7 @@ def learn(points: Floats, attributes: Mapping[str, NDArray[Any]]) -> tuple[Float
         coefficients, p_value = logistic_regression(known, groups)
         # A feature that the group alone settles is the attribute itself, in some encoding.
         varies = np.ptp(known, axis=0) > 0
-        own = (known == known[firsts][groups]).all(axis=0) & varies
+        own = Encoding.of(known, groups).axes
         if own.any() and (others := varies & ~own).any():
             p_value = logistic_regression(known[:, others], groups)[1]
         if p_value > _CHANCE:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ncfair.data.cells.cell import tidy
@@ -26,8 +26,13 @@ _OUTCOME_WORDS = {
 _HIGHEST_CODE = 9
 _LONGEST_ALIGNED = 48
 
+# From the inputs, those that seem protected, and the statements that would say so, to paragraphs.
+ModelSection = Callable[[dict[str, ColumnSurvey], list[str], list[str]], Iterable[list[str]]]
 
-def starter_file(survey: Survey, table: str, flags: str = "") -> str:
+
+def starter_file(
+    survey: Survey, table: str, flags: str = "", model: ModelSection | None = None
+) -> str:
     """`flags` are those that the table needs in order to be read."""
     inputs: dict[str, ColumnSurvey] = {}
     taken: dict[str, str] = {}
@@ -50,8 +55,11 @@ def starter_file(survey: Survey, table: str, flags: str = "") -> str:
     )
     if flags:
         introduction += comment(f"Read the table with {flags}")
-    declarations = _declarations(inputs)
-    sections = [introduction, *declarations, remarks, *_suggestions(inputs)]
+    ending: Iterable[list[str]] = _suggestions(inputs)
+    if model is not None:
+        protected = [name for name in inputs if _is_protected(name, inputs[name])]
+        ending = model(inputs, protected, list(_protecting(inputs)))
+    sections = [introduction, *_declarations(inputs), remarks, *ending]
     text = "\n\n".join("\n".join(lines) for lines in sections if lines)
     return format_source(Source("", f"{text}\n"))
 
@@ -113,15 +121,19 @@ def _declarations(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
     yield short
 
 
+def _protecting(inputs: Mapping[str, ColumnSurvey]) -> Iterator[str]:
+    for name, column in inputs.items():
+        if (type := column.type) is None or not _is_protected(name, column):
+            continue
+        if type.is_label or type.kind is Kind.BOOL:
+            yield f"protected {name}"
+        elif type.is_number and name == "age":
+            yield from ("let older = age >= 40", "protected older")
+
+
 def _suggestions(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
     protected = [name for name in inputs if _is_protected(name, inputs[name])]
-    statements = []
-    for name in protected:
-        type = inputs[name].type
-        if type is not None and (type.is_label or type.kind is Kind.BOOL):
-            statements.append(f"protected {name}")
-        elif type is not None and type.is_number and name == "age":
-            statements += ["let older = age >= 40", "protected older"]
+    statements = list(_protecting(inputs))
     if statements:
         yield ["# By their names, these may be protected attributes:"]
     else:

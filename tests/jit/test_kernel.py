@@ -100,3 +100,25 @@ def test_results_and_the_first_error_come_in_order():
     with pytest.raises(ValueError, match="3"):
         list(parallel_map(work, range(100)))
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize(
+    "prelude",
+    [
+        "import platform; platform.machine = lambda: 'aarch64'",
+        "from ncfair.jit import native; vars(native).update({k: None for k, v in "
+        "vars(native).items() if getattr(v, '__module__', '') == native.__name__})",
+        "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'",
+    ],
+    ids=["another platform", "a fault in the cache's path", "no JIT"],
+)
+def test_plain_numba_takes_over(prelude, tmp_path):
+    script = (
+        f"{prelude}\nimport ncfair\nprint(list(ncfair.compile('input a: int let b = a > "
+        f"1').evaluate({{'a': [1, 2]}}, 'b')))"
+    )
+    environment = {**os.environ, "NCFAIR_CACHE": str(tmp_path)}
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert "True" in result.stdout and "False" in result.stdout, result.stderr

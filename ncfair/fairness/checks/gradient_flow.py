@@ -17,6 +17,7 @@ from ncfair.fairness.counts.layout import Layout, Need
 from ncfair.findings import Cell, Finding, Heading, Table
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
+from ncfair.flow.flips import Encoding, flips
 from ncfair.flow.gradients.base import Settings
 from ncfair.flow.loss_ratio import Flow
 from ncfair.flow.model_space import ModelSpace, model_space
@@ -29,6 +30,7 @@ from ncfair.wording import counted, listed, number, share
 _PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
 # The share of people whom the histogram's last bar may hold, so that a few do not squash it.
 _TAIL = 0.01
+_FEW_FLIPS = 0.01
 
 
 class FlowExaminer(ColumnExaminer):
@@ -44,7 +46,14 @@ class FlowExaminer(ColumnExaminer):
         super().__init__(layout, [Need.of(check.model), Need.of(check.label)], nodes)
 
     def judge(self, rows: Collected, census: Census) -> list[Finding]:
-        return _judge(self.layout.module, self.layout.audit, self._check, rows)
+        (found,) = _judge(self.layout.module, self.layout.audit, self._check, rows)
+        flipped = int(found.figures.get("flips") or 0)
+        if found.status == "pass" and flipped > _FEW_FLIPS * (found.rows or 0):
+            census.warn(
+                f"{self._check.span}: the flow passes, but the protected features alone flip "
+                f"{counted(flipped, 'decision')}. `require ignores(…)` tests that."
+            )
+        return [found]
 
 
 def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> list[Finding]:
@@ -72,8 +81,23 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         return finding(status="inconclusive", message=message)
 
     basis, targets = subspace.orthonormal(directions), land.targets(_labels(people, check))
-    flow = ratios.run(land, lambda at: (points[at], targets[at]), size, basis, settings)
-    notes = [*_notes(flow, len(basis)), *doubts, *flow.warnings]
+    flow = ratios.run_in_both_units(
+        land,
+        lambda at: (points[at], targets[at]),
+        size,
+        basis,
+        settings,
+        lambda units: subspace.orthonormal(subspace.learn(points / units, groups)[0]),
+    )
+    encodings = [Encoding.of(points, codes) for codes in groups.values()]
+    flipped, names = (
+        flips(land, points, targets, encodings),
+        listed([f"`{x}`" for x in groups], "or"),
+    )
+    alone = f"Changing only {names} flips the decision for {flipped:,} of {size:,} people."
+    if not any(each.axes.any() for each in encodings):
+        alone = f"No feature is {names} itself, so no decision flips with that alone."
+    notes = [alone, *_notes(flow, len(basis)), *doubts, *flow.warnings]
     if lacking := len(rows.numbers) - size:
         notes.append(f"Left out for lack of a value: {counted(lacking, 'row')}.")
     if audit.weight is not None:
@@ -85,7 +109,7 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         value=_finite(flow.deciding.value) if flow.deciding else None,
         notes=tuple(notes),
         tables=(*tables, _histogram(flow)) if flow.loss_ratio else (),
-        figures=_figures(flow, len(basis)),
+        figures={**_figures(flow, len(basis)), "flips": flipped},
     )
 
 
@@ -167,6 +191,8 @@ def _message(flow: Flow) -> str:
         return f"{opening} at least {low}, above the limit of {limit}."
     if flow.verdict == "pass":
         return f"{opening} at most {high}, within the limit of {limit}."
+    if flow.doubt:
+        return f"{opening} at most {high}, but {flow.doubt}."
     if estimate.high <= flow.limit and flow.unfelt:
         return f"{opening} at most {high}, but the test cannot follow {listed(flow.unfelt)}."
     if estimate.high <= flow.limit:

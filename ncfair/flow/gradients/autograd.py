@@ -52,6 +52,12 @@ class Autograd:
             logits = self._logits(torch.tensor(points)).numpy()
         return standing_from_logits(logits, right_classes(targets, logits.shape[1]))
 
+    def rescaled(self, units: Floats) -> Autograd:
+        own, scaler = copy.copy(self), self._scaler or (1.0, 0.0)
+        with torch.inference_mode(False):
+            own._scaler = [part / torch.tensor(units) for part in scaler]
+        return own
+
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
         with torch.inference_mode(False), torch.enable_grad():
             walks = (partial(self._along, points, axis) for axis in range(len(lowest)))

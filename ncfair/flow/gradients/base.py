@@ -81,6 +81,9 @@ class Gradients(Protocol):
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         """`basis` spans the sensitive subspace with orthonormal rows."""
 
+    def rescaled(self, units: Floats) -> Gradients:
+        """The same model, of points that have been divided by these units."""
+
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
         """The axes along which the model changes for these people without a slope."""
 

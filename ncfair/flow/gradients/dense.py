@@ -41,6 +41,7 @@ class DenseGradients:
     threaded = False
 
     def __init__(self, body: Dense | Mixture, single: bool) -> None:
+        self._body = body
         if isinstance(body, Mixture):
             used = body.shares > 0
             self._shares = body.shares[used] / body.shares.sum()
@@ -76,6 +77,16 @@ class DenseGradients:
             scores = np.logaddexp.reduce(sides, axis=1)
             targets = (targets >= 0).astype(np.int64)
         return standing_from_logits(scores.T, right_classes(targets, len(scores)))
+
+    def rescaled(self, units: Floats) -> DenseGradients:
+        return DenseGradients(self._rescaled_body(units), self._dtype is np.float32)
+
+    def _rescaled_body(self, units: Floats) -> Any:
+        body = self._body
+        if isinstance(body, Mixture):
+            return Mixture(body.weights * units[:, None], body.bias, body.shares)
+        first, *rest = body.layers
+        return Dense((first._replace(weights=first.weights * units[:, None]), *rest))
 
     def unfelt(self, points: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
         return np.zeros(points.shape[1], np.bool_)

@@ -55,6 +55,9 @@ class OneLayerGradients(DenseGradients):
         self._contrast, self._bias = _in_lines(last.weights @ sides), float(last.bias @ sides)
         self.block_rows = PEOPLE * min(max(8192 // len(self._contrast), 8), 72)
 
+    def rescaled(self, units: Floats) -> OneLayerGradients:
+        return OneLayerGradients(self._rescaled_body(units))
+
     @np.errstate(all="ignore")  # an overflow shows as people who arrive nowhere
     def climber(self, basis: Floats, settings: Settings) -> Climber:
         weights = self._hidden[:-1]

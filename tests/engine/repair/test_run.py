@@ -202,7 +202,7 @@ def test_a_threshold_for_one_sex_is_not_tuned():
     [
         "statistical_parity(delta = 0.1, confidence = 0.9)",
         "impact_ratio(minimum = 0.85, controls = factors(b))",
-        "impact_ratio(minimum = 0.8, given = flag)",
+        "impact_ratio(minimum = 0.9, given = flag)",
     ],
 )
 def test_checks_with_options(check):
@@ -212,7 +212,7 @@ def test_checks_with_options(check):
 
 
 def test_no_alternative_gives_the_space_and_the_nearest_miss():
-    report = program().repair(people(1), "r", edits=1, within=0.02)
+    report = program().repair(people(1), "r", edits=1, within=0.06)
     assert (report.status, report.text, report.diff) == ("fail", None, "")
     assert (
         "nearest miss" in report.checks[0].message and "up to 1 edit" in report.checks[0].notes[0]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+import ncfair
 from tests.report.samples import AWKWARD, SECRET, finding, report_of, table, whole_report
 
 A4_TEXT_WIDTH = 680
@@ -116,3 +117,69 @@ def test_a_notebook_and_the_report_keep_their_own_styles(show):
     frame.locator(".index a").first.click()
     frame.get_by_role("button", name="Income").click()
     assert frame.locator("[aria-sort]").inner_text() == "Income"
+
+
+@pytest.fixture(scope="module")
+def hiring(rules):
+    return (
+        ncfair.load(rules / "four_fifths.rule")
+        .check(rules / "hiring.csv", investigate=True)
+        .to_html()
+    )
+
+
+BROKEN_WORDS = """() => [...document.querySelectorAll("td, th")].flatMap(cell => {
+  const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), found = [];
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[A-Za-z]{2,20}/g)) {
+    const range = new Range();
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    if (range.getClientRects().length > 1) found.push(word[0]);
+  }
+  return found;
+})"""
+
+
+def test_print_with_everything_open(show, hiring):
+    long = table("a", [(f"n{n}",) for n in range(90)])
+    for html in (hiring, whole_report().to_html(), report_of(finding(tables=(long,))).to_html()):
+        page = show(html, A4_TEXT_WIDTH)
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        page.emulate_media(media="print")
+        spilling = (
+            "each => each.scrollHeight > each.clientHeight + 1 || each.scrollWidth > "
+            "each.clientWidth + 1"
+        )
+        assert not page.evaluate(f"[...document.querySelectorAll('.scroll')].some({spilling})")
+        assert page.evaluate(BROKEN_WORDS) == []
+
+
+def test_on_a_phone_a_groups_name_stays_in_sight(show, hiring):
+    box = show(hiring, 360).locator(".scroll:has(td.names)").first
+    box.evaluate("each => each.scrollLeft = 500")
+    assert box.evaluate("each => each.scrollLeft") > 0
+    assert box.locator("td.names").first.bounding_box()["x"] >= box.bounding_box()["x"] - 1
+
+
+def test_all_measures_sort(show, hiring):
+    measures = show(hiring).locator("table.measures:has-text('Asian')").first
+    measures.locator("button").nth(1).click()
+    rates = measures.locator("tbody td:nth-child(2)").evaluate_all(
+        "cells => cells.map(x => +x.dataset.sort)"
+    )
+    assert rates == sorted(rates) and len(set(rates)) > 3
+
+
+def test_the_page_follows_dark_mode_but_not_on_paper(show, hiring):
+    page, ground = show(hiring), "getComputedStyle(document.body).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(ground) == "rgb(20, 24, 30)"
+    page.emulate_media(media="print")
+    assert page.evaluate(ground) == "rgb(255, 255, 255)"
+
+
+def test_a_group_that_is_left_out_gets_no_red_mark(show, hiring):
+    picture = show(hiring).locator(".picture.intervals:has(.unjudged):has-text('Asian')").first
+    assert (
+        picture.locator(".track .unjudged").count() == 3 and not picture.locator(".diamond").count()
+    )

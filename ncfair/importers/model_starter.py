@@ -1,0 +1,116 @@
+"""The part of a first rule file that calls a model, audits it and makes claims about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ncfair.data.cells.cell import fold
+from ncfair.data.readers.headers import name_key
+from ncfair.data.survey import ColumnSurvey
+from ncfair.errors import ModelError
+from ncfair.importers.spelling import comment, free_name, literal, reserved_names
+from ncfair.ir.types import Kind
+from ncfair.models.formats.boosters.base import BoosterRuntime, Labels
+from ncfair.models.runtime import Runtime
+from ncfair.wording import some_of
+
+_MOST_SUGGESTED = 3
+
+
+def model_section(
+    runtime: Runtime,
+    path: str,
+    blanks: str,
+    inputs: dict[str, ColumnSurvey],
+    protected: Sequence[str],
+    statements: list[str],
+) -> list[list[str]]:
+    """`inputs` gain the values that the model knows and the table lacks, so proofs cover them."""
+    features = _features(runtime, path, inputs)
+    stored: Labels = {}
+    # Labels that a file lacks are asked for when the call is checked.
+    with suppress(ModelError):
+        stored = runtime.stored_labels() if isinstance(runtime, BoosterRuntime) else {}
+    for at, labels in stored.items():
+        name = list(features.values())[at]
+        inputs[name] = _with_labels(inputs[name], labels)
+    return list(_paragraphs(runtime, path, blanks, inputs, features, protected, statements))
+
+
+def _features(runtime: Runtime, path: str, inputs: dict[str, ColumnSurvey]) -> dict[str, str]:
+    """Each of the model's features, with the input that reads its column."""
+    if runtime.names is None:
+        raise ModelError(
+            f"{path} does not name its features, so they cannot be matched to columns\n"
+            f"help: run `init` without `--model`, and add `let score = model({literal(path)}, …)` "
+            "with the features in the order of training"
+        )
+    columns = {name_key(column.name): name for name, column in inputs.items()}
+    if absent := [f"`{name}`" for name in runtime.names if name_key(name) not in columns]:
+        raise ModelError(f"the table has no column for {some_of(absent)}, which {path} reads")
+    return {name: columns[name_key(name)] for name in runtime.names}
+
+
+def _with_labels(column: ColumnSurvey, known: Sequence[object]) -> ColumnSurvey:
+    type = column.type
+    if type is None or type.kind is not Kind.CATEGORY or not all(isinstance(x, str) for x in known):
+        return column
+    spellings = {fold(label): label for label in (*type.labels, *map(str, known))}
+    return replace(column, type=type._replace(labels=tuple(spellings.values())))
+
+
+def _paragraphs(
+    runtime: Runtime,
+    path: str,
+    blanks: str,
+    inputs: dict[str, ColumnSurvey],
+    features: dict[str, str],
+    protected: Sequence[str],
+    statements: list[str],
+) -> Iterator[list[str]]:
+    reserved = reserved_names()
+    score = free_name("score", {*reserved, *inputs})
+    arguments = [literal(path)]
+    for feature, name in features.items():
+        is_word = feature.isidentifier() and feature.isascii() and feature not in reserved
+        arguments.append(f"{feature if is_word else literal(feature)} = {name}")
+    classes, meaning = runtime.classes or (), "The model's value."
+    if classes:
+        outcome = literal(classes[-1]) if isinstance(classes[-1], str) else str(classes[-1]).lower()
+        arguments.append(f"outcome = {outcome}")
+        meaning = f"The model's probability of the class {outcome}."
+    if any(inputs[name].optional for name in features.values()):
+        arguments.append(f"blanks = {literal(blanks)}")
+    if statements:
+        yield ["# By their names, these are protected attributes. Add any others.", *statements]
+    else:
+        yield [
+            "# No column's name suggests a protected attribute. Declare yours:",
+            "# protected NAME",
+        ]
+    yield [*comment(meaning), f"let {score} = model({', '.join(arguments)})"]
+    numbers = [x for x in features.values() if (type := inputs[x].type) and type.is_number]
+    yield [
+        *comment("With `delta`, a claim gives the largest change that the attribute can make."),
+        *(f"prove ignores({score}, {name}, delta = 0.01)" for name in protected),
+        "# Where more should never be worse, or never better:",
+        *[f"# prove increasing({score}, {x})" for x in numbers if x not in protected][
+            :_MOST_SUGGESTED
+        ],
+    ]
+    settings = [f"system = {score}", "", 'require mean_gap(delta = 0.1, scale = "standardized")']
+    advice = "The limit is only an example."
+    if classes:
+        settings = [f"system = {score} >= 0.5", "favorable = true", ""]
+        settings += [
+            "require statistical_parity(delta = 0.1)",
+            "# require impact_ratio(minimum = 0.8)",
+        ]
+        advice = (
+            "Put in the threshold that you deploy. Before adding the impact ratio, set `favorable` "
+            "to false if a high score is bad for a person."
+        )
+    audit = ["audit decisions {", *settings, "}"]
+    yield [*comment(advice), *(audit if statements else (f"# {line}".strip() for line in audit))]
