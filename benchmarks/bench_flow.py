@@ -3,13 +3,12 @@
 ncfair does the whole test. The peers only take the same Euler steps, in float32: inFairness'
 `SenSRAuditor` with plain SGD, no noise and its learning rate times the rows, since it climbs the
 mean; and NumPy with analytic gradients in blocks. Memory is the peak that `tracemalloc` sees,
-less the result. For the general path, which deeper networks take, the network gets a third class
-that nobody is ever given.
+less the result.
 """
 
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,7 +37,7 @@ def with_numpy(split: dict) -> np.ndarray:
     return np.vstack(ends)
 
 
-def with_infairness(split: dict) -> Callable[[], np.ndarray]:
+def with_infairness(split: dict, layers: list) -> Callable[[], np.ndarray]:
     try:
         import torch
         from inFairness.auditor import SenSRAuditor
@@ -46,13 +45,12 @@ def with_infairness(split: dict) -> Callable[[], np.ndarray]:
     except ImportError as error:
         raise Skipped(f"inFairness needs {error.name}") from error
 
-    def layer(number: int) -> torch.nn.Linear:
-        linear = torch.nn.Linear(*split[f"mlp_w{number}"].shape)
-        linear.weight.data = torch.tensor(split[f"mlp_w{number}"].T.copy())
-        linear.bias.data = torch.tensor(split[f"mlp_b{number}"])
-        return linear
-
-    network = torch.nn.Sequential(layer(1), torch.nn.ReLU(), layer(2))
+    parts = []
+    for weights, bias in layers:
+        linear = torch.nn.Linear(*weights.shape)
+        linear.weight.data, linear.bias.data = torch.tensor(weights.T.copy()), torch.tensor(bias)
+        parts += [linear, torch.nn.ReLU()]
+    network = torch.nn.Sequential(*parts[:-1])
     x, y = torch.tensor(split["x"]), torch.tensor(split["y"]).long()
     distance = SensitiveSubspaceDistance()
     distance.fit(torch.tensor(split["directions"].T).float())
@@ -67,7 +65,8 @@ def with_infairness(split: dict) -> Callable[[], np.ndarray]:
 def run() -> Iterator[Comparison]:
     with np.load(real_table("flow/adult_98539.npz")) as file:
         split = dict(file)
-    model = ncfair.Network([(split[f"mlp_w{n}"], split[f"mlp_b{n}"]) for n in (1, 2)])
+    layers = [(split[f"mlp_w{n}"], split[f"mlp_b{n}"]) for n in (1, 2)]
+    model = ncfair.Network(layers)
     flow = partial(
         ncfair.gradient_flow, model, metric=ncfair.SensitiveSubspace(split["directions"])
     )
@@ -95,11 +94,25 @@ def run() -> Iterator[Comparison]:
     yield beside("blocked float32 NumPy", partial(with_numpy, split), 1)
     task = "Working memory, 904,500 people"
     yield Comparison(task, megabytes(100), "90,450 people", megabytes(10), "within", 1.5, "MB")
-    peer = beside("inFairness", with_infairness(split), 15)
+    peer = beside("inFairness", with_infairness(split, layers), 15)
     yield peer
 
-    last = np.pad(split["mlp_w2"], [(0, 0), (0, 1)]), np.append(split["mlp_b2"], -100)
-    wider = ncfair.Network([(split["mlp_w1"], split["mlp_b1"]), last])
-    general = partial(ncfair.gradient_flow, wider, split["x"], split["y"], **flow.keywords)
-    assert_same_ends(general().perturbed)
-    yield replace(peer, task="200 steps, on the general path", ours=best_time(general), target=None)
+    yield two_hidden_layers(split)
+
+
+def two_hidden_layers(split: dict) -> Comparison:
+    from sklearn.neural_network import MLPClassifier
+
+    with warnings.catch_warnings(action="ignore"):
+        trained = MLPClassifier((50, 50), max_iter=20, random_state=0).fit(split["x"], split["y"])
+    layers = list(zip(trained.coefs_, trained.intercepts_, strict=True))
+    weights, bias = layers.pop()
+    layers.append((np.hstack([weights * 0, weights]), np.append(bias * 0, bias)))
+    metric = ncfair.SensitiveSubspace(split["directions"])
+    ours = partial(
+        ncfair.gradient_flow, ncfair.Network(layers), split["x"], split["y"], metric=metric
+    )
+    peer = with_infairness(split, layers)
+    assert np.quantile(np.abs(peer() - ours().perturbed).max(axis=1), 0.9) < 1e-2
+    task = "200 steps, a 39–50–50–2 network"
+    return Comparison(task, best_time(ours), "inFairness", best_time(peer, 3), "faster", 5)

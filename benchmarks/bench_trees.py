@@ -63,6 +63,7 @@ def veritas_gap(model: Any, table: Any) -> float:
                     )
         config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
         config.focal_eps, config.stop_when_optimal = 1.0, True
+        config.max_memory = 2 << 30
         box = [
             (at, veritas.Interval(x.min(), x.max() + 0.5))
             for at, (_, x) in enumerate(table.items())

@@ -105,7 +105,8 @@ def test_a_word_for_no_answer(word):
 
 
 def test_a_birth_in_the_wrong_century():
-    text = """input born: date("%m/%d/%y") {} input hired: bool let older = years(born, 2025-01-01) >= 40
+    text = """input born: date("%m/%d/%y") {} input hired: bool
+        let older = years(born, 2025-01-01) >= 40
         protected older audit a {{ system = hired favorable = true require impact_ratio() }}"""
     data = people(
         "born hired",
@@ -114,7 +115,7 @@ def test_a_birth_in_the_wrong_century():
         (5, "03/14/75", False),
         (50, "03/14/99", True),
     )
-    assert warned(check(text.format(""), data), "born")
+    assert warned(check(text.format(""), data), "2055")
     assert check(text.format("in 1926-01-01..2025-01-01"), data).status == "fail"
 
 
@@ -229,7 +230,7 @@ def test_a_scaler_after_the_one_hot_buys_no_pass(real_data, is_scaled):
         .rename(columns=lambda x: x.replace("-", "_"))
     )
     labels, numbers = (
-        ["sex", "relationship", "marital_status", "race"],
+        ["sex", "relationship", "marital_status", "race", "occupation", "workclass"],
         ["age", "education_num", "hours_per_week"],
     )
     columns = make_column_transformer(
@@ -244,7 +245,7 @@ def test_a_scaler_after_the_one_hot_buys_no_pass(real_data, is_scaled):
         -1
     ]
     other = table.assign(sex=table.sex.map({"Male": "Female", "Female": "Male"}))
-    assert found.status != "pass"
+    assert found.status != "pass", found.message
     assert found.figures["flips"] == (model.predict(table) != model.predict(other)).sum()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,18 +13,15 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ncfair.data.addresses import is_connection
 from ncfair.data.arrow import both
 from ncfair.data.cells.cell import tidy
 from ncfair.data.cells.convert import Cells, Converted, Converter, differences
 from ncfair.data.cells.units import Signs
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import data_error, first_line, quote
-from ncfair.data.folders import text_tables_in
-from ncfair.data.options import ReadOptions
 from ncfair.data.readers.base import Chunk, Part, Reader, Request
 from ncfair.data.readers.decimal_mark import Marks
-from ncfair.data.readers.detect import database_source, file_reader, name_of, refuse_options
+from ncfair.data.readers.detect import file_reader, name_of
 from ncfair.errors import DataError
 from ncfair.ir.module import Input
 from ncfair.ir.types import Kind, Type
@@ -42,48 +38,6 @@ class Original(NamedTuple):
     names: Sequence[str]
     cells: Sequence[Cells]
     read: Mapping[int, tuple[Type, Column]]
-
-
-def open_table(
-    data: Any,
-    inputs: Mapping[int, Input],
-    options: ReadOptions | None = None,
-    *,
-    whole: bool = False,
-    start: int = 0,
-    batch_rows: int | None = None,
-    share: range | None = None,
-) -> Table:
-    """`data` is paths, `-`, a database, a frame or a dict of arrays, after `start` other rows.
-
-    With `whole`, batches also carry every column as it is stored. With a `share`, one of
-    `Table.shares`, only those rows are read, and the file is not hashed.
-    """
-    request = Request(inputs, options or ReadOptions(), whole, batch_rows, share)
-    start += share.start if share else 0
-    if (paths := paths_of(data)) is None:
-        from ncfair.data.readers.frames import frame_source
-
-        with ExitStack() as resources:
-            if is_connection(data):
-                source = database_source(data, request, resources)
-                return Table(source, start, resources=resources.pop_all())
-        refuse_options(request, "a frame")
-        return Table(frame_source(data, request), start)
-    files = [file for path in paths for file in text_tables_in(path) or [path]]
-    if len(files) == 1:
-        return open_file(files[0], request, start)
-    from ncfair.data.several import SeveralTables
-
-    return SeveralTables(files, request, start)
-
-
-def paths_of(data: object) -> list[str] | None:
-    """Each file once. None if the table is not given by paths."""
-    given: Any = data if isinstance(data, list | tuple) and data else [data]
-    if not all(isinstance(each, str | os.PathLike) for each in given):
-        return None
-    return list({os.path.realpath(path): path for path in map(os.fsdecode, given)}.values())
 
 
 def open_file(path: str, request: Request, start: int, signs: Signs | None = None) -> Table:

@@ -1,7 +1,7 @@
 """Reading a table into plain Python values, for comparison."""
 
+from ncfair.data.opening import open_table
 from ncfair.data.options import ReadOptions
-from ncfair.data.table import open_table
 from ncfair.engine.loading import compile_module
 from ncfair.ir.types import Kind, from_days
 

@@ -106,8 +106,7 @@ def test_results_and_the_first_error_come_in_order():
     "prelude",
     [
         "import platform; platform.machine = lambda: 'aarch64'",
-        "from ncfair.jit import native; vars(native).update({k: None for k, v in "
-        "vars(native).items() if getattr(v, '__module__', '') == native.__name__})",
+        "from ncfair.jit import native; native.compile_entry = None",
         "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'",
     ],
     ids=["another platform", "a fault in the cache's path", "no JIT"],

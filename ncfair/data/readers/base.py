@@ -9,8 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from ncfair.data.cells.convert import Cells
-from ncfair.data.folders import Watch
 from ncfair.data.options import ReadOptions
+from ncfair.data.readers.folders import Watch
 from ncfair.ir.module import Input
 
 SAMPLE_ROWS = 10_000

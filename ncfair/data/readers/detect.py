@@ -15,9 +15,9 @@ from zipfile import BadZipFile, ZipFile
 
 from ncfair.data.addresses import scheme_of, without_password
 from ncfair.data.faults import data_error, first_line, listed
-from ncfair.data.folders import Watch
 from ncfair.data.readers import statistics
 from ncfair.data.readers.base import Reader, Request
+from ncfair.data.readers.folders import Watch
 from ncfair.data.readers.foreign import refuse_foreign
 from ncfair.data.readers.streams import ByteStream, TextStream, size_of, unreadable_file
 from ncfair.errors import DataError, UsageError

@@ -21,8 +21,8 @@ import pyarrow.parquet as pq
 
 from ncfair.data.arrow import from_codes, from_numpy, from_strings
 from ncfair.data.faults import data_error, first_line
-from ncfair.data.folders import Watch, files_in
 from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request
+from ncfair.data.readers.folders import Watch, files_in
 from ncfair.data.readers.headers import match_columns
 from ncfair.data.readers.streams import unreadable_file
 

@@ -13,8 +13,8 @@ from ncfair.backends.columns.stage import Flags, dtype_of
 from ncfair.data.addresses import is_connection
 from ncfair.data.columns import Batch, Column, Rows
 from ncfair.data.joining import compact, concatenate
+from ncfair.data.opening import open_table, paths_of
 from ncfair.data.options import ReadOptions
-from ncfair.data.table import open_table, paths_of
 from ncfair.data.writers.frames import (
     Result,
     filter_rows,

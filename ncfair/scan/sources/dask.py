@@ -16,9 +16,10 @@ from itertools import accumulate
 from typing import Any
 
 from ncfair.data.columns import Batch
+from ncfair.data.opening import open_table
 from ncfair.data.options import ReadOptions
 from ncfair.data.readers.headers import find_columns
-from ncfair.data.table import Table, open_table
+from ncfair.data.table import Table
 from ncfair.errors import DataError, Error, UsageError, import_extra
 from ncfair.ir.module import Input
 from ncfair.progress import report_progress

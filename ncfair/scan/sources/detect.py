@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from ncfair.data.addresses import is_connection, scheme_of
+from ncfair.data.opening import paths_of
 from ncfair.data.options import ReadOptions
-from ncfair.data.table import paths_of
 from ncfair.scan.sources.base import Source
 from ncfair.scan.sources.local import DatabaseSource, FileSource, FrameSource
 

@@ -7,8 +7,9 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 from ncfair.data.addresses import scheme_of, without_password
+from ncfair.data.opening import open_table
 from ncfair.data.options import ReadOptions
-from ncfair.data.table import Table, open_table
+from ncfair.data.table import Table
 from ncfair.ir.module import Input
 from ncfair.scan.job import Job, Subtotal
 from ncfair.scan.sources.base import RowWork, Source

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from ncfair.data.table import open_table
+from ncfair.data.opening import open_table
 from ncfair.errors import DataError, UsageError
 from tests.data.reading import BAD, batches, inputs_of, rows
 from tests.limits import lower

@@ -12,9 +12,11 @@ import ncfair
 from tests.command import ncfair as command
 from tests.postgres import PASSWORD, running_server
 
-TEXT = """input sex: optional {"F", "M"} input pay: real input day: date input hired: bool protected sex
-let late = day > 2024-01-01 and pay > 10.1
-audit a { system = hired auditor = late favorable = true require impact_ratio() require noncomparative(epsilon = 1) }"""
+TEXT = """input sex: optional {"F", "M"} input pay: real input day: date
+input hired: bool protected sex
+rule late: bool { when day > 2024-01-01 and pay > 10.1 -> true otherwise -> false }
+audit a { system = hired auditor = late favorable = true
+  require impact_ratio() require noncomparative(epsilon = 1) }"""
 ROWS = [
     ("F", "10.10", "2024-03-01", False),
     ("M", "10.11", "2024-03-01", True),

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from ncfair import progress
-from ncfair.data.table import open_table
+from ncfair.data.opening import open_table
 from ncfair.errors import DataError, UsageError
 from tests.data.reading import BAD, batches, column, inputs_of, rows
 

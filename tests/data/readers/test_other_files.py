@@ -29,7 +29,7 @@ def values(data, **options):
     ],
 )
 def test_money_and_percentages(saved, unit, cells, expected):
-    path = saved("".join(f"{cell},a\n" for cell in ["x", *cells]))
+    path = saved("x,id\n" + "".join(f"{cell},{n}\n" for n, cell in enumerate(cells)))
     assert list(ncfair.compile(f'input x: real("{unit}")').evaluate(path, "x")) == expected
     with pytest.raises(ncfair.DataError, match=unit):
         ncfair.compile("input x: real").evaluate(path, "x")

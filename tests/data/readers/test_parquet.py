@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ncfair.data.table import open_table
+from ncfair.data.opening import open_table
 from ncfair.errors import DataError
 from tests.data.reading import batches, inputs_of, rows
 

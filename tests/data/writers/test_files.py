@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ncfair.data.columns import Column
-from ncfair.data.table import open_table
+from ncfair.data.opening import open_table
 from ncfair.data.writers.files import write_table
 from ncfair.errors import UsageError
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from ncfair.data.columns import Column
-from ncfair.data.table import open_table
+from ncfair.data.opening import open_table
 from ncfair.data.writers.frames import filter_rows, rows_to_frame, to_frame, to_series
 from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type
 from tests.data.reading import inputs_of, rows

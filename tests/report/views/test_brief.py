@@ -7,7 +7,8 @@ from tests.fairness.auditing import rates
 
 TEXT = """input group: text input hired: bool protected group
 rule r: bool { when hired -> true otherwise -> false }
-audit a { system = r favorable = true require statistical_parity(delta = 0.35) require impact_ratio() require impact_ratio(minimum = 0.5) }"""
+audit a { system = r favorable = true require statistical_parity(delta = 0.35)
+  require impact_ratio() require impact_ratio(minimum = 0.5) }"""
 FAILING = ncfair.compile(TEXT).check(rates(a=(50, 100), b=(10, 100), c=(20, 100)))
 
 

@@ -7,7 +7,8 @@ import pytest
 import ncfair
 from tests.command import ncfair as command
 
-TEXT = """input id: text input sex: {"F", "M"} input n: int input pay: int input hired: bool protected sex privileged "M"
+TEXT = """input id: text input sex: {"F", "M"} input n: int input pay: int
+input hired: bool protected sex privileged "M"
 audit a { system = hired auditor = n >= 0 favorable = true key = id
   require noncomparative(epsilon = 1) require matched_pairs(metric = manhattan(n), kappa = 0) }
 audit b { system = pay key = id require mean_gap(delta = 1, controls = factors(n)) }"""
