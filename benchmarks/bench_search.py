@@ -64,7 +64,7 @@ def subgroups() -> Iterator[Comparison]:
 def repairs() -> Iterator[Comparison]:
     chance = np.random.default_rng(0)
     female, names = chance.random(ROWS) < 0.5, [f"x{n}" for n in range(CLAUSES)]
-    shifts = [0.7, 0.7, *chance.normal(0, 0.05, CLAUSES - 2)]
+    shifts = [0.62, 0.62, *chance.normal(0, 0.05, CLAUSES - 2)]
     table = pd.DataFrame(
         {
             x: chance.normal(500 + 100 * shift * female, 100).round(2)

@@ -45,14 +45,16 @@ def database() -> Iterator[Comparison]:
 
 
 def write_tables(sheet: Path, model: Path) -> None:
-    bands = ["< 100", *(f"[{100 * n}..{100 * n + 100})" for n in range(1, 9)], ">= 900"]
+    bands = ["< 100", *(f"[{100 * n}..{100 * n + 100})" for n in range(1, 9)), ">= 900"]
     rows = [[*cells, str(at % 7)] for at, cells in enumerate(product(bands, repeat=4))]
     with sheet.open("w", newline="") as file:
         csv.writer(file).writerows([[*"abcd", "result"], *rows])
     inputs = (f"<input><inputExpression><text>{x}</text></inputExpression></input>" for x in "abcd")
     tags = [*["inputEntry"] * 4, "outputEntry"]
     rules = (
-        "".join(f"<{x}><text>{escape(cell)}</text></{x}>" for x, cell in zip(tags, row, strict=True))
+        "".join(
+            f"<{x}><text>{escape(cell)}</text></{x}>" for x, cell in zip(tags, row, strict=True)
+        )
         for row in rows
     )
     model.write_text(
@@ -66,7 +68,9 @@ def importing() -> Iterator[Comparison]:
     sources, rule = [SCRATCH / "table.csv", SCRATCH / "table.dmn"], SCRATCH / "imported.rule"
     write_tables(*sources)
     for source, kind in zip(sources, ("a sheet", "DMN"), strict=True):
-        first = run_command(["sh", "-c", '"$0" import "$1" > "$2"', *NCFAIR, source, rule], 3).seconds
+        first = run_command(
+            ["sh", "-c", '"$0" import "$1" > "$2"', *NCFAIR, source, rule], 3
+        ).seconds
         check = run_command([*NCFAIR, "check", rule], 3).seconds
         task = f"Importing and checking 10,000 rows of {kind}"
         yield Comparison(task, first + check, "checking alone", check, "within", 2)

@@ -105,7 +105,7 @@ def test_a_word_for_no_answer(word):
 
 
 def test_a_birth_in_the_wrong_century():
-    text = """input born: date("%m/%d/%y") {} input hired: bool
+    text = """input born: date("%m/%d/%y{}") input hired: bool
         let older = years(born, 2025-01-01) >= 40
         protected older audit a {{ system = hired favorable = true require impact_ratio() }}"""
     data = people(
@@ -116,7 +116,7 @@ def test_a_birth_in_the_wrong_century():
         (50, "03/14/99", True),
     )
     assert warned(check(text.format(""), data), "2055")
-    assert check(text.format("in 1926-01-01..2025-01-01"), data).status == "fail"
+    assert check(text.format(" from 1926"), data).status == "fail"
 
 
 def test_init_refuses_a_person_as_the_header(saved):
@@ -225,9 +225,7 @@ def test_the_flow_through_income_in_dollars():
 @pytest.mark.parametrize("is_scaled", [False, True])
 def test_a_scaler_after_the_one_hot_buys_no_pass(real_data, is_scaled):
     table = (
-        pd.read_csv(real_data / "adult.csv")
-        .iloc[:8000]
-        .rename(columns=lambda x: x.replace("-", "_"))
+        pd.read_csv(real_data / "adult.csv").dropna().rename(columns=lambda x: x.replace("-", "_"))
     )
     labels, numbers = (
         ["sex", "relationship", "marital_status", "race", "occupation", "workclass"],
