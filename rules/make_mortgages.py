@@ -9,7 +9,7 @@ SEED = 5
 RACES = {"White": 60, "Black": 20, "Hispanic": 20}
 # The planted flaws: the policy's demand for five years in a job falls hardest on two groups, and
 # says little about credit; and loan officers make more exceptions for White applicants.
-YEARS_IN_JOB = {"White": 22, "Black": 9, "Hispanic": 10}
+YEARS_IN_JOB = {"White": 28, "Black": 12, "Hispanic": 13}
 EXCEPTIONS = {"White": 0.35, "Black": 0.1, "Hispanic": 0.15}
 
 
