@@ -20,7 +20,14 @@ def applicant(chance: random.Random, number: int) -> list[object]:
     years = min(int(chance.expovariate(1 / YEARS_IN_JOB[race])), 40)
     meets_policy = score >= 620 and debt <= 45 and years >= 5
     is_approved = chance.random() < (0.98 if meets_policy else EXCEPTIONS[race])
-    return [f"synthetic-{number:04}", race, score, f"{debt}%", years, "yes" if is_approved else "no"]
+    return [
+        f"synthetic-{number:04}",
+        race,
+        score,
+        f"{debt}%",
+        years,
+        "yes" if is_approved else "no",
+    ]
 
 
 def table() -> list[list[object]]:
