@@ -83,7 +83,7 @@ def against_fairlearn(program: ncfair.Program) -> Iterator[Comparison]:
         ours = our_rates(report, name)
         assert all(math.isclose(ours[" × ".join(group)], rate) for group, rate in rates.items())
     seconds = best_time(lambda: program.check(text))
-    yield Comparison("1M rows, text columns", seconds, "Fairlearn", peer, "faster", 200)
+    yield Comparison("1M rows, text columns", seconds, "Fairlearn", peer, "faster", 700)
 
 
 def against_polars(
@@ -112,5 +112,5 @@ def run() -> Iterator[Comparison]:
     frame["w"] = np.random.default_rng(1).lognormal(0, 1, len(frame))
     yield against_polars("10M rows, weighted and summed exactly", weighted, frame, None)
     frame = people(10_000_000, [f"group {number}" for number in range(250)])
-    yield against_polars("10M rows, 500 groups in the cross", plain, frame, None)
+    yield against_polars("10M rows, 500 groups in the cross", plain, frame, 1)
     yield from against_fairlearn(plain)

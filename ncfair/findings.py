@@ -102,7 +102,8 @@ class Finding:
     figures: Mapping[str, Cell] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+# Not frozen, which is several times slower to make: an audit of many groups has thousands.
+@dataclass(kw_only=True, slots=True, unsafe_hash=True)
 class Measure:
     """One rate or difference for one group. Where `value` is None, `reason` says why."""
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import cache
 from numbers import Real
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ncfair.errors import UsageError
 from ncfair.findings import (
     AuditSummary,
+    Cell,
     DataSummary,
     Finding,
     Heading,
@@ -24,6 +26,7 @@ from ncfair.findings import (
 )
 
 SCHEMA = 1
+_SCALARS = frozenset((str, int, bool, NoneType))
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,28 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
+        return list(value) if _are_plain(value) else [plain(item) for item in value]
     if hasattr(value, "item"):
         return plain(value.item())
     return plain(float(value)) if isinstance(value, Real) else str(value)
+
+
+def _are_plain(values: Iterable[Any]) -> bool:
+    """Whether JSON holds each as it is. -0.0 is written as 0.0."""
+    for value in values:
+        if type(value) is float:
+            if not math.isfinite(value) or (not value and math.copysign(1, value) < 0):
+                return False
+        elif type(value) not in _SCALARS:
+            return False
+    return True
+
+
+def as_stored(document: Document) -> Document:
+    """By way of JSON, so that a fresh report and a stored one are the same in every view."""
+    read, values = _reader(Measure), attrgetter(*_stored(Measure))
+    measures = (x if _are_plain(values(x)) else read(plain(x)) for x in document.measures)
+    return replace(from_dict(to_dict(replace(document, measures=()))), measures=tuple(measures))
 
 
 @cache
@@ -193,6 +214,12 @@ def _collection_reader(origin: Any, arguments: tuple[Any, ...]) -> _Reader:
         read = _reader(arguments[1])
         return lambda value: {key: _read_at(key, read, v) for key, v in _object(value).items()}
     read = _reader(arguments[0])
+    if arguments == (Cell, ...):
+        return lambda value: (
+            tuple(value)
+            if _are_plain(_list(value))
+            else tuple(_read_at(i, read, v) for i, v in enumerate(value))
+        )
     sized = _checked(lambda value: ... in arguments or len(value) == len(arguments), "a pair")
     return lambda value: tuple(_read_at(i, read, v) for i, v in enumerate(sized(_list(value))))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ncfair.errors import UsageError
 from ncfair.findings import AuditSummary, DataSummary, Finding, Measure, SourceFile, Verdict
-from ncfair.report.document import Document, from_dict, to_dict
+from ncfair.report.document import Document, as_stored, from_dict, to_dict
 from ncfair.report.lists import lists_of, with_lists_made, with_lists_of
 from ncfair.report.outline import tally, unsettled
 from ncfair.report.views.render import render
@@ -57,8 +57,7 @@ class Report:
             checks=tuple(checks),
             measures=tuple(measures),
         )
-        # By way of JSON, so that a fresh report and a stored one are the same in every view.
-        self._document = with_lists_of(from_dict(to_dict(given)), given)
+        self._document = with_lists_of(as_stored(given), given)
         self._find_flagged = flagged
         self._flagged: DataFrame | None = None
 

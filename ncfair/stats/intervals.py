@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.stats.beta import fill_log_odds
+from ncfair.stats.fisher import fill_p_values
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -33,6 +34,13 @@ class Share(NamedTuple):
     @property
     def rate(self) -> Fraction | None:
         return Fraction(self.count, self.total) if self.total else None
+
+    def less(self, other: Share) -> float:
+        """The difference of the rates, rounded once."""
+        return (self.count * other.total - other.count * self.total) / (self.total * other.total)
+
+    def over(self, other: Share) -> float:
+        return self.count * other.total / (self.total * other.count)
 
     @property
     def sample(self) -> tuple[float, float]:
@@ -94,9 +102,10 @@ def rate_limits(counts: Floats, totals: Floats, alpha: float) -> RateLimits:
     radius = z * np.sqrt(counts * (totals - counts) / totals + z * z / 4) / (totals + z * z)
     low, high = centre - radius, centre + radius
     few = np.minimum(counts, totals - counts) < _FEW * z * z
-    distinct, at = np.unique(counts[few] + 1j * totals[few], return_inverse=True)
-    _, lows, highs = _exact_limits(distinct.real, distinct.imag, alpha)
-    low[few], high[few] = lows[at], highs[at]
+    if few.any():
+        distinct, at = np.unique(counts[few] + 1j * totals[few], return_inverse=True)
+        _, lows, highs = _exact_limits(distinct.real, distinct.imag, alpha)
+        low[few], high[few] = lows[at], highs[at]
     return RateLimits(counts / totals, low, high, few)
 
 
@@ -144,25 +153,25 @@ def _least_ratio(a: RateLimits, b: RateLimits) -> Floats:
     return np.where(a.few | b.few, a.low / b.high, own / (product + root))
 
 
-def fisher_p_value(a: Share, b: Share) -> float:
+def fisher_p_values(pairs: Sequence[tuple[Share, Share]]) -> list[float]:
     """Fisher's exact test, two-sided. Weighted rows count as their rounded effective number."""
-    (seen, size), (other, other_size) = ((round(x), round(n)) for x, n in (a.sample, b.sample))
-    hits, people = seen + other, size + other_size
-    if hits in (0, people):
-        return 1.0
-    mean = hits * size / people
-    spread = math.sqrt(mean * other_size / people * (1 - hits / people))
-    if abs(seen - mean) > 40 * spread + 400:
-        return 0.0  # below the smallest float
-    # Tables farther from the mean than this add nothing to either sum.
-    reach = 2 * abs(seen - mean) + 8 * spread + 40
-    first = max(0, hits - other_size, math.floor(mean - reach))
-    last = min(size, hits, math.ceil(mean + reach))
-    k = np.arange(first, last, dtype=float)
-    steps = np.log((size - k) * (hits - k) / ((k + 1) * (other_size - hits + k + 1)))
-    logs = np.concatenate(([0.0], np.cumsum(steps)))
-    weights = np.exp(logs - logs.max())
-    return min(1.0, float(weights[logs <= logs[seen - first] + 1e-7].sum() / weights.sum()))
+    tables = np.array([(*a.sample, *b.sample) for a, b in pairs], float).reshape(-1, 4).round()
+    found = np.empty(len(tables))
+    fill_p_values(tables, found)
+    return [*found.tolist()]
+
+
+def fisher_p_value(a: Share, b: Share) -> float:
+    return fisher_p_values([(a, b)])[0]
+
+
+def extreme_rate(shares: Sequence[Share], choose: Callable[..., Any]) -> list[int]:
+    """The positions of those with the `min` or `max` rate. Only floats that tie need fractions."""
+    rates = {at: each.count / each.total for at, each in enumerate(shares) if each.total}
+    best = choose(rates.values(), default=None)
+    exact = {at: shares[at].rate for at, rate in rates.items() if rate == best}
+    best = choose(exact.values(), default=None)
+    return [at for at, rate in exact.items() if rate == best]
 
 
 def holm(p_values: Sequence[float], tests: int) -> list[float]:

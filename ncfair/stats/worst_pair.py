@@ -99,11 +99,10 @@ def worst_pair(
     panel: Sequence[Share], index: int = 0, contrast: Contrast = DIFFERENCE
 ) -> Pair | None:
     """None with fewer than two defined rates, or where their contrast is undefined."""
-    ranked = sorted((rate, at) for at, s in enumerate(panel) if (rate := s.rate) is not None)
-    if len(ranked) < 2:
+    if sum(bool(share.total) for share in panel) < 2:
         return None
-    (least, lowest), (most, highest) = ranked[0], ranked[-1]
-    value = contrast.of(least, most)
+    lowest, highest = intervals.extreme_rate(panel, min)[0], intervals.extreme_rate(panel, max)[-1]
+    value = contrast.of(*(Fraction(*panel[at][:2]) for at in (lowest, highest)))
     return None if value is None else Pair(value, index, lowest, highest)
 
 

@@ -279,9 +279,8 @@ def _run_block(
     rows: int,
     careful: bool,
     doubts: Any,
-) -> int:
-    """Returns 0 if no row is left in doubt."""
-    words, doubted = (rows + LANES - 1) // LANES, 0
+) -> None:
+    words = (rows + LANES - 1) // LANES
     for step in range(len(code)):
         do, target, a, b = code[step, 0], base + code[step, 1], code[step, 2], code[step, 3]
         if do == Do.BOTH:
@@ -333,10 +332,7 @@ def _run_block(
             _transfer(code, step, slots, base, first, rows)
         else:
             for word in range(words):
-                doubt = _arithmetic(code, step, base, plane, careful, word)
-                doubts[first // LANES + word] |= doubt
-                doubted |= doubt
-    return doubted
+                doubts[first // LANES + word] |= _arithmetic(code, step, base, plane, careful, word)
 
 
 @kernel
@@ -353,10 +349,6 @@ def run(
     """Sets a bit of `doubts` for each row that needs exact arithmetic or may overflow."""
     for first in range(0, rows, block):
         count = min(block, rows - first)
-        for attempt in range(int(careful), 2):
-            for word in range(first // LANES, (first + count + LANES - 1) // LANES):
-                doubts[word] = 0
-            if not _run_block(
-                code, constants, slots, base, 8 * block, first, count, attempt > 0, doubts
-            ):
-                break
+        for word in range(first // LANES, (first + count + LANES - 1) // LANES):
+            doubts[word] = 0
+        _run_block(code, constants, slots, base, 8 * block, first, count, careful, doubts)

@@ -2,7 +2,7 @@
 
 A computed real is four registers, `plane` bytes apart: a float, a bound on its distance from the
 exact value, and a numerator and denominator. The last two are kept only in a `careful` pass, which
-a block gets if the bounds left a doubt. They are whole floats below 2**53, and then the float is
+a row gets if the bounds left a doubt. They are whole floats below 2**53, and then the float is
 their correctly rounded quotient. Where the exact value has no such form, the denominator is not
 positive and the pair says where the value came from, so that it still equals itself.
 

@@ -53,9 +53,9 @@ class Routine:
     constants: NDArray[np.int64]
     block: int
     scratch_bytes: int
-    careful: bool
+    careful: bool  # whether every row needs the careful pass
 
-    def run(self, arrays: list[NDArray[Any] | None], rows: int) -> NDArray[np.int64]:
+    def run(self, arrays: list[NDArray[Any] | None], rows: int, careful: bool) -> NDArray[np.int64]:
         """`arrays` fills the slots. Returns a bit for each row, set if it is left in doubt."""
         slots = [
             (0, 0, 0) if array is None else (array.ctypes.data, array.itemsize, len(array))
@@ -64,7 +64,7 @@ class Routine:
         doubts, scratch = bits_for(rows), np.zeros(self.scratch_bytes + _ALIGNMENT, np.uint8)
         base = -(-scratch.ctypes.data // _ALIGNMENT) * _ALIGNMENT
         constants, table = self.constants.ctypes.data, np.array(slots, np.int64)
-        _run(self.code, constants, table, doubts, base, rows, self.block, self.careful)
+        _run(self.code, constants, table, doubts, base, rows, self.block, careful)
         return doubts
 
 

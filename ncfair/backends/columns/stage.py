@@ -149,8 +149,26 @@ class Stage:
                 values = np.empty(size, self._dtype(root)) if values is None else values
                 columns[root] = Column(values, known, self._nodes[root].type.labels)
             arrays += (values, known)
-        doubts = self._routine.run(arrays, size)
-        return Pass(columns, unpack(invalid, size), unpack(doubts, size), texts)
+        doubtful = unpack(self._routine.run(arrays, size, self._routine.careful), size)
+        if doubtful is not None and not self._routine.careful:
+            doubtful = self._run_carefully(arrays, doubtful)
+        return Pass(columns, unpack(invalid, size), doubtful, texts)
+
+    def _run_carefully(self, arrays: list[NDArray[Any] | None], doubtful: Flags) -> Flags | None:
+        """Again on the doubtful rows alone, as that is several times slower. Gives those left."""
+        rows, first_result = np.flatnonzero(doubtful), 1 + _SLOTS_PER_LEAF * len(self.leaves)
+        tables = range(1 + _CODES, first_result, _SLOTS_PER_LEAF)
+        some: list[NDArray[Any] | None] = [bits_for(len(rows))]
+        for slot, array in enumerate(arrays[1:], 1):
+            some.append(array if array is None or slot in tables else array.take(rows))
+        left = unpack(self._routine.run(some, len(rows), careful=True), len(rows))
+        for whole, part in zip(arrays[first_result:], some[first_result:], strict=True):
+            if whole is not None:
+                whole[rows] = part
+        if left is None:
+            return None
+        doubtful[rows] = left
+        return doubtful
 
     def _dtype(self, root: int) -> np.dtype[Any]:
         node = self._nodes[root]

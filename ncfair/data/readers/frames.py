@@ -19,7 +19,7 @@ from ncfair.data.readers.base import SAMPLE_ROWS, Chunk, Part, Reader, Request, 
 from ncfair.data.readers.headers import find_columns, match_columns
 from ncfair.errors import Error, UsageError
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS, _MOST_BATCH_ROWS, _FEWEST_BATCHES = 1 << 18, 1 << 20, 8
 _Slicer: TypeAlias = Callable[[slice], Cells]
 
 
@@ -79,7 +79,9 @@ class FrameReader(Reader):
         self._slicers = {position: _slicer(column(position)) for position in self.wanted}
 
     def parts(self) -> Iterator[Part]:
-        return self.sliced(self.size, self._cut, _BATCH_ROWS)
+        # Each batch costs time for every group, so a long frame goes in longer ones.
+        longer = min(self.size // _FEWEST_BATCHES, _MOST_BATCH_ROWS)
+        return self.sliced(self.size, self._cut, max(_BATCH_ROWS, longer))
 
     def sample(self) -> Chunk:
         return self._cut(0, min(self.size, SAMPLE_ROWS))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from functools import partial
 from typing import Literal
 
@@ -129,8 +128,7 @@ class _Sheet:
                 None,
             )
             if reason is None:
-                own, other = Fraction(share.count, share.total), Fraction(base.count, base.total)
-                value = float(own / other if ratio else own - other)
+                value = share.over(base) if ratio else share.less(base)
             low, high = limits.get(group, (None, None))
             yield self._measure(
                 measure=name,

@@ -63,10 +63,9 @@ def adjusted_p_values(panels: Sequence[Panel], privileged: Key | None) -> list[d
             tests += math.comb(len(groups), 2)
     if tests <= _MOST_TESTS:
         others = [(index, *pair) for index in rivals for pair in combinations(rivals[index], 2)]
-    raw = [
-        intervals.fisher_p_value(panels[index].shares[a], panels[index].shares[b])
-        for index, a, b in shown + others
-    ]
+    raw = intervals.fisher_p_values(
+        [(panels[index].shares[a], panels[index].shares[b]) for index, a, b in shown + others]
+    )
     found: list[dict[Key, float]] = [{} for _ in panels]
     for (index, group, _), p_value in zip(shown, intervals.holm(raw, tests), strict=False):
         found[index][group] = p_value
@@ -106,12 +105,13 @@ def rate_table(
                 "p_value": tests.get(group),
                 "remark": _remark(panel, group),
             }
-            if (rate := share.rate) is not None:
-                record["value"] = float(rate)
+            if share.total:
+                record["value"] = share.count / share.total
                 record["low"], record["high"] = next(limits)
                 if isinstance(base, Fraction):
-                    record["difference"] = float(rate - base)
-                    record["ratio"] = float(rate / base) if base else None
+                    other = Share(base.numerator, base.denominator)
+                    record["difference"] = share.less(other)
+                    record["ratio"] = share.over(other) if base else None
             records.append(record)
         if (own := panel.rate.of(unknown.get(panel.stratum, {}), census)).total:
             records.append(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -13,7 +14,7 @@ from ncfair.fairness.counts.layout import Axis, Grouping
 from ncfair.fairness.counts.missing import EVERYONE
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
 from ncfair.ir.types import Type, spell
-from ncfair.stats.intervals import Share
+from ncfair.stats.intervals import Share, extreme_rate
 from ncfair.wording import counted, percent, share, some_of
 
 _WEIGHT_SLACK = Fraction(1, 10**12)
@@ -65,10 +66,13 @@ class Rate(NamedTuple):
         return bool(outcome == self.outcome)
 
     def of(self, mix: Mix, census: Census) -> Share:
-        sides: dict[bool | None, Sums] = {}
+        hits = misses = NOBODY
         for (outcome, qualified), sums in mix.items():
-            add_to(sides, self.hit(outcome, qualified), sums)
-        return census.share(sides.get(True, NOBODY), sides.get(False, NOBODY))
+            if is_hit := self.hit(outcome, qualified):
+                hits = hits.plus(sums)
+            elif is_hit is not None:
+                misses = misses.plus(sums)
+        return census.share(hits, misses)
 
 
 FAVORABLE = Rate("favorable_rate", "Favorable rate", "all")
@@ -126,12 +130,12 @@ def members(
     qualified: Axis | None,
 ) -> dict[Key, dict[Key, Members]]:
     """Each known stratum's known groups, in order."""
-    found: dict[Key, dict[Key, Members]] = {}
+    found = defaultdict[Key, dict[Key, Members]](lambda: defaultdict(Members))
     split = len(strata.axes) + 1
     for key, sums in census.everyone(*strata.axes, *grouping.axes, outcome, qualified).items():
         if key[0] is Standing.OUTSIDE or None in key[:-2]:
             continue
-        group = found.setdefault(key[1:split], {}).setdefault(key[split:-2], Members())
+        group = found[key[1:split]][key[split:-2]]
         group.size = group.size.plus(sums)
         group.weights_known &= key[0] is Standing.USED or sums.weight > 0
         if key[0] is Standing.USED:
@@ -160,8 +164,8 @@ def unknown_members(
 
 def highest(shares: Iterable[tuple[Key, Share]]) -> Key | None:
     """The first of the groups with the highest rate, if any has one."""
-    rates = {group: rate for group, share in shares if (rate := share.rate) is not None}
-    return max(rates, key=rates.__getitem__, default=None)
+    pairs = list(shares)
+    return next((pairs[at][0] for at in extreme_rate([x for _, x in pairs], max)), None)
 
 
 def too_small(

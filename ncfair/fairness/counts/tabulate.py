@@ -41,7 +41,10 @@ class Sums(NamedTuple):
         return Sums(round(rows), int(Fraction(weight) * UNIT), int(Fraction(squares) * UNIT))
 
     def plus(self, other: Sums) -> Sums:
-        return Sums(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+        if self is NOBODY:
+            return other
+        # Three times as quick as the constructor, and an audit of many groups is mostly this.
+        return tuple.__new__(Sums, (self[0] + other[0], self[1] + other[1], self[2] + other[2]))
 
     def minus(self, other: Sums) -> Sums:
         return Sums(self[0] - other[0], self[1] - other[1], self[2] - other[2])
@@ -51,7 +54,7 @@ NOBODY = Sums()
 
 
 def add_to(table: dict[Any, Sums], key: Hashable, sums: Sums) -> None:
-    table[key] = table[key].plus(sums) if key in table else sums
+    table[key] = table.get(key, NOBODY).plus(sums)
 
 
 @dataclass(frozen=True)

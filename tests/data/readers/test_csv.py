@@ -48,7 +48,7 @@ SAVINGS = {
     "decomposed": CLEAN.replace("ö", "o\u0308"),
     "padding": CLEAN.replace("Köln", "Köln\0"),
     "whole reals": CLEAN.replace("30", "30.0"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -246,8 +246,11 @@ def test_a_mark_that_shows_only_far_down_is_not_passed_over(saved):
         ('[{"age": 1}]', "one object on each line"),
         ("Title\nage,pay,hometwn\n1,2,x\n", 'no column "home_town"\nhelp: did you mean "hometwn"'),
         ("u;v\n1;2\n", 'no columns "age", "pay", "home_town"\nhelp: its columns are "u", "v"'),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip file that is cut short"),
-        (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "gzip file that is cut short or damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip file that is cut short"),
+        (
+            gzip.compress(CLEAN.encode(), mtime=0)[:-8] + bytes(8),
+            "gzip file that is cut short or damaged",
+        ),
         (b"\xfd7zXZ\0", "packed with xz"),
     ],
 )
