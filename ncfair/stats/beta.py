@@ -10,6 +10,7 @@ from ncfair.jit.kernel import kernel
 # Four terms of Stirling's series are good to 1e-14 from here on.
 _STIRLING_FROM = 16.0
 _MOST_STEPS = 200
+_LAST_STEP = 1e-7  # the next would be about its square
 _MOST_TERMS = 1_000_000
 
 
@@ -27,7 +28,10 @@ def fill_log_odds(a: Any, b: Any, tail: float, found: Any) -> None:
 def _log_odds(a: float, b: float, log_tail: float) -> float:
     """Newton's method. The tail's logarithm is concave in the log-odds, so it cannot stray."""
     log_beta = _log_beta(a, b)
-    odds = math.log(a / b) - math.sqrt(1 / a + 1 / b)
+    # The start is the normal quantile, by Abramowitz and Stegun's formula 26.2.22.
+    root, spread = math.sqrt(-2 * log_tail), math.sqrt(1 / a + 1 / b)
+    score = root - (2.30753 + 0.27061 * root) / (1 + (0.99229 + 0.04481 * root) * root)
+    odds = math.log(a / b) - max(score, 1.0) * spread
     for count in range(_MOST_STEPS):
         shared = math.log1p(math.exp(-abs(odds)))
         log_x, log_rest = min(odds, 0.0) - shared, min(-odds, 0.0) - shared
@@ -38,6 +42,8 @@ def _log_odds(a: float, b: float, log_tail: float) -> float:
         if count and step <= 1e-15 * abs(odds):
             break
         odds += step
+        if abs(step) < _LAST_STEP * min(spread, 1.0):
+            break
     return odds
 
 
