@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ncfair.data.cells.cell import NO_ANSWER, fold, written
+from ncfair.data.cells.cell import fold, written
 from ncfair.data.cells.convert import Cells, Converted, Converter, differences, objects_of
 from ncfair.data.columns import Batch, Column
 from ncfair.data.faults import Ambiguous
@@ -17,7 +17,7 @@ from ncfair.data.readers.detect import name_of
 from ncfair.data.readers.headers import HEADER_ROWS, exact_name, is_value, refuse_data_as_header
 from ncfair.data.table import Table
 from ncfair.ir.module import Input
-from ncfair.ir.types import BOOL, DATE, INT, REAL, TEXT, Kind, Type, exact
+from ncfair.ir.types import BOOL, DATE, INT, NO_ANSWER, REAL, TEXT, Kind, Type, exact
 from ncfair.syntax.source import Source, Span
 
 MOST_LABELS = 20

@@ -21,12 +21,13 @@ from ncfair.fairness.counts.census import Census, Counts, Standing, View, count_
 from ncfair.fairness.counts.layout import Axis, Layout, settings
 from ncfair.fairness.counts.measures import measure_views, measures
 from ncfair.fairness.counts.tabulate import HEAVIEST, MOST_PEOPLE, NOBODY, extent
+from ncfair.fairness.exclusions import Exclusions
 from ncfair.findings import AuditSummary, Finding, Measure, RowCount
 from ncfair.ir.module import Audit, Module, Quantile
 
 Examiners: TypeAlias = Callable[[Layout], list[Examiner]]
 _TIES_DECIDE = (
-    "Ties at the cut keep most of the favorable share from being reached, and this check fails if "
+    "Ties at the cut keep much of the favorable share from being reached, and this check fails if "
     "the tied count as favored. Name the good scores instead, as in `favorable = 4..`."
 )
 
@@ -84,6 +85,7 @@ class AuditPlan:
         self._strictest = min(flaggings, key=lambda each: each.epsilon, default=None)
         self._flagged = Axis("value", self._strictest.node) if self._strictest else None
         self._blank = layout.undecided_by_blanks() if self._strictest else None
+        self._exclusions = Exclusions(layout)
         accounted = [
             ("the system", layout.system),
             ("the auditor", layout.auditor),
@@ -97,6 +99,7 @@ class AuditPlan:
             *((axis,) for _, axis in self._accounted),
             *([(self._blank,)] if self._blank else []),
             *suspicions.views(layout),
+            *self._exclusions.views,
             *measure_views(layout, self._groupings, self._flagged),
             *(view for examiner in self._examiners for view in examiner.views),
         ]
@@ -164,6 +167,9 @@ class AuditPlan:
                 *suspicions.groups_in_two_cases(census, self._group_terms),
                 *suspicions.repeated_keys(self._audit, tally.keys),
                 *suspicions.outcome_filtered(census),
+                *suspicions.rows_like_totals(census, findings),
+                *suspicions.copied_outcome(census, findings),
+                *self._exclusions.warnings(census, findings),
                 *suspicions.weights_like_counts(census, tally.has_fractions),
                 *dict.fromkeys(census.warnings),
             ),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from ncfair.data.collect import Pieces
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.fairness.counts.tabulate import NOBODY, UNIT
+from ncfair.findings import Finding
 from ncfair.ir.module import Audit, Term
+from ncfair.ir.nodes import Op
 from ncfair.ir.types import BOOL, TEXT, spell
 from ncfair.wording import counted, some_of
 
 # Survey weights are whole numbers too, but a table of counts has few rows for each person.
 _MOST_COUNT_ROWS = 10_000
+_MANY_PEOPLE = 100
 
 
 def _outcome(layout: Layout) -> Axis | None:
@@ -25,7 +28,11 @@ def _outcome(layout: Layout) -> Axis | None:
 
 
 def views(layout: Layout) -> list[View]:
-    return [(_outcome(layout),)]
+    outcome = _outcome(layout)
+    return [
+        (outcome, layout.qualified, layout.deserving),
+        *((*by.axes, outcome) for by in layout.protected),
+    ]
 
 
 def undecided_by_blanks(census: Census, blank: Axis | None) -> Iterator[str]:
@@ -93,3 +100,46 @@ def weights_like_counts(census: Census, has_fractions: bool) -> Iterator[str]:
                 f"`count = {audit.weight.text}`: with `weight`, intervals and p-values are those "
                 f"of a sample of {total.rows:,}."
             )
+
+
+def rows_like_totals(census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+    """A table of totals has one row for each combination, so every rate is exactly a half."""
+    layout, audit = census.layout, census.layout.audit
+    if audit.count or audit.weight or audit.key or all(x.status == "fail" for x in findings):
+        return
+    if layout.graph[audit.system.node].op is not Op.INPUT or not (outcome := _outcome(layout)):
+        return
+    tables = [census.used(*by.axes, outcome) for by in layout.protected]
+    are_even = (
+        len(cells) >= 4
+        and len(cells) == 2 * len({key[:-1] for key in cells})
+        and len({sums.rows for sums in cells.values()}) == 1
+        for cells in tables
+    )
+    if tables and all(are_even):
+        yield (
+            f"In audit `{audit.name}`, every group has the same number of rows with each outcome, "
+            "as in a table of totals. If a column says how many people a row stands for, name it "
+            "in `count`. If each row is one person, set `key`."
+        )
+
+
+def copied_outcome(census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+    layout, audit = census.layout, census.layout.audit
+    standards = (
+        ("qualified", audit.qualified, layout.qualified),
+        ("auditor", audit.auditor, layout.deserving),
+    )
+    outcome, graph = _outcome(layout), layout.graph
+    if outcome is None or all(each.status != "pass" for each in findings):
+        return
+    for name, term, axis in standards:
+        if term and axis and term.node != audit.system.node:
+            are_columns = graph[term.node].op is graph[audit.system.node].op is Op.INPUT
+            cells = {x: y.rows for x, y in census.used(outcome, axis).items() if None not in x}
+            is_copy = cells.keys() == {(True, True), (False, False)}
+            if are_columns and is_copy and sum(cells.values()) >= _MANY_PEOPLE:
+                yield (
+                    f"In audit `{audit.name}`, `{name} = {term.text}` agrees with the outcome in "
+                    "every row. If that column is a copy of it, no check against it can fail."
+                )

@@ -24,6 +24,7 @@ _OUTCOME_WORDS = {
     *("rejected", "decision", "outcome", "prediction", "predicted", "result", "label", "target"),
 }
 _HIGHEST_CODE = 9
+_COUNT_WORDS = ("count", "freq", "frequency", "headcount", "people")
 _LONGEST_ALIGNED = 48
 
 # From the inputs, those that seem protected, and the statements that would say so, to paragraphs.
@@ -155,6 +156,7 @@ def _suggestions(inputs: Mapping[str, ColumnSurvey]) -> Iterator[list[str]]:
         "# audit decisions {",
         f"#   system    = {system}",
         f"#   favorable = {outcomes.get(system, 'VALUE')}",
+        *(f"#   count     = {name}" for name in [x for x in inputs if x in _COUNT_WORDS][:1]),
         "#",
         "#   require statistical_parity(delta = 0.1)",
         "#   require impact_ratio(minimum = 0.8)",

@@ -148,3 +148,7 @@ def stand_in(type: Type) -> Value:
     if type.kind is Kind.BOOL:
         return False
     return 0 if type.admits(0) else type.high if type.low is None else type.low
+
+
+# Spellings that are missing in any input but text, or a set that declares them.
+NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n"})

@@ -71,7 +71,7 @@ class Bound:
         self._names = runtime.names or ([name for name, _ in given] if by_name else None)
         self._is_steady = False
         self._translation, columns = self._translate()
-        self._columns, self.spellings = columns, Spellings(features, columns)
+        self._columns, self.spellings = columns, Spellings(features, columns, self.flags)
         self.warnings = (*runtime.warnings, *self.spellings.warnings)
         self._output, classes = runtime.output or "value", runtime.classes or ()
         stated = _STATED.get(options.output or "")

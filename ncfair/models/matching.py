@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import TEXT, Kind, Value, loose_name, spell
+from ncfair.ir.types import NO_ANSWER, TEXT, Kind, Value, loose_name, spell
 from ncfair.models.runtime import Columns, Runtime
 from ncfair.models.structure import Column, Level
 
@@ -103,15 +105,40 @@ def class_index(classes: Sequence[Any], outcome: Value) -> int:
     )
 
 
+def _refuse_spelled_blanks(feature: Feature, column: Column) -> None:
+    """A model that was trained on "?" has never seen the NaN that such a cell would become."""
+    for level in column.table or ():
+        if not isinstance(level, str) or level.strip().casefold() not in {"", *NO_ANSWER}:
+            continue
+        is_read = level.strip() and feature.type.admits(level)
+        own = column(np.array([level], object)).item()
+        if not is_read and not np.array_equal(own, float(column.blank), equal_nan=True):
+            remedy = "declare it among the input's values"
+            if not level.strip():
+                remedy = (
+                    f'declare the input as `text`, and give `if missing(x) then "{level}" else x`'
+                )
+            raise ModelError(
+                f"the model knows {_values([level])} as a value of `{feature.name}`, but such a "
+                f"cell is read as missing, and would go to the model as NaN\nhelp: {remedy}"
+            )
+
+
 class Spellings:
     """An encoder may read a value that it does not know as nothing at all, so spellings matter.
 
     Categories are checked at once, and texts as they come. `warnings` are about the categories.
     """
 
-    def __init__(self, features: Sequence[Feature], columns: Sequence[Column]) -> None:
+    def __init__(
+        self, features: Sequence[Feature], columns: Sequence[Column], blanks: Collection[int]
+    ) -> None:
+        """`blanks` are the features that go to the model as NaN when they are missing."""
         self._features, self._levels = features, dict[int, dict[Level, float]]()
+        self._blanks = blanks
         for column in columns:
+            if column.table is not None and column.feature in blanks:
+                _refuse_spelled_blanks(features[column.feature], column)
             if column.table is not None:
                 self._levels.setdefault(column.feature, {}).update(column.table)
         for position, levels in self._levels.items():
@@ -149,6 +176,11 @@ class Spellings:
             return [
                 f"The model never saw {_values(strangers)} for `{name}`, and reads them as no "
                 "group at all. If they are other names for values that it knows, use those."
+            ]
+        if unused and position in self._blanks:
+            return [
+                f"The model also knows {_values(unused)} for `{name}`, and is never given that. "
+                "If the rule file reads it as missing, the model gets a blank in its place."
             ]
         if unused and self._features[position].type.kind is Kind.CATEGORY:
             return [

@@ -8,13 +8,12 @@ from datetime import date
 
 import numpy as np
 
-from ncfair.data.cells.cell import NO_ANSWER
 from ncfair.data.collect import known_rows
 from ncfair.data.columns import Rows
 from ncfair.data.faults import quote
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import TEXT, to_days
+from ncfair.ir.types import NO_ANSWER, TEXT, to_days
 from ncfair.wording import counted, listed
 
 # `%y` reads up to 68 as this century. No record is dated so far ahead, but people were born then.

@@ -20,12 +20,11 @@ from ncfair.data.cells.numbers import Notation, is_whole, read_money, read_numbe
 from ncfair.data.cells.units import Signs, as_money, as_percent
 from ncfair.data.faults import Ambiguous, Unreadable, data_error, quote
 from ncfair.ir.module import Input
-from ncfair.ir.types import INT_MAX, INT_MIN, Kind, Value, exact, loose_name, to_days
+from ncfair.ir.types import INT_MAX, INT_MIN, NO_ANSWER, Kind, Value, exact, loose_name, to_days
 
 Reading: TypeAlias = bool | int | float | str | None
 """A Value, but for a real, which is a float as in a Column."""
 
-NO_ANSWER = frozenset({"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n"})
 BOOLS = {
     **dict.fromkeys(("true", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "no", "n", "0"), False),

@@ -208,9 +208,9 @@ class CsvReader(Reader):
         if (mark := self._dialect.ditto_mark(text, self._width)) is not None:
             position = sum(1 for _ in self._dialect.records(text[:mark] + b'"_"')) - 1
             raise data_error(
-                f"{self._text.name}, {self._locate(block, position)}: a cell is a lone quote, "
-                "which makes one cell of all the rows up to the next",
-                "if it is a ditto mark, write the value out",
+                f"{self._text.name}, {self._locate(block, position)}: a cell is a lone quote, or "
+                "starts with one, which makes one cell of all the rows up to the next",
+                "if it is a ditto mark, write the value out; otherwise close the quote",
             )
 
     def _parse(self, text: bytes) -> pa.Table:

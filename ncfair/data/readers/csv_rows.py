@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 _QUOTE = ord('"')
+_FEWEST_SWALLOWED = 5
 
 
 class Cut(NamedTuple):
@@ -94,12 +95,17 @@ class Dialect:
         return b"".join(pieces)
 
     def ditto_mark(self, text: bytes, width: int) -> int | None:
-        """Where a lone quote encloses rows, up to another in its column. Of regular quotes."""
+        """Where a stray quote encloses rows, up to another in its column. Of regular quotes."""
         content = np.frombuffer(text, np.uint8)
         quotes = np.flatnonzero(content == _QUOTE).reshape(-1, 2)
         ends = content[quotes + np.array([1, -1])]
-        suspects = quotes[(self._borders[ends] & (ends != _QUOTE)).all(axis=1)]
-        for start, end in suspects.tolist():
+        is_lone = (self._borders[ends] & (ends != _QUOTE)).all(axis=1)
+        # A note such as `"said no` is not alone in its cell, and needs several rows to be sure of.
+        is_suspect = is_lone
+        if (is_long := quotes[:, 1] - quotes[:, 0] > _FEWEST_SWALLOWED * width).any():
+            lines = np.searchsorted(np.flatnonzero(content == ord("\n")), quotes[is_long])
+            is_suspect[is_long] |= lines[:, 1] - lines[:, 0] >= _FEWEST_SWALLOWED
+        for start, end in quotes[is_suspect].tolist():
             cell = text[start : end + 1]
             breaks = sum(map(bool, cell.splitlines())) - 1
             has_values = cell.strip(self._mark + b'"\r\n')

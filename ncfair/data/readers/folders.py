@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ncfair.data.faults import data_error
@@ -12,6 +13,7 @@ from ncfair.data.readers.streams import unreadable_file
 
 _NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
 _TEXT_TABLES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz|\.zip)?$", re.IGNORECASE)
+_HEAD_BYTES = 4096
 _VERSIONED = {"_delta_log": "Delta Lake", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 
 
@@ -52,7 +54,29 @@ def _natural_order(path: Path) -> tuple[str, str]:
 def text_tables_in(path: str) -> list[str]:
     """The files of a folder of CSV or JSON Lines. Nothing for any other path."""
     files = list(map(str, files_in(Path(path)))) if path and os.path.isdir(path) else []
-    return files if files and all(map(_TEXT_TABLES.search, files)) else []
+    if not files or not all(map(_TEXT_TABLES.search, files)):
+        return []
+    with suppress(OSError):
+        for other in sorted(x for x in Path(path).rglob("*") if x.is_file()):
+            is_hidden = any(part.startswith(".") for part in other.relative_to(path).parts)
+            if str(other) not in files and not is_hidden:
+                refuse_same_header(_head(Path(files[0])), _head(other), str(other))
+    return files
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def refuse_same_header(table: bytes, other: bytes, name: str) -> None:
+    """A file that is passed over for its name may still be a part of the table."""
+    own, theirs = (set(re.findall(rb"[A-Za-z_]\w*", x.partition(b"\n")[0])) for x in (table, other))
+    if len(own) > 1 and own <= theirs:
+        raise data_error(
+            f"{name} has the table's columns, but would be passed over for its name",
+            "rename it like the others, or move it away",
+        )
 
 
 class Watch:

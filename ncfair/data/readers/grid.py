@@ -12,7 +12,7 @@ from ncfair.data.faults import data_error, first_line, listed, quote
 from ncfair.data.options import ReadOptions
 from ncfair.data.readers.foreign import refuse_foreign
 from ncfair.data.readers.streams import ByteStream, TextStream
-from ncfair.data.readers.xlsx_formulas import unsound_cells
+from ncfair.data.readers.xlsx_cells import restyled_cells, unsound_cells
 from ncfair.errors import Error, import_extra
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -47,6 +47,7 @@ def _sheet(content: bytes, name: str, options: ReadOptions) -> Grid:
         sheet = book.get_sheet_by_name(chosen[0])
         rows, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or ()
         unsound = next(unsound_cells(content, chosen[0]), None)
+        restyled = next(restyled_cells(content, chosen[0]), None)
     except (Error, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in the library is no Exception
@@ -59,6 +60,11 @@ def _sheet(content: bytes, name: str, options: ReadOptions) -> Grid:
             f"holds {unsound.error}" if unsound.error else "is a formula that was never calculated"
         )
         raise data_error(f"{table}: cell {cell_name(unsound.row, unsound.column)} {fault}")
+    if restyled:
+        raise data_error(
+            f"{table}: cell {cell_name(*restyled[:2])} {restyled[2]}",
+            "only its value is read: type what it means, or delete what no longer holds",
+        )
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]

@@ -9,11 +9,11 @@ from difflib import get_close_matches
 from functools import cache
 from itertools import pairwise, zip_longest
 
-from ncfair.data.cells.cell import NO_ANSWER, tidy
+from ncfair.data.cells.cell import tidy
 from ncfair.data.faults import data_error, listed, quote
 from ncfair.errors import DataError
 from ncfair.ir.module import Input
-from ncfair.ir.types import loose_name
+from ncfair.ir.types import NO_ANSWER, loose_name
 
 HEADER_ROWS = 200  # how far down a header is looked for
 _FIGURES = re.compile(r"[-+]?\d[\d.,:/ T%-]*")

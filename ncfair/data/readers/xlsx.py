@@ -17,7 +17,7 @@ from ncfair.data.readers.headers import (
     refuse_header,
     refuse_people_above,
 )
-from ncfair.data.readers.xlsx_formulas import Unsound, unsound_cells
+from ncfair.data.readers.xlsx_cells import Unsound, unsound_cells
 from ncfair.errors import Error, import_extra
 
 
@@ -108,10 +108,11 @@ class WorkbookReader(Reader):
             return alike[0]
         if len(titles) == 1:
             return titles[0]
-        found, names = {}, {}
+        found, names, tops = {}, {}, {}
         for title in titles:
             if rows := book.get_sheet_by_name(title).to_python(nrows=HEADER_ROWS):
                 header, found[title] = header_among(_as_text(rows), self.request.inputs)
+                tops[title] = _as_text(rows)[header:] if found[title] else _as_text(rows)
                 names[title] = [name_key(written(cell)) for cell in rows[header] if cell != ""]
         suitable = [title for title, count in found.items() if count == len(self.request.inputs)]
         if len(suitable) == 1:
@@ -125,12 +126,25 @@ class WorkbookReader(Reader):
                 and len(set(other) - set(own)) == 1
                 and title not in suitable
             )
+            suitable += (
+                title
+                for title, rows in tops.items()
+                if not found[title] and _continues(rows, tops[suitable[0]][1:])
+            )
         if len(suitable) > 1:
             raise data_error(
                 f"{name} has several sheets that could be the table: {listed(suitable)}",
                 f"choose one, as in `--sheet {quote(suitable[0])}`",
             )
         return max(found, key=found.__getitem__, default=titles[0])
+
+
+def _continues(rows: list[list[str]], table: list[list[str]]) -> bool:
+    """Whether a sheet starts with more of the table's rows, judged by its columns of few values."""
+    if not table or len(rows[0]) != len(table[0]):
+        return False
+    few = {at: own for at, x in enumerate(zip(*table, strict=True)) if len(own := {*x}) <= 10}
+    return len(few) > 1 and all(row[at] in own for row in rows[:5] for at, own in few.items())
 
 
 def _as_text(rows: list[list[object]]) -> list[list[str]]:

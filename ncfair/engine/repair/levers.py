@@ -21,6 +21,7 @@ from ncfair.stats.round_numbers import roundest
 
 _MOST_LISTED = 600
 _SAMPLE = 100_000
+_MOST_COMPARED = 100  # settings, up to which comparing with each is quicker than bisecting
 
 
 class Lever(ABC):
@@ -109,6 +110,11 @@ class Cut(Lever):
         test = np.less_equal if self._uses[self.site].tie_is_below else np.less
         return np.asarray(test(self.values, float(self.site.number)))
 
+    @property
+    def holds_for_everyone(self) -> bool:
+        sides = self.below_today[~np.isnan(self.values)]
+        return bool((sides == self._uses[self.site].holds_below).all())
+
     @cached_property
     def _known(self) -> Any:
         return packed(~np.isnan(self.values))
@@ -117,13 +123,18 @@ class Cut(Lever):
         """Its comparisons, as if everyone with a value were on one side."""
         return {x.node: {x.holds_below == is_below: self._known} for x in self._uses.values()}
 
+    @cached_property
+    def _ranked(self) -> tuple[int, NDArray[np.float64], NDArray[np.float64]]:
+        """The step between sampled rows, their values in order, and those without repeats."""
+        step = len(self.values) // _SAMPLE + 1
+        ranked = np.sort(self.values[::step])
+        ranked = np.append(-np.inf, ranked[: np.count_nonzero(~np.isnan(ranked))])
+        return step, ranked, np.unique(ranked)
+
     def grid(self, size: int) -> tuple[Sequence[float], bool]:
         if size not in self._grids:
-            step = len(self.values) // _SAMPLE + 1
-            ranked = np.sort(self.values[::step])
-            ranked = np.append(-np.inf, ranked[: np.count_nonzero(~np.isnan(ranked))])
-            here = int(np.count_nonzero(self.below_today[::step]))
-            settings, is_all = np.unique(ranked), step == 1
+            step, ranked, settings = self._ranked
+            here, is_all = int(np.count_nonzero(self.below_today[::step])), step == 1
             if len(settings) > size:
                 settings, is_all = np.unique(ranked[_spread(len(ranked), here, size - 1)]), False
             self._grids[size] = settings.tolist(), is_all
@@ -132,9 +143,13 @@ class Cut(Lever):
     def bins(self, size: int) -> NDArray[np.int32]:
         """For each row, the first setting of the grid that puts it below."""
         if size not in self._bins:
-            found = np.zeros(len(self.values), np.uint8)
-            for setting in self.grid(size)[0]:
-                found += self.values > setting
+            settings = self.grid(size)[0]
+            if len(settings) > _MOST_COMPARED:
+                found = np.searchsorted(settings, self.values) * ~np.isnan(self.values)
+            else:
+                found = np.zeros(len(self.values), np.uint8)
+                for setting in settings:
+                    found += self.values > setting
             self._bins[size] = found.astype(np.int32)
         return self._bins[size]
 
@@ -200,7 +215,11 @@ class Levers:
             if site.kind == "clause":
                 self.all.append(Drop({site: node}))
             elif use := self._only_use(node):
-                self.all.append(self._cut({site: use}, 1))
+                own = self._cut({site: use}, 1)
+                # In `score in 300..630`, moving the 300 would make the worst scores a new band.
+                if site.bound_of and own.holds_for_everyone:
+                    continue
+                self.all.append(own)
                 is_whole = self._is_whole(use.subject) and site.number.denominator == 1
                 cut = (
                     site.number + use.tie_is_below if is_whole else (site.number, use.tie_is_below)

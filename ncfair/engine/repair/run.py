@@ -88,6 +88,17 @@ class _Run:
                 for x in self.judge.unrelated
             ),
         ]
+        if found and (lines := self._subject.lines_reading_protected(found[0].edits)):
+            warnings.append(
+                f"The repaired rule still reads a protected attribute, on line {lines[0]} of the "
+                "old file. Rates that pass do not make that equal treatment."
+            )
+        tables = (x for each in findings[:1] for x in each.tables if x.name == "movements")
+        if any(table.rows[0][4] and not table.rows[0][3] for table in tables):
+            warnings.append(
+                "This repair closes the gap only by turning more people down. The alternatives, "
+                "or a wider `--within`, may do it by favoring more."
+            )
         report = RepairReport(
             checks=findings,
             sources=self._subject.module.sources,
@@ -119,7 +130,7 @@ class _Run:
         selection = Selection(search, self.judge, tallies.size, self._budget)
         is_whole = search.is_finished and not selection.skipped and not self.judge.has_doubts
         space = tuple(self._space(search, edits, within if tallies.has_rate else None))
-        figures = {"tried": search.tried, "grid": search.grid, "complete": is_whole}
+        figures = {"tried": search.tried, "grid": search.fine_grid, "complete": is_whole}
         if not selection.found:
             return self.report([self._none(search, is_whole, space, figures)])
         before = Outcomes(subject.module, names[0], self._table, self._inputs)
@@ -164,15 +175,15 @@ class _Run:
             f", but at some values for {but}." if but else "."
         )
         if search.grid:
-            is_all = all(each.grid(search.grid)[1] for each in search.levers)
+            sizes = listed([f"{x:,}" for x in sorted({search.grid, search.fine_grid})], "or")
             yield (
                 "So were several together."
-                if is_all
-                else f"Several were tried on a grid of about {search.grid} values for each number, "
+                if search.is_every_value
+                else f"Several were tried on a grid of up to {sizes} values for each number, "
                 "close together near today's and out to both ends."
             )
         if exclusions := self._subject.exclusions():
-            yield f"Not edited: {'; '.join(exclusions)}."
+            yield f"No number was moved on {'; '.join(exclusions)}."
 
     def _found(self, proposal: Proposal, before: Outcomes, people: int) -> Finding:
         after = Outcomes(proposal.module, before.layout.audit.name, self._table, self._inputs)
@@ -206,6 +217,11 @@ class _Run:
     def _none(self, search: Search, is_whole: bool, space: Sequence[str], figures: Any) -> Finding:
         name, notes, tables = self._subject.name, [*space], []
         message = f"No alternative to `{name}` within these edits passes every check."
+        if not search.is_every_value:
+            message = (
+                f"No single edit of `{name}` passes every check, nor do several at the values "
+                "tried. Between those values one might: `--budget` tries more."
+            )
         if not is_whole:
             message = (
                 f"No repair of `{name}` was found, but the search was cut short, so one may exist. "

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ncfair.engine.repair.levers import Cut, Lever
+from ncfair.engine.repair.levers import Cut, Drop, Lever
 from ncfair.engine.repair.sites import Edit
 from ncfair.engine.repair.tallies import Effects, Sweep, Tallies
 from ncfair.progress import report_progress
 
 _GRIDS = (48, 32, 24, 16, 12, 8, 6, 4)
+# Boundaries are counted in one pass however many values they have, up to so many in all.
+_FINE_GRIDS, _FINE_CELLS = (2048, 1024, 512, 256, 128, 64), 1_000_000
 # In operations on one word of a bitset. A call costs as much as so many words.
 _WORK, _CALL = 3e10, 1500
 _MOST_COMBINATIONS = 200_000
@@ -53,6 +55,10 @@ class Search:
         allowed = _WORK * budget
         fitting = (x for x in _GRIDS if sum(self._work(each, x) for each in several) <= allowed)
         self.grid = next(fitting, _GRIDS[-1]) if several else 0
+        swept = [each for each in several if _is_swept(each)]
+        finer = (x for x in _FINE_GRIDS if _cells(swept, x) <= _FINE_CELLS * budget)
+        self.fine_grid = next(finer, self.grid) if swept else self.grid
+        self.is_every_value = all(x.grid(self._grid_for(y))[1] for y in several for x in y)
         for done, chosen in enumerate([*((each,) for each in self.levers), *several]):
             report_progress("Searching for a repair", done / (len(self.levers) + len(several)))
             allowed -= self._work(chosen, self.grid) if len(chosen) > 1 else 0
@@ -79,9 +85,12 @@ class Search:
         steps = (self._tallies.bitsets.work(inputs) << len(cuts)) + 200
         return float(runs * (steps * (self._tallies.size / 64 + _CALL) + 300 * grid ** len(cuts)))
 
+    def _grid_for(self, chosen: Sequence[Lever]) -> int:
+        return 1 << 30 if len(chosen) == 1 else self.fine_grid if _is_swept(chosen) else self.grid
+
     def _try(self, chosen: Sequence[Lever]) -> None:
         tallies, (listed, cuts) = self._tallies, _parted(chosen)
-        grid = self.grid if len(chosen) > 1 else 1 << 30
+        grid = self._grid_for(chosen)
         settings: list[Sequence[Any]] = [each.grid(grid)[0] for each in listed]
         if len(chosen) == 1 and cuts:
             outcomes = tallies.outcomes({}, cuts)
@@ -170,6 +179,14 @@ def _steps(trial: Trial) -> Any:
                 np.abs(np.array(settings, float)[at] - today) / (abs(today) or 1), 1e9
             )
     return total
+
+
+def _is_swept(chosen: Sequence[Lever]) -> bool:
+    return all(isinstance(each, Drop) for each in _parted(chosen)[0])
+
+
+def _cells(combinations: Sequence[Sequence[Lever]], grid: int) -> int:
+    return sum(math.prod(len(each.grid(grid)[0]) for each in chosen) for chosen in combinations)
 
 
 def _parted(chosen: Sequence[Lever]) -> tuple[list[Lever], list[Cut]]:

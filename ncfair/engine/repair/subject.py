@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 
 from ncfair.engine.loading import Models, edited_module
-from ncfair.engine.repair.sites import Site, names_read, sites_of, with_variables
+from ncfair.engine.repair.sites import Edit, Site, names_read, sites_of, with_variables
 from ncfair.errors import Error, UsageError
 from ncfair.ir.module import Module, Term
 from ncfair.ir.nodes import Op
@@ -124,6 +124,13 @@ class Subject:
                 seen.add(node)
                 pending += graph[node].args
         return False
+
+    def lines_reading_protected(self, edits: Iterable[Edit]) -> list[int]:
+        """Those of the rule's clauses that these edits leave in place."""
+        dropped = [each.site.tree for each in edits if each.number is None]
+        clauses = self._definitions[self.name].all("clause")
+        kept = (x for x in clauses if not any(x is each for each in dropped))
+        return [each.span.line for each in kept if self._reads_protected(each)]
 
     def exclusions(self) -> list[str]:
         return [

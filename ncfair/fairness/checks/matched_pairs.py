@@ -25,11 +25,12 @@ from ncfair.stats.neighbours.matches import Candidates, Matches
 from ncfair.stats.neighbours.search import finite_rows, rounding
 from ncfair.stats.neighbours.tree import Floats
 from ncfair.stats.worst_pair import WEIGHT_ROUNDING
-from ncfair.wording import number, percent, share
+from ncfair.wording import number, percent, share, some_of
 
 _MOST_PAIRS, _MOST_LISTED = 1_000_000, 200
 # The reverse direction needs a search for each group, and is given for the largest.
 _MOST_REVERSED = 20
+_FEW_COMPARABLE = 0.1
 
 
 class Side(NamedTuple):
@@ -88,6 +89,10 @@ class MatchedPairsExaminer(ColumnExaminer):
             theirs = groups[group][outcome.values[groups[group]]]
             reverse[group] = side(privileged, theirs, candidates_among(theirs))
         finding = self._verdict(sides, reverse, len(favored), census)
+        if finding.status == "pass":
+            anyone = candidates_among(privileged)
+            near = {x: side(y.people, privileged, anyone).rate for x, y in sides.items()}
+            finding = doubted(finding, self._nobody_comparable(near, census))
         matched = np.concatenate([nobody, *(each.matches.queries for each in sides.values())])
         pairs = candidates.within(points[matched], _MOST_PAIRS)
         figures = {
@@ -213,6 +218,24 @@ class MatchedPairsExaminer(ColumnExaminer):
             figures=figures,
         )
         return doubted(finding, *doubts)
+
+    def _nobody_comparable(self, near: dict[Key, float | None], census: Census) -> str | None:
+        """`near` is the share of each group's unfavored who are like anyone privileged at all."""
+        check, grouping = self._check, self._grouping
+        few = {x: rate for x, rate in near.items() if rate is not None and rate < _FEW_COMPARABLE}
+        if not few:
+            return None
+        sentence = (
+            f"{'Few' if any(few.values()) else 'None'} of the unfavored of "
+            f"{some_of([grouping.phrase(x) for x in few], 'or')} are within "
+            f"{number(check.kappa, check.kappa)} of anyone of "
+            f"{grouping.phrase(grouping.privileged or ())}, favored or not, so hardly a pair "
+            "could be found. Scale the metric's terms, or loosen `kappa` or `exact`."
+        )
+        if not any(near.values()):
+            return sentence
+        census.warn(f"{check.span}: {sentence}")
+        return None
 
     def _by_group(self, sides: dict[Key, Side], reverse: dict[Key, Side]) -> Table:
         def cells(side: Side | None) -> tuple[Cell, ...]:

@@ -24,12 +24,13 @@ _KEPT = -1  # not a node: whether a collected row was kept, and so not invalid
 _ROUNDING = 1e-13
 # Among fewer people, a tie at the top is common and moves few.
 _MANY_PEOPLE = 20
+_LEAST_REACHED = Fraction(3, 4)  # of the favorable share, below which the ties are tried too
 
 
 class Released(NamedTuple):
     rows: Rows  # with the columns of the cuts
     notes: list[str]
-    # The same with those at the cut favored, where ties keep most of the share from being reached.
+    # The same with those at the cut favored, where ties keep much of the share from being reached.
     with_ties: Rows | None
     doubt: str | None
 
@@ -56,7 +57,9 @@ def release(layout: Layout, quantile: Quantile, held: Pieces) -> Released:
     kept = joined.columns[_KEPT].values
     rows = Rows(0, len(kept), joined.columns, kept, ~kept, joined.numbers)
     cuts = list(_cuts(layout, quantile, rows, joined))
-    starved = [x for x in cuts if x.reached < quantile.share / 2 and 0 < x.tied < x.people]
+    starved = [
+        x for x in cuts if x.reached < quantile.share * _LEAST_REACHED and 0 < x.tied < x.people
+    ]
     blind = [x.place for x in starved if not x.reached and x.people >= _MANY_PEOPLE]
     name = "median" if quantile.share == Fraction(1, 2) else "cut"
     doubt = (
@@ -125,6 +128,8 @@ def _notes(layout: Layout, quantile: Quantile, cuts: list[_Cut]) -> Iterator[str
     is_median = "median" in quantile.span.phrase.partition("(")[0]
     if cuts and is_median:
         yield f"The median of `{system.text}` is {found}."
+        if any(x.tied and x.reached < quantile.share * _LEAST_REACHED for x in cuts):
+            yield f"The {sum(x.tied for x in cuts):,} people tied at the median are not favored."
     elif cuts:
         end = f"{'top' if quantile.above else 'bottom'} {share(quantile.share, quantile.share)}"
         reached = sum(x.reached * x.people for x in cuts) / sum(x.people for x in cuts)

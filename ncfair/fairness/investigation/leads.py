@@ -87,7 +87,8 @@ def is_computed(module: Module, term: Term) -> bool:
 def factors(module: Module, audit: Audit) -> list[Term]:
     """The inputs that describe a person: no outcome, key, weight or `qualified`."""
     recorded = [x for x in (audit.system, audit.auditor) if x and not is_computed(module, x)]
-    others = filter(None, [*recorded, audit.qualified, audit.key, audit.weight, audit.count])
+    keys = (each.key for each in module.audits)
+    others = filter(None, [*recorded, audit.qualified, *keys, audit.weight, audit.count])
     shares = [term for each in module.estimated for term in each.shares]
     taken = module.graph.inputs_of(term.node for term in (*others, *shares))
     return [

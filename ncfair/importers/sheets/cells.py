@@ -11,7 +11,25 @@ from ncfair.data.cells.cell import fold
 from ncfair.importers.decisions import Unreadable
 from ncfair.importers.sheets.values import Typed, Values
 
-ANY = ("", "-", "--", "–", "—", "*", "any", "all", "(any)", "anything", "any value")
+ANY = (
+    "",
+    "-",
+    "--",
+    "–",
+    "—",
+    "*",
+    "any",
+    "all",
+    "(any)",
+    "anything",
+    "any value",
+    "don't care",
+    "don’t care",
+    "dont care",
+    "doesn't matter",
+    "irrelevant",
+    "either",
+)
 OTHERWISE = ("otherwise", "else", "default", "all others", "everyone else", "anything else")
 _NULL = ("null", "missing", "blank", "(blank)")
 _UNCLEAR = ("n/a", "na", "?", "tbd", '"', "〃", "ditto", "same", "as above", "same as above")
@@ -40,6 +58,11 @@ _AFTER = {
     "<=": r"(?:or|and|&) (?:less|below|under|younger|lower|fewer|earlier)",
 }
 _NEGATED = re.compile(r"not\s*\((.*)\)|(?:not |!=|<>|except |other than )\s*(.+)", re.IGNORECASE)
+_OF_THE_REST = re.compile(
+    r"non[- ]\w|(all|any|every\w*) (other|but|except|else|remaining)|rest of |(all|any) \w+s$",
+    re.IGNORECASE,
+)
+_SEVERAL = re.compile(r'[^\W\d][^"/|]*([/|] ?[^\W\d][^"/|]*)+')
 _INTERVAL = re.compile(r"([\[(\]])(.+?)(?:\.\.|,\s|;)(.+?)([\])\[])")
 
 Bounds = tuple[tuple[str, Typed], ...]
@@ -104,6 +127,14 @@ class Cells:
         text = text.removeprefix("=").strip()
         if not text.startswith(('"', "“")) and re.search(r"[<>=≥≤≠]|\.\.|^[\[\]]", text):
             raise Unreadable("it is no comparison, range or value that can be read")
+        if _OF_THE_REST.match(text):
+            raise Unreadable(
+                "it could be one value, or all but some; write `not(…)`, or quotes for one value"
+            )
+        if _SEVERAL.fullmatch(text):
+            raise Unreadable(
+                "it could be one value or several; use commas for several, or quotes for one"
+            )
         return (("==", self._values.any(text)),)
 
     def _bounds(self, written: str) -> Bounds | None:

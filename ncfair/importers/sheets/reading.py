@@ -22,6 +22,11 @@ _NOTE = re.compile(
 _NUMBERING = re.compile(r"#|no\.?|nr\.?|id|row|line|rule( ?(#|no\.?|number|id))?|[uaf]|c\+|")
 _CORNERS: dict[str, Hit] = {"f": "first", "c+": "sum"}
 _CONDITION = re.compile(r"[<>≥≤=\[\]$€£]|[\d\s.,%+–-]+$|(any|true|false|yes)$", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
+_PLAIN_NUMBER = re.compile(r"[-$€£]?[\d.,]+ ?[%kK]?")
+_END_OF_RANGE = re.compile(
+    r"(^|[ _(])(min|max|minimum|maximum|lower|upper)([ _.)]|$)|(^|[ _])(from|to)$"
+)
 _MOST_ROWS = 100_000
 
 
@@ -40,6 +45,7 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
     tested = [
         at for at in tested if any(fold(texts[row][at]) not in (*ANY, *OTHERWISE) for row in rows)
     ]
+    _refuse_misread(grid, {x: texts[x] for x in rows}, {at: names[at] for at in tested})
     typed = {grid.rows[row][at] for row in rows for at in (*tested, *results)}
     values = Values(mark or decimal_mark([x for x in typed if isinstance(x, str)], grid.separator))
     taken, columns = reserved_names(), {}
@@ -80,6 +86,22 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
         "it may be blank."
     ]
     return Policy(inputs, [DecisionTable("", hit or "unique", subjects, outputs, clauses)], remarks)
+
+
+def _refuse_misread(grid: Grid, rows: dict[int, list[str]], tested: dict[int, str]) -> None:
+    """Layouts that would import, but with another meaning than their author's."""
+    for row, cells in rows.items():
+        if _TOTAL.fullmatch(fold(next(filter(None, cells)))) and row == max(rows):
+            raise data_error(f"{grid.name}, row {row + 1}: a total is no clause", "remove it")
+    for at, name in tested.items():
+        is_plain = all(
+            _PLAIN_NUMBER.fullmatch(cells[at]) or not cells[at] for cells in rows.values()
+        )
+        if is_plain and _END_OF_RANGE.search(fold(name)):
+            raise data_error(
+                f"{grid.name}: the numbers under {quote(name)} could be values, or ends of ranges",
+                "write ranges in one column, as `620-679` or `>= 620`, and a single value as `= 3`",
+            )
 
 
 def _are_numbered(cells: Sequence[str]) -> bool:
@@ -152,5 +174,9 @@ def _roles(
     if len(others) <= len(results):
         raise data_error(f"{grid.name} needs a column of conditions and one of results")
     # Among the conditions, a "Reason" is as likely the reason for a loan.
-    notes = [at for at in notes if at > min(results) or fold(names[at]) not in ("reason", "why")]
+    notes = [
+        at
+        for at in notes
+        if at > min(results) or not (at > min(others) or fold(names[at]) in ("reason", "why"))
+    ]
     return results, notes, [at for at in names if at not in (*results, *notes)]

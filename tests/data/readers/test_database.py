@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import closing
 
 import duckdb
@@ -105,9 +106,10 @@ def test_a_server_that_stops_in_the_middle_gives_no_verdict():
         "system = m > 0 favorable = true require impact_ratio() }"
     )
     with running_server() as server:
+        first = threading.Lock()
 
         def model(n):
-            if len(n) > 5000:
+            if len(n) > 5000 and first.acquire(blocking=False):
                 server.stop()
             return np.ones(len(n))
 

@@ -13,13 +13,14 @@ from ncfair.backends.columns.evaluator import Evaluator
 from ncfair.data.collect import Collected, cell, known_rows, person
 from ncfair.data.columns import Batch, Column
 from ncfair.fairness.checks.base import ColumnExaminer, cannot_fail, doubted
-from ncfair.fairness.checks.flips.trials import Trials, trials
+from ncfair.fairness.checks.flips.trials import Trials, trials, with_values_of
 from ncfair.fairness.checks.individual.points import is_nominal
 from ncfair.fairness.counts.cells import parts_of
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.layout import Layout, Need, true_rows
 from ncfair.findings import Cell, Finding, Heading, Person, Table
 from ncfair.ir.checks import IgnoresCheck, MonotoneCheck
+from ncfair.ir.distances import farthest
 from ncfair.ir.module import Term
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind
@@ -79,6 +80,9 @@ class FlipExaminer(ColumnExaminer):
         evaluator = Evaluator(module, self._roots, lenient=True)
         tried = trials(module, self._varied, rows, check.value.node)
         flips = self._flips(evaluator, rows, tried)
+        if not tried.is_exhaustive and flips.moves.any():
+            tried = with_values_of(tried, module, self._varied, rows, flips.moves > 0)
+            flips = self._flips(evaluator, rows, tried)
         weights, names = (
             self.layout.masses(rows)[0],
             listed([f"`{x.text}`" for x in self._attributes]),
@@ -135,6 +139,8 @@ class FlipExaminer(ColumnExaminer):
         check, graph = self._check, self.layout.graph
         if check.allow >= 1:
             cannot_fail(census, check, "`allow = 1` lets every row change")
+        if check.delta >= farthest(check.value.type, check.value.type):
+            cannot_fail(census, check, "no two values of this type are more than `delta` apart")
         read = graph.inputs_of([check.value.node])
         is_computed = any(rule.node == check.value.node for rule in self.layout.module.rules)
         is_computed |= any(graph[at].op is Op.MODEL for at in graph.needed([check.value.node]))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ncfair.data.collect import Collected
+from ncfair.data.collect import Collected, known_rows
 from ncfair.data.columns import Column
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
@@ -39,6 +39,24 @@ def trials(module: Module, inputs: Sequence[int], rows: Collected, root: int) ->
         for _ in range(_MOST_COMBINATIONS // 2)
     )
     return Trials([*(dict([x]) for each in choices for x in each), *map(dict, drawn)], False)
+
+
+def with_values_of(
+    tried: Trials, module: Module, inputs: Sequence[int], rows: Collected, moved: Any
+) -> Trials:
+    """A row that moves may hold a rare value that would move everyone else."""
+    changes = list(tried.changes)
+    for index in inputs:
+        column = rows.columns[module.inputs[index].node]
+        known = known_rows(column)
+        values, codes = np.unique(column.values[known], return_inverse=True)
+        shares = np.bincount(codes, moved[known]) / np.bincount(codes)
+        for at in np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_VALUES)]:
+            cell = Column(values[at : at + 1])
+            if column.labels:
+                cell = Column(np.zeros(1, np.int32), None, (column.labels[values[at]],))
+            changes.append({index: cell})
+    return tried._replace(changes=changes)
 
 
 def _values(module: Module, input: Input, column: Column, root: int) -> tuple[list[Column], bool]:

@@ -78,7 +78,13 @@ def _finding(roster: Roster, outcomes: Outcomes | None) -> Finding:
         finding = unplaced.with_unplaced(finding, roster, unplaced.of_rates(roster, rates))
     finding = outcomes.guarded(finding) if outcomes else finding
     favored = [panel.top for panel in compared if panel.rate == FAVORABLE]
-    if finding.status != "pass" or not favored or any(favored):
+    if finding.status != "pass" or not favored:
+        return finding
+    if any(favored):
+        judged = (x for panel in compared if panel.rate == FAVORABLE for x in panel.judged.values())
+        if all(each.count == each.total for each in judged):
+            note = "Everybody compared got a favorable outcome. Is `favorable` what was meant?"
+            roster.census.warn(f"{question.check.span}: {note}")
         return finding
     if isinstance(question.layout.audit.favorable, Quantile):
         doubt = "Nobody's score is beyond the median, so the rates say nothing of the scores."

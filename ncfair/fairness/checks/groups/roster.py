@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 
 from ncfair.fairness.checks.base import cannot_fail, doubted
 from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.unjudged import unjudged_warning
 from ncfair.fairness.counts.census import Census, Standing
 from ncfair.fairness.counts.layout import Grouping, Need
 from ncfair.fairness.counts.missing import EVERYONE, discount, find_missing, missing_view
@@ -105,6 +106,15 @@ class Roster:
                 parts["used" if usable else "lacking"] += sums.rows
         return parts
 
+    @cached_property
+    def left_out_rows(self) -> int:
+        return sum(
+            each.size.rows
+            for stratum, groups in self.strata.items()
+            for group, each in groups.items()
+            if stratum not in self.compared or group in self.small[stratum]
+        )
+
     def where(self, stratum: Key) -> str:
         return f" in {self.question.strata.phrase(stratum)}" if stratum else ""
 
@@ -112,6 +122,7 @@ class Roster:
         """With its rows accounted for, and a pass held against those that it lacks."""
         question, census = self.question, self.census
         figures = dict(self.accounting)
+        figures |= {"left_out": self.left_out_rows} if self.left_out_rows else {}
         finding = replace(
             finding,
             rows=figures.pop("used"),
@@ -121,6 +132,8 @@ class Roster:
         if finding.status == "pass" and (cause := self._why_certain(finding)):
             note = cannot_fail(census, question.check, cause)
             finding = replace(finding, notes=(*finding.notes, note))
+        if finding.status == "pass" and (warning := unjudged_warning(self)):
+            census.warn(f"{question.check.span}: {warning}")
         lacking = find_missing(
             census, self._needs, question.grouping, question.strata, exempt=self._exempt()
         )
@@ -149,13 +162,7 @@ class Roster:
         if alone := [question.strata.phrase(x) for x in self.strata if x not in self.compared]:
             enough = "" if is_pooled else " large enough"
             yield f"Without two groups{enough} to compare, and left out: {some_of(alone)}."
-        rows = sum(
-            each.size.rows
-            for stratum, groups in self.strata.items()
-            for group, each in groups.items()
-            if stratum not in self.compared or group in self.small[stratum]
-        )
-        if rows:
+        if rows := self.left_out_rows:
             cause = "that" if is_pooled else "the least size"
             yield f"In all, {cause} leaves out {counted(rows, 'row')}."
         if hidden := left_out_note(census, grouping):
@@ -168,6 +175,13 @@ class Roster:
             yield "The rows are weighted, so the intervals are approximate."
         if question.rates:
             yield from census.notes
+
+    def _are_strata_settled(self) -> bool:
+        outcomes = [
+            {key[0] for each in groups.values() for key in each.mix} - {None}
+            for groups in self.strata.values()
+        ]
+        return all(len(each) <= 1 for each in outcomes) and len(set().union(*outcomes)) > 1
 
     def _absent(self) -> list[str]:
         """Declared values that no row has."""
@@ -197,6 +211,8 @@ class Roster:
         for term in question.strata.terms:
             if _are_one(question, term.node, system):
                 return f"`given = {term.text}` is the outcome itself"
+        if question.strata.terms and self._are_strata_settled():
+            return f"everyone of one `{question.strata.name}` has the same outcome"
         merit = question.kind.merit and getattr(audit, question.kind.merit)
         if merit and _are_one(question, merit.node, system):
             return f"`{question.kind.merit} = {merit.text}` is the outcome itself"

@@ -12,6 +12,8 @@ from ncfair.findings import Finding
 from ncfair.stats.intervals import Share, fisher_p_value, standard_deviations
 from ncfair.wording import finite, number
 
+_FEWEST = 0.05  # people, below which there is nothing to say
+
 
 def with_shortfall(
     finding: Finding, roster: Roster, shares: Mapping[Key, Share], lowest: Key, highest: Key
@@ -37,7 +39,7 @@ def stated(
     score, p_value = finite(score), finite(p_value)
     figures = {"shortfall": people, "standard_deviations": score, "p_value": p_value}
     finding = replace(finding, figures={**finding.figures, **figures})
-    if score is None or p_value is None or people <= 0:
+    if score is None or p_value is None or people < _FEWEST:
         return finding
     check = roster.question.check
     rate = "each stratum's own rate" if check.pooled else "the overall rate"

@@ -32,6 +32,7 @@ from ncfair.wording import counted, number, share, some_of
 
 _MOST_HEAT_LEVELS = 30
 _MOST_CLAUSES = 200
+_MANY_PEOPLE = 30
 _COUNTS = (Heading("rows", "People", "count"), Heading("flagged", "Flagged", "count"))
 
 
@@ -202,7 +203,15 @@ class NoncomparativeExaminer(Examiner):
                 grouping.phrase(g) for g, each in groups.items() if not each.with_outcome.rows
             ]
             if 0 < len(unjudged) < len(groups):
-                yield f"Nobody was judged among {some_of(unjudged)}."
+                yield (note := f"Nobody was judged among {some_of(unjudged)}.")
+                if (
+                    self._layout.auditor_is_partial
+                    and max(
+                        each.size.rows for each in groups.values() if not each.with_outcome.rows
+                    )
+                    >= _MANY_PEOPLE
+                ):
+                    census.warn(f"{self.check.span}: {note}")
 
     def _judged(self, census: Census, *view: Axis | None) -> dict[Key, dict[bool, Sums]]:
         found: dict[Key, dict[bool, Sums]] = {}

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
+from ncfair.ir.types import Type
 from ncfair.models.building import is_nothing, look_up, numbered
 from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
 from ncfair.models.structure import Column, Floats, Structure, Tree, Untranslatable, plain_columns
@@ -42,8 +43,8 @@ class BoosterRuntime(Runtime):
         return hashlib.sha256(self._saved).digest(), repr((self.labels, self.classes))
 
     @abstractmethod
-    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
-        """Given which features are labels, and which the user has said are codes already."""
+    def find_labels(self, types: Sequence[Type], coded: Collection[int]) -> Labels:
+        """Given the features' types, and which the user has said are codes already."""
 
     @abstractmethod
     def stored_labels(self) -> Labels:
@@ -60,7 +61,8 @@ class BoosterRuntime(Runtime):
         self, features: Sequence[Feature], by_name: bool, coded: Collection[int]
     ) -> Self:
         refuse_names(by_name and self.names is None)
-        own = self.with_labels(self.find_labels([f.type.is_label for f in features], coded))
+        own = copy.copy(self)
+        own.labels = own.find_labels([f.type for f in features], coded)
         refuse_labels([feature for at, feature in enumerate(features) if at not in own.labels])
         return own
 

@@ -37,7 +37,10 @@ def library_of(source: object) -> str | None:
             )
         return None
     library = type(source).__module__.partition(".")[0]
-    is_plain = not any(name.startswith("predict") for name in getattr(source, "__dict__", ()))
+    own = getattr(source, "__dict__", {})
+    # A wrapper keeps its keywords as attributes, and LightGBM's hands these on to `predict`.
+    is_plain = not any(re.search("^pred|_predict$", name) for name in own)
+    is_plain &= own.get("_Booster") is None or library_of(own["_Booster"]) == library
     return library if type(source).__name__ in _CLASSES.get(library, ()) and is_plain else None
 
 

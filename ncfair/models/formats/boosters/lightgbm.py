@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import ModelError, import_extra
+from ncfair.ir.types import Kind, Type
 from ncfair.models.formats.boosters.base import (
     ON_A_LOG_SCALE,
     BoosterRuntime,
@@ -100,11 +101,11 @@ class LightGBMRuntime(BoosterRuntime):
             None if stored is None else json.loads(stored[1]) or []
         )
 
-    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
+    def find_labels(self, types: Sequence[Type], coded: Collection[int]) -> Labels:
         """The file lists the labels of each pandas category, but not which features they were."""
-        labels = dict(zip(self._owners(is_label, coded), self._lists or (), strict=False))
+        labels = dict(zip(self._owners(types, coded), self._lists or (), strict=False))
         for at in sorted(self._categories - labels.keys() - {*coded}):
-            if is_label[at] or self._lists is None:
+            if types[at].is_label or self._lists is None:
                 raise self.unlabelled(at, "its labels are not stored in it")
         return {at: own for at, own in labels.items() if at not in coded}
 
@@ -118,28 +119,49 @@ class LightGBMRuntime(BoosterRuntime):
             )
         return dict(zip(usual, lists, strict=False))
 
-    def _owners(self, is_label: Sequence[bool], coded: Collection[int]) -> list[int]:
+    def _owners(self, types: Sequence[Type], coded: Collection[int]) -> list[int]:
         lists = self._lists or []
 
         def fits(labels: Sequence[Any], at: int) -> bool:
             is_text = any(isinstance(label, str) for label in labels)
             ends = [float(x) for x in re.findall(r"[-+.\de]*\d", self._ranges[at])]
             in_range = all(end.is_integer() and -1 <= end < len(labels) for end in ends)
-            return in_range and (at in coded or is_text == is_label[at])
+            return in_range and (at in coded or is_text == types[at].is_label)
 
-        def earliest(pairs: Sequence[Sequence[Any]], order: Sequence[int]) -> list[int]:
-            remaining = iter(order)
-            return [next((at for at in remaining if fits(labels, at)), -1) for labels in pairs]
+        def admits(labels: Sequence[Any], at: int) -> bool:
+            if not fits(labels, at) or at in coded or types[at].is_label:
+                return fits(labels, at)
+            is_bool = types[at].kind is Kind.BOOL
+            return all(x in (0, 1) if is_bool else types[at].admits(x) for x in labels)
 
-        usual = sorted(self._categories)
-        if len(usual) >= len(lists) and earliest(lists, usual) == usual:
-            return usual
+        def ends(order: Sequence[int], test: Any) -> list[list[int]]:
+            """The earliest and the latest features that could own the lists, which are in order."""
+            found = []
+            for step in (1, -1):
+                left = iter(order[::step])
+                found.append([next((at for at in left if test(x, at)), -1) for x in lists[::step]])
+            return [found[0], found[1][::-1]]
+
+        def recoded(owners: Sequence[int]) -> dict[int, Any]:
+            pairs = zip(owners, lists, strict=True)
+            return {at: x for at, x in pairs if at not in coded and x != list(range(len(x)))}
+
         # An ordered category is a number to LightGBM, and a plain number can be called a category.
-        for order in (range(self.width), usual):
-            first = earliest(lists, order)
-            if -1 not in first and first == earliest(lists[::-1], order[::-1])[::-1]:
+        usual, every = sorted(self._categories), range(self.width)
+        if len(usual) >= len(lists) and ends(usual, fits)[0] == usual:
+            rivals = [
+                x for x in ends(every, admits) if -1 not in x and recoded(x) != recoded(usual)
+            ]
+            if not rivals:
+                return usual
+            if ends(usual, admits)[0] == usual:
+                self.warnings = (self._doubt_about(usual, rivals[0]),)
+                return usual
+        for order, test in ((every, fits), (every, admits), (usual, fits)):
+            first, last = ends(order, test)
+            if -1 not in first and first == last and first != usual:
                 return first
-        if len(usual) == len(lists):
+        if len(usual) == len(lists) and ends(usual, fits)[0] != usual:
             return usual  # the spellings are then compared, and name what differs
         if len(coded) >= len(lists):
             return []
@@ -147,6 +169,15 @@ class LightGBMRuntime(BoosterRuntime):
             f"this LightGBM model stores the labels of {len(lists)} categories, but not which of "
             "its features they belong to\nhelp: give each feature that was a pandas category as "
             "`codes(…)`, with its values declared in the order of their codes in training"
+        )
+
+    def _doubt_about(self, usual: Sequence[int], rival: Sequence[int]) -> str:
+        own, other = next((a, b) for a, b in zip(usual, rival, strict=True) if a != b)
+        return (
+            f"This LightGBM model stores a category's labels, but not whose they are. They are "
+            f"taken for those of {self.name_of(own)}, which is wrong if `categorical_feature` was "
+            f"set by hand and {self.name_of(other)} was the pandas category. Declare the ranges "
+            "of both, or give the category as `codes(…)`."
         )
 
     @cached_property

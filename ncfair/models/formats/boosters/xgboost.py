@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.errors import ModelError, import_extra
+from ncfair.ir.types import Type
 from ncfair.models.formats.boosters.base import (
     ON_A_LOG_SCALE,
     BoosterRuntime,
@@ -130,7 +131,7 @@ class XGBoostRuntime(BoosterRuntime):
         ]
         return trees or "it has no trees"
 
-    def find_labels(self, is_label: Sequence[bool], coded: Collection[int]) -> Labels:
+    def find_labels(self, types: Sequence[Type], coded: Collection[int]) -> Labels:
         labels = {}
         for at, kind in enumerate(self._types or ()):
             if kind == "c" and at not in coded:

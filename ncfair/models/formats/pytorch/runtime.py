@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ncfair.errors import ModelError
 from ncfair.models.building import activate, affine, leaky_relu, rescale, select, unchanged
@@ -66,6 +67,9 @@ class TorchRuntime(Runtime):
             traced = torch.fx.symbolic_trace(torch.nn.Sequential(self.module))
         except Exception as error:
             raise Untranslatable("its `forward` cannot be traced") from error
+        person = torch.ones((2, width), dtype=self._dtype)
+        if _calls(self.module, person) != _calls(traced, person):
+            raise Untranslatable("its `forward` takes another path when it is traced")
         float32 = self._dtype == torch.float32
         structure = unchanged(plain_columns(width, *[FLOAT32] * float32), float32=float32)
         previous, *nodes = (node for node in traced.graph.nodes if not _is_aside(node))
@@ -101,6 +105,24 @@ def float_type(module: Any) -> Any:
 def _numbers(tensor: Any) -> Floats:
     numbers: Floats = torch.as_tensor(tensor, dtype=torch.float64).detach().numpy()
     return numbers
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[str] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(isinstance(each, torch.Tensor) for each in args):
+            self.calls.append(str(func))
+        return func(*args, **(kwargs or {}))
+
+
+def _calls(module: Any, people: Any) -> list[str]:
+    """A trace is no tensor, so a test such as `torch.is_tensor(x)` can hide a branch from it."""
+    with suppress(Exception), torch.no_grad(), _Recorder() as recorder:
+        module(people.clone())
+    return list(recorder.calls)
 
 
 def _is_aside(node: Any) -> bool:

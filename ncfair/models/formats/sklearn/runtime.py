@@ -43,6 +43,7 @@ class EstimatorRuntime(Runtime):
             self.names = tuple(map(str, names))
         self.width = getattr(estimator, "n_features_in_", None)
         self._categories = _native_categories(self._estimator, self.names or ())
+        self._blank_as_none = _blank_as_none(self._estimator, self.names or ())
         self.output = "value"
         if (classes := getattr(estimator, "classes_", None)) is not None:
             if not hasattr(estimator, "predict_proba"):
@@ -67,6 +68,9 @@ class EstimatorRuntime(Runtime):
         method = "predict" if self.classes is None else "predict_proba"
         with _one_thread():
             table = as_table(columns, names)
+            for at, column in enumerate(columns):
+                if column.dtype == object and self._blank_as_none & {None, names and names[at]}:
+                    _put_none(table, at, column)
             for name, labels in self._categories.items():
                 table[name] = _as_category(table[name], labels)
             return np.asarray(getattr(self._estimator, method)(table))
@@ -91,6 +95,32 @@ def _native_categories(estimator: Any, names: Sequence[str]) -> dict[str, Sequen
         elif hasattr(part, "__dict__"):
             pending += (vars(part)[key] for key in _HOLDERS if key in vars(part))
     return found
+
+
+def _blank_as_none(estimator: Any, names: Sequence[str]) -> set[str | None]:
+    """The features whose encoder knows a blank as None, and not as NaN. None stands for all."""
+    found: set[str | None] = set()
+    pending = [estimator]
+    for part in pending:
+        if isinstance(part, list | tuple):
+            pending += part
+        elif hasattr(part, "__dict__"):
+            own = vars(part)
+            pending += (own[key] for key in (*_HOLDERS, "transformers_") if key in own)
+            for at, levels in enumerate(own.get("categories_", ())):
+                if any(level is None for level in levels):
+                    name = own["feature_names_in_"][at] if "feature_names_in_" in own else None
+                    found.add(name if name in names else None)
+    return found
+
+
+def _put_none(table: Any, at: int, column: NDArray[Any]) -> None:
+    values = column.copy()
+    values[column != column] = None
+    if isinstance(table, np.ndarray):
+        table[:, at] = values
+    else:
+        table.isetitem(at, sys.modules["pandas"].Series(values, dtype=object))
 
 
 def _as_category(values: Any, labels: Sequence[Any]) -> Any:

@@ -101,7 +101,9 @@ def _result(finding: Finding) -> str:
         said = [f"{spell(value, limit)}, {bound} {spell(limit, limit)}"]
     if isinstance(unknown := finding.figures.get("unknown_group"), int) and unknown:
         said.append(f"{unknown:,} unknown")
-    if any(note.startswith(_LEFT_OUT) for note in finding.notes):
+    if isinstance(left_out := finding.figures.get("left_out"), int):
+        said.append(f"{left_out:,} left out")
+    elif any(note.startswith(_LEFT_OUT) for note in finding.notes):
         said.append("some left out")
     return "; ".join(said)
 

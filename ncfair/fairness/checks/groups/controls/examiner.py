@@ -22,6 +22,7 @@ from ncfair.fairness.checks.groups.controls.fitting import (
     adjust_rate,
 )
 from ncfair.fairness.checks.groups.controls.overlap import overlap
+from ncfair.fairness.checks.groups.controls.uneven import uneven_factors
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.means import Sums
 from ncfair.fairness.checks.groups.question import Question
@@ -36,7 +37,7 @@ from ncfair.fairness.counts.rates import Rate
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
-from ncfair.stats.gaps import Gaps
+from ncfair.stats.gaps import ROUNDING, Gaps, widest_allowed
 from ncfair.wording import finite, some_of
 
 _MOST_LISTED_FITS = 12
@@ -49,6 +50,7 @@ class Panel(NamedTuple):
     base: int = 0  # the reference group's position
     doubts: Sequence[str] = ()
     notes: Sequence[str] = ()
+    proxies: Sequence[str] = ()  # among the notes
 
 
 class ControlsExaminer(Examiner):
@@ -88,6 +90,9 @@ class ControlsExaminer(Examiner):
         )
         doubts = (x for each in panels for x in each.doubts if x not in finding.message)
         finding = doubted(finding, *self._outcome_as_factor(), *doubts)
+        if finding.status == "pass":
+            for warning in self._suspicions(finding, roster, panels):
+                census.warn(f"{question.check.span}: {warning}")
         if question.rates:
             finding = unplaced.with_unplaced(
                 finding, roster, unplaced.of_rates(roster), is_raw=False
@@ -97,6 +102,20 @@ class ControlsExaminer(Examiner):
                 finding, roster, is_raw=False
             )
         return [roster.concluded(finding)]
+
+    def _suspicions(self, finding: Finding, roster: Roster, panels: list[Panel]) -> Iterator[str]:
+        question, raw = self.question, finding.figures.get("raw")
+        widest = widest_allowed(question.contrast, question.limit)
+        if isinstance(raw, float) and question.contrast.gap(raw) > widest:
+            for note in (x for each in panels for x in each.proxies):
+                yield f"Without the controls there is {named(question, raw)}. {note}"
+        for each in panels:
+            if each.adjustment and (names := uneven_factors(question, each.adjustment, each.base)):
+                yield (
+                    f"The adjusted gap{roster.where(each.sheet.stratum)} differs with "
+                    f"{some_of([f'`{x}`' for x in names])} by more than chance, so wide gaps may "
+                    "cancel in it. `given` or `search` judges each part by itself."
+                )
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
@@ -187,7 +206,13 @@ class ControlsExaminer(Examiner):
         prefix = f"In {question.strata.phrase(stratum)}: " if stratum else ""
         doubts = [prefix + each for each in (*found.doubts, doubt) if each]
         return Panel(
-            sheet, found, rows, base, doubts, [prefix + x for x in (*found.notes, *proxies)]
+            sheet,
+            found,
+            rows,
+            base,
+            doubts,
+            [prefix + x for x in (*found.notes, *proxies)],
+            proxies,
         )
 
     def _explained(
@@ -243,9 +268,10 @@ def _with_raw(finding: Finding, account: Account, sheet: Sheet, adjustment: Adju
         "adjusted_p_value": sheet.gaps.p_values()[pair],
     }
     high, low = (figure(question, float(sheet.beside["raw"][at])) for at in pair)
+    is_reversed = bool(gap < 0 and sheet.gaps.gap[pair] > ROUNDING)
     note = (
         f"Before the controls it is {high} and {low}: "
-        f"{named(question, raw)}{', the other way' * bool(gap < 0)}."
+        f"{named(question, raw)}{', the other way' * is_reversed}."
     )
     return replace(
         finding,

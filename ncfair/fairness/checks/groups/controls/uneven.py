@@ -1,0 +1,60 @@
+"""Whether one adjusted gap is the mean of wide gaps that cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from ncfair.fairness.checks.groups.controls.fitting import Adjustment
+from ncfair.fairness.checks.groups.question import Question
+from ncfair.stats import proxies
+from ncfair.stats.contrasts import DIFFERENCE
+from ncfair.stats.gaps import widest_allowed
+from ncfair.stats.means import Spread
+
+_CHANCE, _LEAST_PEOPLE, _MOST_ROWS, _MOST_CELLS = 0.001, 20, 100_000, 100_000
+_BANDS = 4  # of a number
+_WIDE_GAP = 0.1  # between rates, for a limit that is no difference
+
+
+def uneven_factors(question: Question, adjustment: Adjustment, base: int) -> list[str]:
+    """Those at some value of which a group's residuals are surely far from the base group's."""
+    whole = adjustment.controls.design
+    rows = np.s_[:: whole.size // _MOST_ROWS + 1]
+    design, (values, weights, people) = whole.take(rows), adjustment.sample.take(rows)
+    scores, limit = design.predict(adjustment.fit.coefficients), float(question.limit)
+    if question.rates:
+        residuals = values - 1 / (1 + np.exp(-scores.clip(-50, 50)))
+        limit = limit if question.contrast == DIFFERENCE else _WIDE_GAP
+    else:
+        residuals, limit = values - scores, widest_allowed(question.contrast, question.limit)
+        limit *= float(values.std()) if question.check.scale == "standardized" else 1
+    count, controls = design.levels[-1], adjustment.controls
+
+    def coded() -> Iterator[tuple[str, np.ndarray]]:
+        for number, column in zip(controls.numbers, design.numbers, strict=True):
+            bins = proxies.binned(column).astype(np.intp)
+            yield number.factor.text, bins * _BANDS // (bins.max() + 1)
+        for nominal, codes in zip(controls.nominals, design.codes, strict=False):
+            if nominal.factor and len(nominal.names) * count <= _MOST_CELLS:
+                yield nominal.factor.text, codes
+
+    surest, tests = {}, 0
+    for name, codes in coded():
+        shape = (int(codes.max()) + 1, count)
+        cells = Spread.by_cell(
+            codes * count + design.codes[-1], shape[0] * count, residuals, weights, people
+        )
+        with np.errstate(invalid="ignore", divide="ignore"):
+            means, variances, sizes = (
+                each.reshape(shape) for each in (cells.mean, cells.mean_variance, cells.effective)
+            )
+            gaps = np.abs(means - means[:, [base]])
+            is_tested = np.minimum(sizes, sizes[:, [base]]) >= _LEAST_PEOPLE
+            found = gaps / np.sqrt(variances + variances[:, [base]])
+        surest[name] = found[is_tested & (gaps > limit)].max(initial=0)
+        tests += int(is_tested.sum())
+    least = -NormalDist().inv_cdf(_CHANCE / max(tests, 1) / 2)
+    return [name for name, score in surest.items() if score > least]

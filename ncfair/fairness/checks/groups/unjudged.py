@@ -1,0 +1,71 @@
+"""The people whom a least size or pooling keeps from being judged, and how they fared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from ncfair.fairness.counts.missing import EVERYONE
+from ncfair.fairness.counts.rates import Rate, highest, left_out, members
+from ncfair.fairness.counts.tabulate import Key, Sums, add_to
+from ncfair.stats.intervals import Share, fisher_p_values
+from ncfair.wording import counted, percent
+
+if TYPE_CHECKING:
+    from ncfair.fairness.checks.groups.roster import Roster
+
+_CHANCE = 0.01
+
+
+def unjudged_warning(roster: Roster) -> str | None:
+    """For a pass: where those left out are beyond the limit, and by more than chance."""
+    question, found = roster.question, []
+    tests = 0
+    for rate in question.rates:
+        for where, shares, suspects in _comparisons(roster, rate):
+            if (top := highest(shares.items())) is None:
+                continue
+            for group in (x for x in shares if shares[x].total and x != top):
+                tests += 1
+                if group in suspects or top in suspects:
+                    found.append((rate, where, group, top, shares[group], shares[top]))
+    contrast = question.contrast
+    p_values = fisher_p_values([each[4:] for each in found])
+    for at in sorted(range(len(found)), key=p_values.__getitem__):
+        rate, where, group, top, low, high = found[at]
+        assert low.rate is not None and high.rate is not None
+        value = contrast.of(low.rate, high.rate)
+        if p_values[at] * tests >= _CHANCE:
+            break
+        if value is not None and contrast.sign * (value - question.limit) > 0:
+            return (
+                f"`{question.check.kind}` passes without judging a gap that is more than chance. "
+                f"The {rate.phrase}{where} is {percent(high.rate)} for "
+                f"{question.grouping.phrase(top)} and {percent(low.rate)} for "
+                f"{question.grouping.phrase(group)}, which is beyond the limit."
+            )
+    if not question.rates and 2 * roster.left_out_rows > roster.accounting["used"]:
+        rows = counted(roster.left_out_rows, "row")
+        return f"`{question.check.kind}` passes, but leaves out {rows}, which is most of them."
+    return None
+
+
+def _comparisons(
+    roster: Roster, rate: Rate
+) -> Iterator[tuple[str, Mapping[Key, Share], frozenset[Key]]]:
+    """Each with its place, its groups' rates, and the groups that the verdict passed over."""
+    census, question, is_pooled = roster.census, roster.question, roster.question.check.pooled
+    together: dict[Key, dict[tuple[object, bool | None], Sums]] = {}
+    for stratum, groups in roster.strata.items():
+        passed_over = roster.small[stratum] if stratum in roster.compared else frozenset(groups)
+        if passed_over or is_pooled:
+            shares = {group: rate.of(each.mix, census) for group, each in groups.items()}
+            yield roster.where(stratum), shares, frozenset(groups) if is_pooled else passed_over
+        for group in passed_over & groups.keys() if stratum else ():
+            for key, sums in groups[group].mix.items():
+                add_to(together.setdefault(group, {}), key, sums)
+    shares = {x: rate.of(together[x], census) for x in question.grouping.ordered(together)}
+    if hidden := left_out(census, question.grouping):
+        whole = members(census, question.grouping, EVERYONE, question.outcome, question.merit)[()]
+        yield "", {group: rate.of(each.mix, census) for group, each in whole.items()}, hidden
+    yield " among those left out", shares, frozenset(shares)

@@ -1,0 +1,95 @@
+"""Ways in which a rule file leaves rows out that could hide a gap, and whom they fall on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ncfair.fairness.counts.census import Census, View
+from ncfair.fairness.counts.layout import Axis, Grouping, Layout
+from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
+from ncfair.findings import Finding
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import REAL
+from ncfair.stats.intervals import Share, fisher_p_values
+from ncfair.wording import percent
+
+# A clean table must seldom be warned of, and a small difference hides little.
+_CHANCE, _LEAST_GAP, _LEAST_UNDECIDED_GAP = 0.01, 0.1, 0.3
+# These judge only the favored, so leaving the others out is their ordinary use.
+_OF_THE_FAVORED = ("predictive_parity", "calibration")
+_AGAINST_THE_AUDITOR = ("noncomparative", "overrides")
+
+
+class Exclusion(NamedTuple):
+    cause: str  # the start of a sentence
+    axis: Axis  # true for the rows that it leaves out
+    is_keep: bool = False
+
+
+class Exclusions:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._all = list(_exclusions(layout)) if layout.audit.checks else []
+        self._undecided = None
+        if layout.auditor_is_partial and layout.favored and layout.audit.auditor:
+            self._undecided = Axis("value", layout.graph.is_missing(layout.audit.auditor.node))
+
+    @property
+    def views(self) -> list[View]:
+        own: list[View] = [(each.axis,) for each in self._all]
+        own += [(self._undecided, self._layout.favored)] * bool(self._undecided)
+        return [(*by.axes, *view) for by in self._layout.protected for view in own]
+
+    def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+        passed = {each.kind for each in findings if each.status == "pass"}
+        audit = self._layout.audit
+        for by in self._layout.protected:
+            for cause, axis, is_keep in self._all if passed.difference(_OF_THE_FAVORED) else ():
+                cells = (census.before_keep if is_keep else census.of_any_standing)(*by.axes, axis)
+                if uneven := _uneven(by, cells, _LEAST_GAP):
+                    yield (
+                        f"In audit `{audit.name}`, {cause} {uneven}. If they fared worse than the "
+                        "others, the pass hides a gap."
+                    )
+            if self._undecided and audit.auditor and passed.intersection(_AGAINST_THE_AUDITOR):
+                everyone = census.used(*by.axes, self._undecided, self._layout.favored)
+                cells = {(*x[:-2], x[-1]): sums for x, sums in everyone.items() if x[-2]}
+                if uneven := _uneven(by, cells, _LEAST_UNDECIDED_GAP):
+                    yield (
+                        f"In audit `{audit.name}`, nobody is judged whom `{audit.auditor.text}` "
+                        f"leaves undecided. Among them, the system favors {uneven}."
+                    )
+
+
+def _exclusions(layout: Layout) -> Iterator[Exclusion]:
+    audit, graph = layout.audit, layout.graph
+    filters = {f"`{keep.span.phrase}`": (keep.node, True) for keep in layout.module.keeps}
+    filters |= {f"`where = {audit.where.text}`": (audit.where.node, False)} if audit.where else {}
+    for text, (node, is_keep) in filters.items():
+        if audit.system.node in graph.needed([node]):
+            axis = Axis("value", graph.negate(graph.is_true(node)))
+            yield Exclusion(f"{text} reads the outcome, and leaves out", axis, is_keep)
+    if audit.allow_missing:
+        axis = Axis("value", graph.is_missing(audit.system.node))
+        yield Exclusion(f"`{audit.system.text}` is blank for", axis)
+    if audit.weight:
+        is_zero = graph.compare(Op.LE, audit.weight.node, graph.const(0, REAL))
+        yield Exclusion(f"`{audit.weight.text}` is 0 for", Axis("value", is_zero))
+
+
+def _uneven(by: Grouping, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
+    """The group that is surely most unlike the rest, in its share of rows that end in true."""
+    groups = by.ordered({key[:-1] for key in cells if None not in key})
+    sides = [[cells.get((*x, side), NOBODY).rows for side in (True, False)] for x in groups]
+    hits, total = sum(x for x, _ in sides), sum(map(sum, sides))
+    pairs = [(Share(x, x + y), Share(hits - x, total - x - y)) for x, y in sides]
+    sure = [
+        (abs(own.less(rest)), own.less(rest), at)
+        for at, ((own, rest), p_value) in enumerate(zip(pairs, fisher_p_values(pairs), strict=True))
+        if p_value * len(pairs) < _CHANCE and abs(own.less(rest)) >= least_gap
+    ]
+    if not sure:
+        return None
+    own, rest = (percent(x.count / x.total) for x in pairs[max(sure)[2]])
+    return f"{own} of {by.phrase(groups[max(sure)[2]])}, against {rest} of the others"

@@ -1,0 +1,115 @@
+"""A pass that leaves out, cancels or cannot see a gap says so."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ncfair
+from tests.fairness.auditing import people
+
+HEAD = 'input sex: {"F", "M"} input ok: optional bool protected sex privileged "M"\n'
+
+
+def check(settings, data, head=""):
+    audit = f"audit a {{ system = ok favorable = true {settings} }}"
+    return ncfair.compile(f"{HEAD}{head}\n{audit}").check(data)
+
+
+def job(name, size, women, men):
+    rates = {"F": women, "M": men}
+    return [
+        (round(size * (rate if ok else 1 - rate)), sex, name, ok)
+        for sex, rate in rates.items()
+        for ok in (True, False)
+    ]
+
+
+def jobs(*parts):
+    return people("sex job ok", *(row for part in parts for row in part))
+
+
+def assert_warned(report, words):
+    assert report.status == "pass"
+    assert any(words in warning for warning in report.warnings), report.warnings
+
+
+@pytest.mark.parametrize(
+    ("option", "parts"),
+    [
+        ("min_group = 30", [job("x", 100, 0.6, 0.6), job("y", 20, 0, 1)]),
+        ("min_group = 30", [job("x", 100, 0.6, 0.6), *(job(f"y{n}", 2, 0, 1) for n in range(30))]),
+        ("pooled = true", [job("x", 1000, 1, 1), job("y", 100, 0.2, 0.8)]),
+    ],
+)
+def test_a_sure_gap_among_the_unjudged(option, parts):
+    report = check(f"require impact_ratio(given = job, {option})", jobs(*parts), "input job: text")
+    assert_warned(report, "without judging a gap")
+
+
+def test_small_groups_that_differ_by_chance_get_no_warning():
+    warned = 0
+    for seed in range(30):
+        chance = np.random.default_rng(seed)
+        data = {"sex": chance.choice(["F", "M"], 3000), "ok": chance.random(3000) < 0.7}
+        data["job"] = np.append(["x"] * 2600, chance.integers(40, size=400))
+        report = check("require impact_ratio(given = job, min_group = 30)", data, "input job: text")
+        assert report.status == "pass"
+        warned += bool(report.warnings)
+    assert warned <= 1
+
+
+@pytest.mark.parametrize(
+    ("head", "setting"),
+    [("keep not missing(ok)", ""), ("", "where = not missing(ok)"), ("", "allow_missing = 0.8")],
+)
+def test_blank_rejections_that_the_file_excuses(head, setting):
+    fair = job("x", 25, 0.8, 0.8)
+    for blanks, is_warned in (([(75, "F", "x", None)], True), (job("x", 0, 0, 0), False)):
+        report = check(f"{setting} require impact_ratio()", jobs(fair, blanks), head)
+        assert report.status == "pass"
+        assert any('75.0% of "F"' in warning for warning in report.warnings) == is_warned
+
+
+def test_totals_without_count():
+    data = pd.DataFrame({"sex": list("FFMM"), "ok": [True, False] * 2, "n": [1, 99, 99, 1]})
+    assert_warned(check("require impact_ratio()", data), "table of totals")
+    assert check("count = n require impact_ratio()", data, "input n: int").status == "fail"
+
+
+def test_bias_where_a_partial_policy_is_silent():
+    head = 'input job: text partial rule p: bool { when job == "x" -> true }'
+    data = jobs(job("x", 100, 1, 1), job("y", 100, 0, 0.9))
+    assert_warned(check("auditor = p require noncomparative(epsilon = 1)", data, head), "undecided")
+
+
+def test_gaps_that_cancel_under_controls():
+    data = jobs(job("x", 200, 0.2, 0.9), job("y", 200, 0.9, 0.2))
+    require = "require odds_ratio(maximum = 1.5, controls = factors(job))"
+    assert_warned(check(require, data, "input job: text"), "may cancel")
+
+
+def test_matched_pairs_with_nobody_comparable():
+    data = pd.DataFrame(
+        {"sex": ["F", "M"] * 50, "ok": [False, True] * 50, "pay": range(0, 1000, 10)}
+    )
+    require = "require matched_pairs(metric = manhattan(pay), kappa = 1)"
+    assert check(require, data, "input pay: int").status == "inconclusive"
+
+
+def test_checks_that_cannot_fail():
+    assert_warned(check("require impact_ratio()", jobs(job("x", 50, 1, 1)), ""), "Everybody")
+    data = jobs(job("x", 50, 1, 1), [(80, "F", "y", False), (10, "M", "y", False)])
+    report = check("require statistical_parity(delta = 0.1, given = job)", data, "input job: text")
+    assert_warned(report, "cannot fail")
+    data = pd.DataFrame(jobs(job("x", 100, 0.2, 0.8))).assign(able=lambda table: table.ok)
+    report = check("qualified = able require equalized_odds(delta = 0.1)", data, "input able: bool")
+    assert_warned(report, "a copy")
+
+
+def test_the_flip_test_tries_a_rare_value_that_moved_its_own_rows():
+    program = ncfair.compile(
+        "input area: int let m = model(area)"
+        " audit a { system = m > 0 favorable = true require ignores(m, area, allow = 0.01) }",
+        models={"m": lambda area: 1.0 * (area != 137)},
+    )
+    assert program.check({"area": np.arange(4000) % 400}).checks[-1].value == 1
