@@ -47,9 +47,13 @@ class Pieces:
     def __add__(self, other: Pieces) -> Pieces:
         return Pieces(self.parts + other.parts)
 
+    @property
+    def in_order(self) -> list[Collected]:
+        return sorted(self.parts, key=lambda part: part.numbers[:1].tolist())
+
     def join(self) -> Collected:
         """Needs one part, which may be empty. Text labels come out sorted if parts differ."""
-        parts = sorted(self.parts, key=lambda part: part.numbers[:1].tolist())
+        parts = self.in_order
         return Collected(np.concatenate([part.numbers for part in parts]), _Joined(parts))
 
 

@@ -216,7 +216,10 @@ class Module:
 
 
 def may_be_missing(graph: Graph, inputs: Sequence[Input], root: int) -> bool:
-    """False only if nothing under the node can be missing."""
+    """False only if nothing under the node can be missing, or an `if missing(…)` fills it in."""
+    op, _, args, _ = graph[root]
+    if op is Op.IF and graph[args[0]].op is Op.MISSING and graph[args[0]].args == args[2:]:
+        root = args[1]
     for node in map(graph.__getitem__, graph.needed([root])):
         if node.op is Op.INPUT and node.value >= 0 and inputs[node.value].optional:
             return True

@@ -13,8 +13,10 @@ from ncfair.stats.intervals import Floats
 
 _MOST_STEPS, _SETTLED = 30, 1e-7
 # A large table starts from the fit to this many of its rows, and then needs only a few passes.
-_FIRST_ROWS, _ROWS_A_COEFFICIENT = 50_000, 50
+_FIRST_ROWS, _ROWS_A_COEFFICIENT = 25_000, 50
 _LONGEST_STEP = 4.0
+# After a step this short, the curvature of a large table is reused. Errors move by less than that.
+_NEARLY_SETTLED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,25 @@ def logistic(
     masses = weights * people
     coefficients = _start(design, hits, weights, people)
 
-    def derivatives(rows: slice) -> tuple[Gram, Floats]:
+    def derivatives(rows: slice, with_curvature: bool = True) -> list[Any]:
         chances = _chances(design.predict(coefficients, rows))
-        curvature = design.gram(masses[rows] * chances * (1 - chances), rows)
-        return curvature, design.sums(masses[rows] * (hits[rows] - chances), rows)
+        found: list[Any] = [design.sums(masses[rows] * (hits[rows] - chances), rows)]
+        if with_curvature:
+            found.append(design.gram(masses[rows] * chances * (1 - chances), rows))
+        return found
 
     def scatter(rows: slice) -> tuple[Gram]:
         residuals = (hits[rows] - _chances(design.predict(coefficients, rows))) * weights[rows]
         return (design.gram(people[rows] * residuals**2, rows),)
 
-    kept, step, last = None, np.zeros(design.width), None
+    kept, step = None, np.zeros(design.width)
+    last: tuple[Solver, Gram] | None = None
     for _ in range(_MOST_STEPS):
         report_progress("Fitting", None)
-        gram, gradient = design.total(derivatives)
+        if last and design.size > 4 * _FIRST_ROWS and np.abs(step).max() < _NEARLY_SETTLED:
+            gram, (gradient,) = last[1], design.total(lambda rows: derivatives(rows, False))
+        else:
+            gradient, gram = design.total(derivatives)
         solve = Solver(gram, design.levels[-1] - 1, kept)
         if kept is None:
             # A start from other rows may have used a column that these rows leave out.
@@ -146,7 +154,7 @@ def adjusted_rates(fit: Fit, masses: Floats) -> Adjusted:
         for group, effect in enumerate(effects):
             chances = _chances(scores + effect)
             slopes = masses[rows] * chances * (1 - chances)
-            sums[group] = masses[rows] @ chances
+            sums[group] = (masses[rows] * chances).sum()
             gradients[:, group] = design.sums(slopes, rows)
             gradients[design.width - count + 1 :, group] = slopes.sum() * (
                 np.arange(1, count) == group

@@ -21,7 +21,8 @@ from ncfair.threads import parallel_map
 
 T = TypeVar("T")
 Codes = NDArray[np.int32]
-_BLOCK, _SHARE = 1 << 12, 1 << 17
+_BLOCK, _SHARE = 256, 1 << 15
+_VECTORS = {"reassoc", "contract"}
 # A column with less than this share of itself left, once the others are taken out, adds nothing.
 _COLLINEAR = 1e-10
 
@@ -63,8 +64,8 @@ class Design:
         return int(self.starts[-1]) + 1
 
     def take(self, rows: Any) -> Design:
-        numbers = np.ascontiguousarray(self.numbers[:, rows])
-        return Design(numbers, np.ascontiguousarray(self.codes[:, rows]), self.levels)
+        at = np.arange(self.size)[rows]
+        return Design(self.numbers.take(at, axis=1), self.codes.take(at, axis=1), self.levels)
 
     def effects(self, coefficients: Floats, factor: int) -> Floats:
         """Those of one factor's levels."""
@@ -77,7 +78,9 @@ class Design:
         return coefficients[self.levels[0] : self.levels[0] + len(self.numbers)]
 
     def predict(self, coefficients: Floats, rows: slice = np.s_[:]) -> Floats:
-        scores: Floats = self.slopes(coefficients) @ self.numbers[:, rows]
+        start, stop, _ = rows.indices(self.size)
+        scores = np.zeros(stop - start)
+        _add_scores(self.numbers, start, np.array(self.slopes(coefficients)), scores)
         for factor, codes in enumerate(self.codes):
             scores += self.effects(coefficients, factor).take(codes[rows])
         return scores
@@ -89,11 +92,14 @@ class Design:
             for codes, count in zip(self.codes, self.levels, strict=True)
         ]
         others = (part[1:] for part in parts[1:])
-        return np.concatenate([parts[0], self.numbers[:, rows] @ amounts, *others])
+        products = np.empty(len(self.numbers))
+        _fill_products(
+            self.numbers, rows.indices(self.size)[0], np.ascontiguousarray(amounts), products
+        )
+        return np.concatenate([parts[0], products, *others])
 
     def gram(self, weights: Floats, rows: slice = np.s_[:]) -> Gram:
-        numbers, codes = self.numbers[:, rows], self.codes[:, rows]
-        count, base = len(numbers), self.levels[0]
+        count, base = len(self.numbers), self.levels[0]
         rest = self.width - base
         # A level 0 goes to a spare last row or column, which is cheaper than a test.
         places = np.full(sum(self.levels[1:]), rest, np.int32)
@@ -101,17 +107,13 @@ class Design:
         places[np.setdiff1d(np.arange(len(places)), firsts)] = np.arange(count, rest)
         diagonal = np.zeros(base)
         cross, square = np.zeros((base, rest + 1)), np.zeros((rest + 1, rest + 1))
-        dense = np.zeros((count, count))
-        for start in range(0, len(weights), _BLOCK):
-            some = slice(start, start + _BLOCK)
-            own, block = np.ascontiguousarray(weights[some]), numbers[:, some]
-            weighed = np.multiply(block.T, own[:, None], order="C")
-            dense += block @ weighed
-            at = np.array(codes[:, some].T, order="C")
-            _add_factors(weighed, own, at, firsts, places, diagonal, cross, square)
+        _add_rows(
+            self.numbers, self.codes, rows.indices(self.size)[0], np.ascontiguousarray(weights),
+            firsts, places, np.empty((count, _BLOCK + 8)), np.empty(len(self.levels), np.int32),
+            diagonal, cross, square,
+        )  # fmt: skip
         square = square[:rest, :rest]
         square = square + square.T - np.diag(square.diagonal())
-        square[:count, :count] = dense
         return Gram(diagonal, cross[:, :rest], square)
 
     def total(self, work: Callable[[slice], Sequence[Any]]) -> list[Any]:
@@ -119,7 +121,9 @@ class Design:
         return reduce(_added, self._each(work))
 
     def _each(self, work: Callable[[slice], T]) -> Iterator[T]:
-        shares = [slice(at, at + _SHARE) for at in range(0, self.size, _SHARE)]
+        # Each share makes a whole Gram, which must not cost more than its rows.
+        step = max(_SHARE, self.width * (self.width - self.levels[0]) // 16)
+        shares = [slice(at, at + step) for at in range(0, self.size, step)]
         return map(work, shares) if len(shares) == 1 else parallel_map(work, shares)
 
 
@@ -127,25 +131,66 @@ def _added(a: Sequence[Any], b: Sequence[Any]) -> Any:
     return [x + y for x, y in zip(a, b, strict=True)]
 
 
-@kernel
-def _add_factors(
-    weighed: Any, weights: Any, codes: Any, firsts: Any, places: Any, diagonal: Any, cross: Any,
-    square: Any,
+# These take the place of BLAS, whose own threads would compete with ours.
+@kernel(fastmath=_VECTORS)
+def _add_scores(numbers: Any, start: int, slopes: Any, scores: Any) -> None:
+    for number in range(len(slopes)):
+        own, slope = numbers[number, start : start + len(scores)], slopes[number]
+        for row in range(len(scores)):
+            scores[row] += slope * own[row]
+
+
+@kernel(fastmath=_VECTORS)
+def _dot(a: Any, b: Any) -> float:
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
+@kernel(fastmath=_VECTORS)
+def _fill_products(numbers: Any, start: int, amounts: Any, products: Any) -> None:
+    for number in range(len(products)):
+        products[number] = _dot(amounts, numbers[number, start:])
+
+
+@kernel(fastmath=_VECTORS)
+def _add_rows(
+    numbers: Any, codes: Any, start: int, weights: Any, firsts: Any, places: Any, weighed: Any,
+    own: Any, diagonal: Any, cross: Any, square: Any,
 ) -> None:  # fmt: skip
-    for row in range(len(weights)):
-        weight, base = weights[row], codes[row, 0]
-        diagonal[base] += weight
-        for number in range(weighed.shape[1]):
-            cross[base, number] += weighed[row, number]
-        for factor in range(1, codes.shape[1]):
-            codes[row, factor] = places[firsts[factor - 1] + codes[row, factor]]
-        for factor in range(1, codes.shape[1]):
-            place = codes[row, factor]
-            cross[base, place] += weight
-            for number in range(weighed.shape[1]):
-                square[place, number] += weighed[row, number]
-            for other in range(1, factor + 1):
-                square[place, codes[row, other]] += weight
+    """Fills one triangle of `square`. `weighed` and `own` are room to work in."""
+    for first in range(0, len(weights), _BLOCK):
+        some, at = weights[first : first + _BLOCK], start + first
+        for number in range(len(numbers)):
+            values, scaled = numbers[number, at : at + len(some)], weighed[number]
+            for row in range(len(some)):
+                scaled[row] = values[row] * some[row]
+            # Four sums at a time do not wait for each other.
+            whole = (number + 1) // 4 * 4
+            for other in range(0, whole, 4):
+                a = b = c = d = 0.0
+                for row in range(len(values)):
+                    a += values[row] * weighed[other, row]
+                    b += values[row] * weighed[other + 1, row]
+                    c += values[row] * weighed[other + 2, row]
+                    d += values[row] * weighed[other + 3, row]
+                for step, total in enumerate((a, b, c, d)):
+                    square[number, other + step] += total
+            for other in range(whole, number + 1):
+                square[number, other] += _dot(values, weighed[other])
+        for row in range(len(some)):
+            weight, base = some[row], codes[0, at + row]
+            diagonal[base] += weight
+            for number in range(len(numbers)):
+                cross[base, number] += weighed[number, row]
+            for factor in range(1, len(codes)):
+                place = own[factor] = places[firsts[factor - 1] + codes[factor, at + row]]
+                cross[base, place] += weight
+                for number in range(len(numbers)):
+                    square[place, number] += weighed[number, row]
+                for other in range(1, factor + 1):
+                    square[place, own[other]] += weight
 
 
 class Solver:

@@ -19,8 +19,11 @@ SEED = 0x9E3779B97F4A7C15
 
 def binned(values: NDArray[Any]) -> NDArray[np.intp]:
     """Numbers as the codes of their quantiles."""
-    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="lower"))
-    return np.searchsorted(edges, values)
+    places = (np.linspace(0, 1, _BINS + 1) * (len(values) - 1)).astype(np.intp)
+    codes = np.zeros(len(values), np.uint8)
+    for edge in np.unique(np.sort(values)[places]):
+        codes += values > edge
+    return codes.astype(np.intp)
 
 
 def halves(weights: Floats, people: Floats) -> Floats:

@@ -166,3 +166,32 @@ def test_a_workbook_with_merged_cells(tmp_path, imported):
     assert (
         "already exists" in command("import", tmp_path / "p.xlsx", "-o", tmp_path / "p.rule").stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("Race,Decision\nNon-White,Deny\nWhite,Approve\n", "all but some"),
+        ("State,Decision\nNY,Deny\nAll other states,Approve\n", "all but some"),
+        ("State,Decision\nNY/NJ,Deny\nCA,Approve\n", "one value or several"),
+        ("Min score,Max score,Decision\n300,619,Deny\n620,850,Approve\n", "ends of ranges"),
+        ("Score,Points\n<620,1\n620+,2\nTotal,3\n", "a total"),
+    ],
+)
+def test_what_would_import_with_another_meaning(imported, content, said):
+    with pytest.raises(ncfair.DataError, match=said):
+        imported(content)
+
+
+@pytest.mark.parametrize(
+    "look", [{"font": openpyxl.styles.Font(strike=True)}, {"number_format": '"<"0'}]
+)
+def test_a_cell_whose_look_changes_its_meaning(tmp_path, look):
+    book = openpyxl.Workbook()
+    for row in (["Score", "Decision"], [620, "Deny"], [700, "Approve"]):
+        book.active.append(row)
+    for name, value in look.items():
+        setattr(book.active["A2"], name, value)
+    book.save(path := tmp_path / "p.xlsx")
+    with pytest.raises(ncfair.DataError, match="cell A2"):
+        import_policy(str(path), ReadOptions(), (), None)

@@ -17,7 +17,7 @@ from ncfair.data.addresses import scheme_of, without_password
 from ncfair.data.faults import data_error, first_line, listed
 from ncfair.data.readers import statistics
 from ncfair.data.readers.base import Reader, Request
-from ncfair.data.readers.folders import Watch
+from ncfair.data.readers.folders import HEADER_BYTES, Watch, refuse_same_header
 from ncfair.data.readers.foreign import refuse_foreign
 from ncfair.data.readers.streams import ByteStream, TextStream, size_of, unreadable_file
 from ncfair.errors import DataError, UsageError
@@ -156,6 +156,9 @@ def _packed_table(content: bytes, name: str) -> tuple[str, Any] | None:
             if not re.search(r"\.(md|txt|pdf|html?)$|readme|licen[cs]e", x, re.IGNORECASE)
         ] or files
         if len(tables) == 1:
+            for other in (x for x in files if x != tables[0]):
+                heads = (archive.open(x).read(HEADER_BYTES) for x in (tables[0], other))
+                refuse_same_header(next(heads), next(heads), f"{printable(other)} in {name}")
             return printable(tables[0]), archive.open(tables[0])
     except (BadZipFile, RuntimeError, ValueError, OSError) as error:
         raise data_error(

@@ -13,7 +13,7 @@ from ncfair.data.readers.streams import unreadable_file
 
 _NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
 _TEXT_TABLES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz|\.zip)?$", re.IGNORECASE)
-_HEAD_BYTES = 4096
+HEADER_BYTES = 4096
 _VERSIONED = {"_delta_log": "Delta Lake", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 
 
@@ -66,7 +66,7 @@ def text_tables_in(path: str) -> list[str]:
 
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return file.read(HEADER_BYTES)
 
 
 def refuse_same_header(table: bytes, other: bytes, name: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ncfair.ir.types import Kind
 from ncfair.stats.design import Design
 from ncfair.stats.intervals import Floats
 from ncfair.syntax.source import Span
+from ncfair.threads import parallel_map
 
 _MOST_COEFFICIENTS, _MOST_CELLS = 3000, 50_000_000
 # Computed values that differ by less than this share of their size are one value.
@@ -68,16 +70,23 @@ def controls_of(
     count: int,
     span: Span,
 ) -> Controls:
-    """Of the chosen `rows`. Each column is joined by itself, so that only one copy is held."""
+    """`rows` as a slice are all. Each column is joined by itself, so only one copy is held."""
     quantities = [factor for factor in factors if is_number(factor)]
-    matrix, numbers = np.empty((len(quantities), len(groups))), list[Number]()
+    matrix, ordered = np.empty((len(quantities), len(groups))), pieces.in_order
+
+    def filled(at: int) -> Number:
+        parts = [part.columns[quantities[at].term.node].values for part in ordered]
+        if isinstance(rows, slice):
+            np.concatenate(parts, out=matrix[at])
+        else:
+            matrix[at] = np.concatenate(parts)[rows]
+        return Number(quantities[at], _standardize(quantities[at], matrix[at]))
+
+    numbers = list(parallel_map(filled, range(len(quantities))))
     coded: list[tuple[Nominal, NDArray[np.int32]]] = []
-    for factor in factors:
+    for factor in filterfalse(is_number, factors):
         column = pieces.join().columns[factor.term.node]
         values = column.values[rows]
-        if is_number(factor):
-            numbers.append(Number(factor, _standardize(factor, values, matrix[len(numbers)])))
-            continue
         values = values.view(np.int8) if values.dtype == bool else values
         present = np.flatnonzero(np.bincount(values))
         names = [
@@ -104,8 +113,7 @@ def controls_of(
     return Controls(design, numbers, [nominal for nominal, _ in coded])
 
 
-def _standardize(factor: Factor, values: NDArray[Any], into: Floats) -> float:
-    into[:] = values
+def _standardize(factor: Factor, into: Floats) -> float:
     if factor.is_log:
         if count := np.count_nonzero(into <= 0):
             raise NoLogarithm(
@@ -116,6 +124,6 @@ def _standardize(factor: Factor, values: NDArray[Any], into: Floats) -> float:
         np.log(into, out=into)
     centre = into.mean()
     into -= centre
-    scale = float(np.sqrt(into @ into / len(into)))
+    scale = float(np.sqrt(np.einsum("i,i", into, into) / len(into)))
     into *= 1 / scale if scale > _CONSTANT * abs(centre) else 0
     return scale or 1.0

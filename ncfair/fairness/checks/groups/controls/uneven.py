@@ -9,13 +9,11 @@ import numpy as np
 
 from ncfair.fairness.checks.groups.controls.fitting import Adjustment
 from ncfair.fairness.checks.groups.question import Question
-from ncfair.stats import proxies
 from ncfair.stats.contrasts import DIFFERENCE
 from ncfair.stats.gaps import widest_allowed
 from ncfair.stats.means import Spread
 
-_CHANCE, _LEAST_PEOPLE, _MOST_ROWS, _MOST_CELLS = 0.001, 20, 100_000, 100_000
-_BANDS = 4  # of a number
+_CHANCE, _LEAST_PEOPLE, _MOST_ROWS, _MOST_CELLS = 0.001, 20, 50_000, 100_000
 _WIDE_GAP = 0.1  # between rates, for a limit that is no difference
 
 
@@ -35,8 +33,8 @@ def uneven_factors(question: Question, adjustment: Adjustment, base: int) -> lis
 
     def coded() -> Iterator[tuple[str, np.ndarray]]:
         for number, column in zip(controls.numbers, design.numbers, strict=True):
-            bins = proxies.binned(column).astype(np.intp)
-            yield number.factor.text, bins * _BANDS // (bins.max() + 1)
+            edges = np.quantile(column[:: len(column) // 1000 + 1], [0.25, 0.5, 0.75])
+            yield number.factor.text, (column > edges[:, None]).sum(axis=0)
         for nominal, codes in zip(controls.nominals, design.codes, strict=False):
             if nominal.factor and len(nominal.names) * count <= _MOST_CELLS:
                 yield nominal.factor.text, codes
