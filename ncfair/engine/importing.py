@@ -15,8 +15,6 @@ from ncfair.importers.decisions import DecisionTable, Hit, Policy
 from ncfair.importers.dmn.xml import MOST_BYTES
 from ncfair.importers.policy_text import policy_text
 from ncfair.ir.module import Module
-from ncfair.syntax.formatter import format_source
-from ncfair.syntax.source import Source
 
 _XML_STARTS = (b"<?xml", b"<def", b"<dmn", b"<semantic:", b"<!")
 
@@ -31,12 +29,28 @@ def import_policy(path: str, options: ReadOptions, outcomes: Sequence[str], hit:
     with collector_paused():
         policy = _policy(content, path, options, outcomes, hit)
         try:
-            module = compile_module(text := policy_text(policy, name))
-            if partial := _undecided_only_by_blanks(module, policy):
+            text = policy_text(policy, name)
+            if not any(each.optional for each in policy.inputs):
+                compile_module(policy_text(_abridged(policy), name))
+            elif partial := _undecided_only_by_blanks(compile_module(text), policy):
                 text = policy_text(policy, name, partial=partial)
-            return format_source(Source("", text))
+            return text
         except RuleError as error:
             raise DataError(f"{path} cannot be written as a rule file:\n{error}") from None
+
+
+def _abridged(policy: Policy) -> Policy:
+    """With only the first row to have each cell, which shows any mistake that all would."""
+
+    def shorter(table: DecisionTable) -> DecisionTable:
+        firsts: dict[object, int] = {}
+        for at, row in enumerate(table.rows):
+            for cell in enumerate((*row.tests, *row.results)):
+                firsts.setdefault(cell, at)
+        return replace(table, rows=[table.rows[at] for at in dict.fromkeys(firsts.values())])
+
+    decisions = [shorter(x) if isinstance(x, DecisionTable) else x for x in policy.decisions]
+    return policy._replace(decisions=decisions)
 
 
 def _policy(
@@ -59,8 +73,6 @@ def _policy(
 
 def _undecided_only_by_blanks(module: Module, policy: Policy) -> set[str]:
     """In DMN any input may be null, so few tables would be complete without `partial`."""
-    if not any(each.optional for each in module.inputs):
-        return set()
     tables = (x for x in policy.decisions if isinstance(x, DecisionTable) and x.hit != "sum")
     tested = {output.variable.name for table in tables for output in table.outputs}
     rules = [

@@ -18,28 +18,36 @@ from ncfair.importers.decisions import (
 )
 from ncfair.importers.spelling import comment, label_set, literal
 from ncfair.ir.types import Kind
+from ncfair.syntax.formatter import clause_lines, format_source
+from ncfair.syntax.source import Source
 
 _MIRRORED = {">": "<", ">=": "<="}
 # Past this many clauses the claim would take the solver long.
 _MOST_CLAIMED = 300
+# Stands in for a rule's clauses, which may be too many to parse just to format them.
+_CLAUSES = "otherwise -> 0"
 
 
 def policy_text(policy: Policy, source: str, *, partial: Collection[str] = ()) -> str:
-    """Not yet formatted. `partial` are the rules that decide everyone who has no blank."""
+    """Formatted. `partial` are the rules that decide everyone who has no blank."""
     sections = [
         [*comment(f"Imported from {source}."), *(x for y in policy.remarks for x in comment(y))],
         [_declaration(each) for each in policy.inputs],
         [x for each in policy.inputs for x in _restriction(each)],
     ]
+    bodies: list[list[list[str]]] = []
     for decision in policy.decisions:
         if isinstance(decision, Formula):
             sections.append([f"let {decision.variable.name} = {decision.expression.text}"])
         else:
             sections += (
-                list(_rule(decision, at, output.variable.name in partial))
+                list(_rule(decision, at, output.variable.name in partial, bodies))
                 for at, output in enumerate(decision.outputs)
             )
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    outline = "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    first, *rest = format_source(Source("", outline)).split(f"\n  {_CLAUSES}\n")
+    filled = ("\n".join(["", *clause_lines(x), y]) for x, y in zip(bodies, rest, strict=True))
+    return first + "".join(filled)
 
 
 def _labels_type(labels: Sequence[str]) -> str:
@@ -141,7 +149,10 @@ def _result_type(output: Output, results: Sequence[Expression]) -> str:
     )
 
 
-def _rule(table: DecisionTable, at: int, is_blank_undecided: bool) -> Iterator[str]:
+def _rule(
+    table: DecisionTable, at: int, is_blank_undecided: bool, bodies: list[list[list[str]]]
+) -> Iterator[str]:
+    """Its clauses go to `bodies`, and a stand-in takes their place."""
     output = table.outputs[at]
     rows, default, note = list(table.rows), output.default, ""
     if table.hit == "first" and rows and not any(rows[-1].tests):
@@ -162,13 +173,13 @@ def _rule(table: DecisionTable, at: int, is_blank_undecided: bool) -> Iterator[s
                 parts.append(conditions[place, test])
         if (result := row.results[at]) is not None:
             clauses.append(
-                f"when {_all_of([*parts, *exceptions])} -> {result.text}{_because(row.note)}"
+                [f"when {_all_of([*parts, *exceptions])}", f"-> {result.text}", *_because(row.note)]
             )
         elif table.hit == "first":
             exceptions.append(f"not ({_all_of(parts)})")
     if default is not None:
         start = f"when {_all_of(exceptions)}" if exceptions else "otherwise"
-        clauses.append(f"{start} -> {default.text}{_because(note)}")
+        clauses.append([start, f"-> {default.text}", *_because(note)])
     results = [x for x in (*(row.results[at] for row in table.rows), default) if x]
     for remark in table.remarks:
         yield from comment(remark)
@@ -179,7 +190,8 @@ def _rule(table: DecisionTable, at: int, is_blank_undecided: bool) -> Iterator[s
     name = output.variable.name
     title = f" {literal(table.title)}" if table.title and table.title != name else ""
     yield f"{modifiers}rule {name}: {_result_type(output, results)}{title} {{"
-    yield from clauses
+    bodies.append(clauses)
+    yield _CLAUSES
     yield "}"
     if is_blank_undecided and len(clauses) <= _MOST_CLAIMED:
         blanks = (f"missing({x.text})" for x in table.subjects if x.may_be_missing)
@@ -190,5 +202,5 @@ def _all_of(parts: Sequence[str]) -> str:
     return " and ".join(parts) or "true"
 
 
-def _because(note: str) -> str:
-    return f" because {literal(' '.join(note.split()))}" if note.strip() else ""
+def _because(note: str) -> list[str]:
+    return [f"because {literal(' '.join(note.split()))}"] if note.strip() else []

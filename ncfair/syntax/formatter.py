@@ -46,6 +46,21 @@ def format_source(source: Source) -> str:
     return text
 
 
+def clause_lines(clauses: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A rule's clauses as `format_source` lays them out, but without parsing those that fit.
+
+    Each is its condition, its `->` part and perhaps its `because`, spaced as they should be.
+    """
+    rows = {at: [" " * _INDENT + first, *rest] for at, (first, *rest) in enumerate(clauses)}
+    texts = _in_columns(rows)
+    for at, clause in enumerate(clauses):
+        if at in texts:
+            yield texts[at]
+        else:
+            item = parse(Source("", f"rule r: bool {{ {' '.join(clause)} }}")).children[0]
+            yield from wrapped(list(words(item.all(*_ITEMS)[0])), _INDENT, _INDENT + HANGING)
+
+
 def _content(source: Source) -> tuple[list[str], list[Tree]]:
     """The words without trailing commas, which settle the tree, and the comments."""
     code: list[str] = []
@@ -159,11 +174,15 @@ def _aligned(lines: Sequence[_Line]) -> dict[int, str]:
             for index, line in enumerate(lines)
             if line.kind == kind and not line.cut and not line.continues
         }
-        rows = {index: row for index, row in rows.items() if width(" ".join(row)) <= LINE_WIDTH}
-        for _ in range(2):
-            rows |= _close_column({index: row for index, row in rows.items() if len(row) > 1})
-        texts |= {index: row[0] for index, row in rows.items()}
+        texts |= _in_columns(rows)
     return texts
+
+
+def _in_columns(rows: dict[int, list[str]]) -> dict[int, str]:
+    rows = {index: row for index, row in rows.items() if width(" ".join(row)) <= LINE_WIDTH}
+    for _ in range(2):
+        rows |= _close_column({index: row for index, row in rows.items() if len(row) > 1})
+    return {index: row[0] for index, row in rows.items()}
 
 
 def _close_column(rows: dict[int, list[str]]) -> dict[int, list[str]]:

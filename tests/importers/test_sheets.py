@@ -8,6 +8,8 @@ import pytest
 import ncfair
 from ncfair.data.options import ReadOptions
 from ncfair.engine.importing import import_policy
+from ncfair.syntax.formatter import format_source
+from ncfair.syntax.source import Source
 from tests.command import ncfair as command
 
 POLICY = [
@@ -38,7 +40,7 @@ def test_a_policy_becomes_a_rule_that_can_be_kept(imported):
     text = imported(POLICY)
     assert "input credit_score: int " in text and 'because "Score too low"' in text
     program = ncfair.compile(text)
-    assert program.verify().status == "pass"
+    assert program.verify().status == "pass" and format_source(Source("", text)) == text
     people = {
         "Credit score": [619, 620, 679, 680],
         "DTI": ["50%", "36%", 0.37, 0.9],
