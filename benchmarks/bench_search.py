@@ -64,7 +64,7 @@ def subgroups() -> Iterator[Comparison]:
 def repairs() -> Iterator[Comparison]:
     chance = np.random.default_rng(0)
     female, names = chance.random(ROWS) < 0.5, [f"x{n}" for n in range(CLAUSES)]
-    shifts = [0.62, 0.62, *chance.normal(0, 0.05, CLAUSES - 2)]
+    shifts = [0.78, 0.78, *chance.normal(0, 0.05, CLAUSES - 2)]
     table = pd.DataFrame(
         {
             x: chance.normal(500 + 100 * shift * female, 100).round(2)
@@ -75,12 +75,13 @@ def repairs() -> Iterator[Comparison]:
     SCRATCH.mkdir(exist_ok=True)
     table.to_csv(data := SCRATCH / "repair.csv", index=False)
     start = "".join(f"input {x}: real\n" for x in names) + 'input sex: {"F", "M"} protected sex\n'
-    end = "\naudit a { system = %s favorable = true require impact_ratio() }"
+    end = "\naudit a { system = %s favorable = true require impact_ratio(minimum = %s) }"
     denials = "\n".join(f"when {x} > 680 -> false" for x in names)
     points = "\n".join(f"when {x} < 500 -> {2 + at % 3}" for at, x in enumerate(names))
     for kind, text in {
-        "a decision table": f"ordered rule r: bool {{ {denials} otherwise -> true }}" + end % "r",
-        "a scorecard": f"sum rule r: int {{ {points} }}" + end % "r >= 29",
+        "a decision table": f"ordered rule r: bool {{ {denials} otherwise -> true }}"
+        + end % ("r", 0.8),
+        "a scorecard": f"sum rule r: int {{ {points} }}" + end % ("r >= 29", 0.89),
     }.items():
         program, task = ncfair.compile(start + text), f"`repair` of {kind}, 20 clauses, 1M rows"
         assert program.repair(table, "r").alternatives

@@ -68,9 +68,10 @@ class Listed(Lever):
         super().__init__(nodes)
         self._today, self._is_all = self.site.number, is_all
         self._values = sorted({*values, self._today})
+        self._here = self._values.index(self._today)
 
     def grid(self, size: int) -> tuple[Sequence[Any], bool]:
-        size, here = min(size, _MOST_LISTED), self._values.index(self._today)
+        size, here = min(size, _MOST_LISTED), self._here
         places = [x for x in _spread(len(self._values), here, size) if x != here]
         is_all = self._is_all and len(places) == len(self._values) - 1
         return [self._values[at] for at in places], is_all

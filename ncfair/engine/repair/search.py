@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, product
+from itertools import accumulate, combinations, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ncfair.engine.repair.levers import Cut, Drop, Lever
 from ncfair.engine.repair.sites import Edit
 from ncfair.engine.repair.tallies import Effects, Sweep, Tallies
 from ncfair.progress import report_progress
+from ncfair.threads import parallel_map
 
 _GRIDS = (48, 32, 24, 16, 12, 8, 6, 4)
 # Boundaries are counted in one pass however many values they have, up to so many in all.
@@ -49,7 +50,7 @@ class Search:
         self._tallies, self._within = tallies, within
         self.levers = [each for each in levers if each.cost <= edits]
         self.trials: list[Trial] = []
-        self.tried, self.is_finished = 0, True
+        self.tried = 0
         self._miss: tuple[tuple[float, float], Candidate] | None = None
         several = list(islice(self._combinations(edits), _MOST_COMBINATIONS + 1))
         allowed = _WORK * budget
@@ -59,13 +60,14 @@ class Search:
         finer = (x for x in _FINE_GRIDS if _cells(swept, x) <= _FINE_CELLS * budget)
         self.fine_grid = next(finer, self.grid) if swept else self.grid
         self.is_every_value = all(x.grid(self._grid_for(y))[1] for y in several for x in y)
-        for done, chosen in enumerate([*((each,) for each in self.levers), *several]):
-            report_progress("Searching for a repair", done / (len(self.levers) + len(several)))
-            allowed -= self._work(chosen, self.grid) if len(chosen) > 1 else 0
-            if allowed < 0 or done - len(self.levers) == _MOST_COMBINATIONS:
-                self.is_finished = False
-                break
-            self._try(chosen)
+        spent = accumulate(self._work(each, self.grid) for each in several[:_MOST_COMBINATIONS])
+        affordable = several[: sum(total <= allowed for total in spent)]
+        self.is_finished = len(affordable) == len(several)
+        chosen = [*((each,) for each in self.levers), *affordable]
+        for done, tried in enumerate(parallel_map(self._try, chosen)):
+            report_progress("Searching for a repair", done / len(chosen))
+            if tried:
+                self._keep(*tried)
 
     @property
     def nearest_miss(self) -> Candidate | None:
@@ -88,15 +90,14 @@ class Search:
     def _grid_for(self, chosen: Sequence[Lever]) -> int:
         return 1 << 30 if len(chosen) == 1 else self.fine_grid if _is_swept(chosen) else self.grid
 
-    def _try(self, chosen: Sequence[Lever]) -> None:
+    def _try(self, chosen: Sequence[Lever]) -> tuple[Sequence[Lever], list[Any], Effects] | None:
         tallies, (listed, cuts) = self._tallies, _parted(chosen)
         grid = self._grid_for(chosen)
         settings: list[Sequence[Any]] = [each.grid(grid)[0] for each in listed]
         if len(chosen) == 1 and cuts:
             outcomes = tallies.outcomes({}, cuts)
             every, sweep = self._every_value(cuts[0], outcomes)
-            self._keep(chosen, [every], tallies.effects(tallies.counted(outcomes, sweep)))
-            return
+            return chosen, [every], tallies.effects(tallies.counted(outcomes, sweep))
         grids = [cut.grid(grid)[0] for cut in cuts]
         sweep = Sweep([cut.bins(grid) for cut in cuts], [len(each) for each in grids])
         counted = []
@@ -107,9 +108,10 @@ class Search:
                 for k, v in x.constants(at).items()
             }
             counted.append(tallies.counted(tallies.outcomes(constants, cuts), sweep))
-        if counted:
-            joined = [np.concatenate(parts) for parts in zip(*counted, strict=True)]
-            self._keep([*listed, *cuts], [*settings, *grids], tallies.effects(joined))
+        if not counted:
+            return None
+        joined = [np.concatenate(parts) for parts in zip(*counted, strict=True)]
+        return [*listed, *cuts], [*settings, *grids], tallies.effects(joined)
 
     def _every_value(self, cut: Cut, outcomes: Any) -> tuple[Sequence[float], Sweep]:
         """Those of the rows that it decides, as far out as the rate stays within bounds."""
