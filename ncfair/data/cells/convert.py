@@ -30,6 +30,7 @@ from ncfair.data.arrow import (
     with_bytes,
 )
 from ncfair.data.cells.cell import CellReader, tidy, written
+from ncfair.data.cells.few_labels import encoded
 from ncfair.data.cells.numbers import Notation
 from ncfair.data.cells.units import Signs
 from ncfair.data.columns import Column
@@ -84,8 +85,8 @@ class Converter:
             return Converted(self._without_missing(column))
         if pa.types.is_nested(array.type) or pa.types.is_null(array.type):
             return self._from_objects(array.to_pylist())
-        encoded = array.dictionary_encode()
-        return _spread(self._distinct(encoded.dictionary), encoded.indices)
+        coded = encoded(array)
+        return _spread(self._distinct(coded.dictionary), coded.indices)
 
     def explain(self, cells: Cells, position: int) -> tuple[str, Unreadable | Ambiguous | None]:
         """A cell as written, and what is wrong with it."""

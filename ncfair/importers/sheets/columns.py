@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-from ncfair.data.cells.cell import fold, written
+from ncfair.data.cells.cell import fold, tidy, written
 from ncfair.data.faults import data_error, quote
 from ncfair.data.readers.grid import Grid, cell_name
 from ncfair.importers.decisions import Expression, Test, Unreadable, Variable, check_test
@@ -114,7 +114,7 @@ class SheetColumn:
     def _expression(self, typed: Typed) -> Expression:
         if self.variable.kind is not Kind.TEXT:
             return Expression.of(typed.value)
-        return Expression.of(self._spellings.setdefault(fold(typed.text), typed.text))
+        return Expression.of(self._spellings.setdefault(fold(typed.text), tidy(typed.text)))
 
     def _test(self, row: int, cell: Cell) -> Test:
         alternatives = (
