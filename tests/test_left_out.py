@@ -113,3 +113,55 @@ def test_the_flip_test_tries_a_rare_value_that_moved_its_own_rows():
         models={"m": lambda area: 1.0 * (area != 137)},
     )
     assert program.check({"area": np.arange(4000) % 400}).checks[-1].value == 1
+
+
+def test_a_sure_gap_in_a_subgroup_below_the_least_size():
+    data = jobs(job("x", 2000, 0.6, 0.6), job("y", 29, 0, 0.9))
+    require = "require impact_ratio(search = factors(job), min_group = 30)"
+    assert_warned(check(require, data, "input job: text"), 'job == "y"')
+
+
+def test_a_filter_on_a_blank_group():
+    data = jobs(job("x", 100, 0.5, 0.5), [(150, None, "x", False)])
+    text = HEAD.replace("sex: {", "sex: optional {") + "keep not missing(sex)"
+    audit = "audit a { system = ok favorable = true require impact_ratio() }"
+    assert_warned(ncfair.compile(f"{text} {audit}").check(data), "0.0% are favored")
+
+
+def pay_check(options, data):
+    return ncfair.compile(
+        "input sex: text input pay: real input band: int protected sex audit a { system = pay"
+        f' require mean_gap(delta = 0.05, scale = "relative", {options}) }}'
+    ).check(data)
+
+
+@pytest.mark.parametrize("options", ["", ", controls = factors(band)"])
+def test_a_small_group_that_is_surely_underpaid(options):
+    chance, sex = np.random.default_rng(0), np.repeat(["F", "M", "X"], [500, 500, 25])
+    pay = chance.lognormal(11, 0.1, len(sex)) * np.where(sex == "X", 0.6, 1)
+    data = {"sex": sex, "pay": pay, "band": chance.integers(3, size=len(sex))}
+    assert_warned(pay_check(f"min_group = 30{options}", data), '"X" is behind')
+
+
+def test_a_control_that_is_a_band_of_the_outcome():
+    chance, sex = np.random.default_rng(0), np.repeat(["F", "M"], 500)
+    pay = chance.lognormal(11, 0.3, len(sex)) * np.where(sex == "F", 0.85, 1)
+    data = {"sex": sex, "pay": pay, "band": pay // 10_000}
+    assert_warned(pay_check("controls = factors(band)", data), "into bands")
+
+
+def test_a_small_estimated_group():
+    black = np.arange(10_000) < 150
+    data = {"white": np.where(black, 0.02, np.tile([0.2, 0.8], 5000)), "black": 0.95 * black}
+    data["ok"] = np.random.default_rng(0).random(10_000) < np.where(black, 0.15, 0.8)
+    report = ncfair.compile(
+        "input white: real input black: real input ok: bool"
+        " let race = probabilities(White = white, Black = black) protected race"
+        " audit a { system = ok favorable = true require impact_ratio(min_share = 0.02) }"
+    ).check(data)
+    assert_warned(report, '"Black" is behind')
+
+
+def test_ignores_beside_dummies_of_the_attribute():
+    text = "input sex: text input sex_F: bool let ok = not sex_F prove ignores(ok, sex)"
+    assert_warned(ncfair.compile(text).verify(), "`sex_F`")

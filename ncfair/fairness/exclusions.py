@@ -25,6 +25,7 @@ class Exclusion(NamedTuple):
     cause: str  # the start of a sentence
     axis: Axis  # true for the rows that it leaves out
     is_keep: bool = False
+    of_blanks: bool = False
 
 
 class Exclusions:
@@ -39,19 +40,22 @@ class Exclusions:
     def views(self) -> list[View]:
         own: list[View] = [(each.axis,) for each in self._all]
         own += [(self._undecided, self._layout.favored)] * bool(self._undecided)
-        return [(*by.axes, *view) for by in self._layout.protected for view in own]
+        views = [(*by.axes, *view) for by in self._layout.protected for view in own]
+        return views + [(x.axis, self._layout.favored) for x in self._all if x.of_blanks]
 
     def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
         passed = {each.kind for each in findings if each.status == "pass"}
         audit = self._layout.audit
         for by in self._layout.protected:
-            for cause, axis, is_keep in self._all if passed.difference(_OF_THE_FAVORED) else ():
+            for cause, axis, is_keep, _ in self._all if passed.difference(_OF_THE_FAVORED) else ():
                 cells = (census.before_keep if is_keep else census.of_any_standing)(*by.axes, axis)
                 if uneven := _uneven(by, cells, _LEAST_GAP):
                     yield (
                         f"In audit `{audit.name}`, {cause} {uneven}. If they fared worse than the "
                         "others, the pass hides a gap."
                     )
+            for each in self._all if passed else ():
+                yield from self._unlike_the_placed(census, by, each)
             if self._undecided and audit.auditor and passed.intersection(_AGAINST_THE_AUDITOR):
                 everyone = census.used(*by.axes, self._undecided, self._layout.favored)
                 cells = {(*x[:-2], x[-1]): sums for x, sums in everyone.items() if x[-2]}
@@ -61,15 +65,34 @@ class Exclusions:
                         f"leaves undecided. Among them, the system favors {uneven}."
                     )
 
+    def _unlike_the_placed(self, census: Census, by: Grouping, own: Exclusion) -> Iterator[str]:
+        """A filter on a blank group takes those people from the guard on the unknown."""
+        layout, favored = self._layout, self._layout.favored
+        reads = layout.graph.needed([own.axis.node])
+        if not own.of_blanks or not favored or all(x.node not in reads for x in by.terms):
+            return
+        cells = (census.before_keep if own.is_keep else census.of_any_standing)(own.axis, favored)
+        counts = [[cells.get((x, y), NOBODY).rows for y in (True, False)] for x in (True, False)]
+        out, rest = (Share(each[0], sum(each)) for each in counts)
+        if fisher_p_values([(out, rest)])[0] < _CHANCE and abs(out.less(rest)) >= _LEAST_GAP:
+            yield (
+                f"In audit `{layout.audit.name}`, {own.cause} people of whom "
+                f"{percent(out.count / out.total)} are favored, against "
+                f"{percent(rest.count / rest.total)} of the others. If they are mostly of one "
+                "group, the pass hides a gap."
+            )
+
 
 def _exclusions(layout: Layout) -> Iterator[Exclusion]:
     audit, graph = layout.audit, layout.graph
     filters = {f"`{keep.span.phrase}`": (keep.node, True) for keep in layout.module.keeps}
     filters |= {f"`where = {audit.where.text}`": (audit.where.node, False)} if audit.where else {}
     for text, (node, is_keep) in filters.items():
+        axis = Axis("value", graph.negate(graph.is_true(node)))
         if audit.system.node in graph.needed([node]):
-            axis = Axis("value", graph.negate(graph.is_true(node)))
             yield Exclusion(f"{text} reads the outcome, and leaves out", axis, is_keep)
+        elif any(graph[x].op is Op.MISSING for x in graph.needed([node])):
+            yield Exclusion(f"{text} leaves out", axis, is_keep, of_blanks=True)
     if audit.allow_missing:
         axis = Axis("value", graph.is_missing(audit.system.node))
         yield Exclusion(f"`{audit.system.text}` is blank for", axis)

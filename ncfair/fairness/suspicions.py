@@ -113,15 +113,20 @@ def rows_like_totals(census: Census, findings: Sequence[Finding]) -> Iterator[st
     are_even = (
         len(cells) >= 4
         and len(cells) == 2 * len({key[:-1] for key in cells})
-        and len({sums.rows for sums in cells.values()}) == 1
+        and _are_alike([sums.rows for sums in cells.values()])
         for cells in tables
     )
     if tables and all(are_even):
         yield (
-            f"In audit `{audit.name}`, every group has the same number of rows with each outcome, "
-            "as in a table of totals. If a column says how many people a row stands for, name it "
-            "in `count`. If each row is one person, set `key`."
+            f"In audit `{audit.name}`, every group has about the same number of rows with each "
+            "outcome, as in a table of totals. If a column says how many people a row stands for, "
+            "name it in `count`. If each row is one person, set `key`."
         )
+
+
+def _are_alike(sizes: Sequence[int]) -> bool:
+    """A short table of totals may leave out a combination that nobody has."""
+    return max(sizes) - min(sizes) <= (sum(sizes) < _MANY_PEOPLE)
 
 
 def copied_outcome(census: Census, findings: Sequence[Finding]) -> Iterator[str]:

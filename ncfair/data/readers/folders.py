@@ -11,7 +11,18 @@ from pathlib import Path
 from ncfair.data.faults import data_error
 from ncfair.data.readers.streams import unreadable_file
 
-_NOTES = (".md", ".txt", ".json", ".crc", ".yaml", ".yml", "Thumbs.db", "desktop.ini")
+_NOTES = (
+    ".md",
+    ".txt",
+    ".pdf",
+    ".docx",
+    ".json",
+    ".crc",
+    ".yaml",
+    ".yml",
+    "Thumbs.db",
+    "desktop.ini",
+)
 _TEXT_TABLES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz|\.zip)?$", re.IGNORECASE)
 HEADER_BYTES = 4096
 _VERSIONED = {"_delta_log": "Delta Lake", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
@@ -28,10 +39,14 @@ def files_in(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         _refuse_versioned(Path(parent), _VERSIONED)
         folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
-        files += [Path(parent, n) for n in names if n[0] not in "._" and not n.endswith(_NOTES)]
+        files += [Path(parent, n) for n in names if not _is_note(n)]
     if not files:
         raise data_error(f"{folder} is a folder with no Parquet or CSV files in it")
     return sorted(files, key=_natural_order)
+
+
+def _is_note(name: str) -> bool:
+    return name[0] in "._" or name.endswith(_NOTES) or name.lower() in ("readme", "license")
 
 
 def _refuse_versioned(folder: Path, patterns: Iterable[str]) -> None:
@@ -54,8 +69,14 @@ def _natural_order(path: Path) -> tuple[str, str]:
 def text_tables_in(path: str) -> list[str]:
     """The files of a folder of CSV or JSON Lines. Nothing for any other path."""
     files = list(map(str, files_in(Path(path)))) if path and os.path.isdir(path) else []
-    if not files or not all(map(_TEXT_TABLES.search, files)):
+    others = [each for each in files if not _TEXT_TABLES.search(each)]
+    if len(others) == len(files) or any(each.endswith(".parquet") for each in others):
         return []
+    if others:
+        raise data_error(
+            f"{others[0]} is of another kind than the other files of its folder",
+            "move it away, or give each file with a `--data` of its own",
+        )
     with suppress(OSError):
         for other in sorted(x for x in Path(path).rglob("*") if x.is_file()):
             is_hidden = any(part.startswith(".") for part in other.relative_to(path).parts)
@@ -71,8 +92,11 @@ def _head(path: Path) -> bytes:
 
 def refuse_same_header(table: bytes, other: bytes, name: str) -> None:
     """A file that is passed over for its name may still be a part of the table."""
+    # Without its zeros, UTF-16 reads as ASCII.
+    table, other = (each.replace(b"\0", b"").strip() for each in (table, other))
+    has_rows = b"\n" in other or other.startswith((b"{", b"["))
     own, theirs = (set(re.findall(rb"[A-Za-z_]\w*", x.partition(b"\n")[0])) for x in (table, other))
-    if len(own) > 1 and own <= theirs:
+    if has_rows and len(own) > 1 and own <= theirs:
         raise data_error(
             f"{name} has the table's columns, but would be passed over for its name",
             "rename it like the others, or move it away",

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ncfair.ir.checks import IgnoresCheck, IgnoresClaim
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
+from ncfair.ir.types import Kind, Type
+from ncfair.wording import some_of
 
 
 def logit_warnings(module: Module) -> Iterator[str]:
@@ -25,6 +28,32 @@ def logit_warnings(module: Module) -> Iterator[str]:
                 )
 
 
+def dummy_warnings(module: Module) -> Iterator[str]:
+    """`ignores(risk, sex)` is true, and says nothing, of a model that reads `sex_F`."""
+    graph = module.graph
+    for asked in (*module.claims, *(check for audit in module.audits for check in audit.checks)):
+        if isinstance(asked, IgnoresClaim | IgnoresCheck):
+            varied = graph.inputs_of(term.node for term in asked.attributes)
+            starts = tuple(f"{module.inputs[x].name.lower()}_" for x in varied)
+            read = (
+                module.inputs[x] for x in graph.inputs_of([asked.value.node]) if x not in varied
+            )
+            names = [
+                f"`{x.name}`"
+                for x in read
+                if x.name.lower().startswith(starts) and _is_flag(x.type)
+            ]
+            if names:
+                yield (
+                    f"{asked.span}: `{asked.value.text}` reads {some_of(names)}, which `ignores` "
+                    "holds still. If those stand for the attribute, name them in it too."
+                )
+
+
+def _is_flag(type: Type) -> bool:
+    return type.kind is Kind.BOOL or (type.is_number and type.high in (None, 1))
+
+
 def file_warnings(module: Module) -> list[str]:
     own = (warning for model in module.graph.models for warning in getattr(model, "warnings", ()))
-    return list(dict.fromkeys([*logit_warnings(module), *own]))
+    return list(dict.fromkeys([*logit_warnings(module), *dummy_warnings(module), *own]))

@@ -95,7 +95,10 @@ def _refusals(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterat
                 if not isinstance(answer, Nobody):
                     example = answer.values[arg] if isinstance(answer, Found) else None
                     such_as = "" if example is None else f", such as {spell(example, type)}"
-                    yield f"the model refuses some values of `{name}`{such_as}"
+                    yield (
+                        f"the model refuses some values of `{name}`{such_as}; leave them out with "
+                        "`keep`"
+                    )
 
 
 def _blanks(solver: ModelSolver, calls: Mapping[int, Sequence[int]]) -> Iterator[str]:

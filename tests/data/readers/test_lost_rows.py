@@ -17,12 +17,13 @@ def test_a_note_that_opens_a_quote(tmp_path):
         PROGRAM.evaluate(path, "seen")
 
 
-@pytest.mark.parametrize("name", ["feb.txt", "_feb.csv"])
-def test_a_part_that_is_passed_over_for_its_name(tmp_path, name):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("name", ["feb.txt", "_feb.csv", "feb.xlsx"])
+def test_a_part_that_is_passed_over_for_its_name(tmp_path, name, encoding):
     (tmp_path / "jan.csv").write_text(ROWS)
-    (tmp_path / "README.txt").write_text("Monthly exports.\nsex,ok,note\n")
+    (tmp_path / "README").write_text("Columns: sex, ok, note\n")
     assert len(PROGRAM.evaluate(tmp_path, "seen")) == 20
-    (tmp_path / name).write_text(ROWS)
+    (tmp_path / name).write_text(ROWS, encoding)
     with pytest.raises(ncfair.DataError, match=name):
         PROGRAM.evaluate(tmp_path, "seen")
 

@@ -18,6 +18,7 @@ from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster, unknown_doubt, unknown_note
 from ncfair.fairness.checks.groups.sheets import Sheet, gap_table, judge
 from ncfair.fairness.checks.groups.shortfall import stated
+from ncfair.fairness.checks.groups.unjudged import sure_gap, warn_of
 from ncfair.fairness.checks.groups.wording import bounds, figure, named, spelled
 from ncfair.fairness.counts.cells import ByKey, parts_of
 from ncfair.fairness.counts.census import Census
@@ -119,6 +120,8 @@ class EstimatedExaminer(Examiner):
             finding = found.bracketed(finding, accounts)
         finding = replace(finding, notes=(*finding.notes, *found.notes()))
         census.measures += found.measures()
+        if finding.status == "pass" and found.unjudged:
+            warn_of(roster, *found.unjudged)
         finding = doubted(roster.concluded(finding), *found.doubts(finding.status == "pass"))
         if unknown := round(found.total(_UNPLACED)[0].sum()):
             figures = {**finding.figures, "unknown_group": unknown}
@@ -141,6 +144,7 @@ class Estimation:
         self.weighted: list[Sheet] = []
         self.regression: list[Sheet] = []
         self._small: dict[str, None] = {}
+        self.unjudged: tuple[Any, ...] | None = None
         self._everyone: list[Estimates | None] = []
         for stratum in roster.strata:
             for index, quantity in enumerate(self._question.quantities):
@@ -179,6 +183,8 @@ class Estimation:
             self.regression.append(blocked)
             return
         (first, gaps), (second, others) = (self._gaps(x, found) for x in found[:2])
+        if pair := sure_gap(self._roster, gaps, is_small & (masses > 0)):
+            self.unjudged = (stratum, *(self._groups[at] for at in pair), gaps.gap[pair])
         why = "nobody counts toward it"
         self.weighted.append(
             Sheet(*what, first[judged], people[judged], gaps.among(judged), "weighted", {}, why)

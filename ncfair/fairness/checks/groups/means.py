@@ -17,12 +17,15 @@ from ncfair.fairness.checks.groups.kinds import MEAN
 from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster
 from ncfair.fairness.checks.groups.sheets import Sheet, gap_table, judge
+from ncfair.fairness.checks.groups.unjudged import sure_gap, warn_of
 from ncfair.fairness.counts.cells import ByKey, cells_of
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
 from ncfair.stats.means import NOBODY, Spread, standardized
+
+_MOST_GROUPS = 1000  # whose every pair is tested
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,21 @@ class Sums:
             parts.setdefault(key[split:], []).append(spread)
         return Spread.stacked([Spread.stacked(parts.get(x, [])).total() for x in roster.judged])
 
+    def _warn_of_unjudged(self, roster: Roster) -> None:
+        for stratum, small in roster.unjudged.items():
+            groups = [
+                x for x in {*roster.strata[stratum], *small} if (*stratum, *x) in self.cells.tallies
+            ]
+            if not small or not 1 < len(groups) <= _MOST_GROUPS:
+                continue
+            spread = self.spread(stratum, groups := roster.question.grouping.ordered(groups))
+            gaps = spread.gaps()
+            if roster.question.check.scale == "standardized":
+                gaps = standardized(gaps, spread)
+            if pair := sure_gap(roster, gaps, [x in small for x in groups]):
+                warn_of(roster, stratum, groups[pair[0]], groups[pair[1]], gaps.gap[pair])
+                break
+
     def guarded(self, finding: Finding, roster: Roster, *, is_raw: bool) -> Finding:
         question = roster.question
         if self.low == self.high:
@@ -75,6 +93,8 @@ class Sums:
             return doubted(
                 finding, f"Everyone has the same `{system}`, so there is no gap to find."
             )
+        if finding.status == "pass" and not math.isnan(self.high):
+            self._warn_of_unjudged(roster)
         rows = self.unplaced.join()
         values = question.values(MEAN, rows.columns).values
         found = unplaced.of_means(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ncfair.fairness.counts.missing import EVERYONE
 from ncfair.fairness.counts.rates import Rate, highest, left_out, members
 from ncfair.fairness.counts.tabulate import Key, Sums, add_to
+from ncfair.stats.contrasts import SHORTFALL
+from ncfair.stats.gaps import Gaps, widest_allowed
 from ncfair.stats.intervals import Share, fisher_p_values
-from ncfair.wording import counted, percent
+from ncfair.wording import amount, counted, percent
 
 if TYPE_CHECKING:
     from ncfair.fairness.checks.groups.roster import Roster
@@ -48,6 +52,28 @@ def unjudged_warning(roster: Roster) -> str | None:
         rows = counted(roster.left_out_rows, "row")
         return f"`{question.check.kind}` passes, but leaves out {rows}, which is most of them."
     return None
+
+
+def sure_gap(roster: Roster, gaps: Gaps, is_left_out: Sequence[bool]) -> tuple[int, int] | None:
+    """The higher and the lower of a pair that is surely apart, beyond the limit, and unjudged."""
+    question, flags = roster.question, np.array(is_left_out, bool)
+    is_suspect = (flags[:, None] | flags) & ~np.eye(len(flags), dtype=bool)
+    with np.errstate(invalid="ignore"):
+        is_wide = gaps.gap > widest_allowed(question.contrast, question.limit)
+        is_sure = gaps.p_values() * is_suspect.sum() * len(roster.strata) < _CHANCE
+    pairs = [(a, b) for a, b in np.argwhere(is_suspect & is_wide & is_sure).tolist()]
+    return max(pairs, key=gaps.gap.__getitem__, default=None)
+
+
+def warn_of(roster: Roster, stratum: Key, higher: Key, lower: Key, gap: float) -> None:
+    question, grouping = roster.question, roster.question.grouping
+    value = float(question.contrast.shown(gap))
+    roster.census.warn(
+        f"{question.check.span}: `{question.check.kind}` passes without judging a gap that is more "
+        f"than chance. With nothing held equal, {grouping.phrase(lower)} is behind "
+        f"{grouping.phrase(higher)}{roster.where(stratum)}: the {question.contrast.noun} is "
+        f"{percent(value) if question.contrast == SHORTFALL else amount(value)}."
+    )
 
 
 def _comparisons(

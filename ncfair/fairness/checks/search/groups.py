@@ -36,7 +36,8 @@ from ncfair.stats.subgroups import Subgroups
 from ncfair.stats.worst_pair import Comparison, Pair
 from ncfair.wording import counted, finite
 
-SURPRISE = 0.05
+SURPRISE, _SURE = 0.05, 0.01
+_FEWEST = 5  # people of a group, in a subgroup that is only warned of
 
 
 class Searched(NamedTuple):
@@ -211,10 +212,25 @@ class SearchExaminer(Examiner):
         if len(roster.judged) > 1:
             search = Search(roster, rows, self._terms, question.check.min_group)
             finding = _verdict(roster, search, search.run(question.check.depth)) or finding
+        if finding.status == "pass" and question.check.min_group > _FEWEST:
+            _warn_of_small_subgroups(roster, Search(roster, rows, self._terms, _FEWEST))
         if sums:
             return [roster.concluded(sums.guarded(finding, roster, is_raw=False))]
         finding = unplaced.with_unplaced(finding, roster, unplaced.of_rates(roster), is_raw=False)
         return [roster.concluded(doubted(finding, *_undefined(roster)))]
+
+
+def _warn_of_small_subgroups(roster: Roster, search: Search) -> None:
+    """Those of one comparison that `min_group` passes over, and are surely beyond the limit."""
+    question, searched = roster.question, search.run(1)
+    widest = widest_allowed(question.contrast, question.limit)
+    alpha = _SURE / max(sum(each.figures.pairs for each in searched), 1)
+    sure = (each.figures.ends(np.s_[:], alpha)[0] for each in searched)
+    if places := search.worst_few(searched, [np.where(x > widest, x, np.nan) for x in sure]):
+        roster.census.warn(
+            f"{question.check.span}: `{question.check.kind}` passes without judging a gap that is "
+            f"more than chance, in a subgroup below `min_group`. {search.sentence(places[0])}."
+        )
 
 
 def _undefined(roster: Roster) -> list[str]:

@@ -416,7 +416,7 @@ def test_an_audit_that_requires_nothing_only_informs():
 
 
 def test_groups_that_differ_only_in_case_get_a_warning():
-    (warning,) = run(rates(White=(1, 2), white=(1, 2), Black=(1, 2))).warnings
+    (warning,) = run(rates(White=(1, 4), white=(1, 4), Black=(1, 4))).warnings
     assert '"White" / "white"' in warning and "Black" not in warning
 
 

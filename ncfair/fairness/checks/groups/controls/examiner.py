@@ -21,7 +21,7 @@ from ncfair.fairness.checks.groups.controls.fitting import (
     adjust_mean,
     adjust_rate,
 )
-from ncfair.fairness.checks.groups.controls.overlap import overlap
+from ncfair.fairness.checks.groups.controls.overlap import bands_of_outcome, overlap
 from ncfair.fairness.checks.groups.controls.uneven import uneven_factors
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.means import Sums
@@ -97,7 +97,9 @@ class ControlsExaminer(Examiner):
             finding = unplaced.with_unplaced(
                 finding, roster, unplaced.of_rates(roster), is_raw=False
             )
-        elif finding.value is not None and roster.accounting["unknown_group"]:
+        elif finding.value is not None and (
+            roster.accounting["unknown_group"] or any(roster.unjudged.values())
+        ):
             finding = Sums.of(question, self._rows(gathered, np.s_[:])).guarded(
                 finding, roster, is_raw=False
             )
@@ -109,6 +111,12 @@ class ControlsExaminer(Examiner):
         if isinstance(raw, float) and question.contrast.gap(raw) > widest:
             for note in (x for each in panels for x in each.proxies):
                 yield f"Without the controls there is {named(question, raw)}. {note}"
+            for each in panels if not question.rates else ():
+                for name in bands_of_outcome(each.adjustment) if each.adjustment else ():
+                    yield (
+                        f"Without the controls there is {named(question, raw)}. `{name}` only "
+                        "cuts the outcome into bands, so it explains nearly any gap away."
+                    )
         for each in panels:
             if each.adjustment and (names := uneven_factors(question, each.adjustment, each.base)):
                 yield (

@@ -19,6 +19,7 @@ from ncfair.wording import counted, share, some_of
 
 # Among more levels than this, some are of one outcome by chance alone.
 _FEW_LEVELS, _CHANCE, _MOST_SETTLED = 20, 0.01, 0.5
+_RARE = 0.01  # of the people, who then cannot hide a gap
 _PERFECT = 1e-12
 
 
@@ -135,7 +136,8 @@ def _unsettled_rows(controls: Controls, sample: Sample) -> tuple[Any, list[str],
                 f"{some_of([nominal.names[at] for at in np.flatnonzero(pure)], 'or')}, so those "
                 f"{counted(int(people[pure].sum()), 'person', 'people')} say nothing of the gap"
             )
-            if count <= _FEW_LEVELS or chances[pure].min() * count < _CHANCE:
+            is_common = count <= _FEW_LEVELS and people[pure].sum() >= _RARE * people.sum()
+            if is_common or chances[pure].min() * count < _CHANCE:
                 doubts.setdefault(
                     name,
                     (
