@@ -79,18 +79,21 @@ class Area(NamedTuple):
         The first is too narrow where few people are out of order, and the second where the two
         classes' scores are spread very differently.
         """
-        from scipy.optimize import brentq
-
         z, (m, n) = -NormalDist().inv_cdf(alpha / 2), self.sizes
 
         def beyond(area: float) -> float:
             shape = 1 + ((m + n) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
             return (area - self.value) ** 2 - z * z * area * (1 - area) * shape / (m * n)
 
+        def root(outer: float, inner: float) -> float:
+            """By bisection, as importing SciPy's takes longer than a small audit."""
+            for _ in range(60):
+                middle = (outer + inner) / 2
+                outer, inner = (middle, inner) if beyond(middle) > 0 else (outer, middle)
+            return outer
+
         inner = min(max(self.value, 1e-12), 1 - 1e-12)
-        low, high = (
-            brentq(beyond, end, inner) if beyond(end) > 0 > beyond(inner) else end for end in (0, 1)
-        )
+        low, high = (root(end, inner) if beyond(end) > 0 > beyond(inner) else end for end in (0, 1))
         # As Student's t would, this widens the interval where a class is small.
         radius = z * math.sqrt(self.variance * (1 + z * z / min(m, n)))
         return max(min(low, self.value - radius), 0.0), min(max(high, self.value + radius), 1.0)

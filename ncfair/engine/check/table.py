@@ -10,6 +10,7 @@ from ncfair.engine.check.flagged import FlaggedOutput
 from ncfair.engine.check.warnings import file_warnings
 from ncfair.fairness.plan import AuditPlan
 from ncfair.findings import Finding
+from ncfair.gc_pause import collector_paused
 from ncfair.ir.checks import IndividualClaim
 from ncfair.ir.module import Audit, Input, Module
 from ncfair.report.report import Report
@@ -109,7 +110,8 @@ class CheckPlan:
         `further` adds to an audit's own findings.
         """
         module = self._given
-        audited = [plan.conclude(result.tally(plan)) for plan in self.audits]
+        with collector_paused():
+            audited = [plan.conclude(result.tally(plan)) for plan in self.audits]
         findings: list[Finding] = []
         for audit, own in zip(self._audits, audited, strict=True):
             findings += [*own.findings, *(further(audit, own.findings) if further else ())]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,16 +13,19 @@ from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner, collect
 from ncfair.fairness.checks.groups.scores import scored
 from ncfair.fairness.counts.cells import ByKey, tally_parts
-from ncfair.fairness.counts.census import Census
-from ncfair.fairness.counts.layout import Grouping, Layout
+from ncfair.fairness.counts.census import Census, View
+from ncfair.fairness.counts.layout import Axis, Grouping, Layout
 from ncfair.fairness.counts.rates import shown_members
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Finding, Heading, Measure, Table
+from ncfair.ir.distances import farthest
+from ncfair.ir.types import Kind
 from ncfair.stats.scores import Levels, Ranking, area_under_curve
 from ncfair.wording import finite
 
 # Past this many distinct values in a group, the last bits are dropped, so that memory is bounded.
 _MOST_VALUES = 1 << 17
+_FEW_VALUES = 1024
 _ROUNDING = 1e-13
 
 
@@ -30,7 +33,7 @@ class NumberMeasures(Examiner):
     def __init__(self, layout: Layout, groupings: list[Grouping], of_means: bool) -> None:
         """Without `of_means`, only the rows with a value for `qualified` are gathered."""
         self._layout, self._groupings, self._of_means = layout, groupings, of_means
-        self.views = [grouping.axes for grouping in groupings]
+        self.views: Sequence[View] = [grouping.axes for grouping in groupings]
         axes = [
             *(axis for each in groupings for axis in each.axes),
             *filter(None, [layout.qualified]),
@@ -40,9 +43,17 @@ class NumberMeasures(Examiner):
             *(axis.node for axis in axes),
             *layout.weighing_nodes,
         )
+        # A score with few values, such as a decile, is counted like any other axis.
+        self._score, type = None, layout.audit.system.type
+        if type.kind is Kind.INT and farthest(type, type) < _FEW_VALUES and not layout.audit.weight:
+            self._score = Axis("value", layout.audit.system.node)
+            self.views = [(*by.axes, self._score, layout.qualified) for by in groupings]
+            self.nodes = ()
 
     def gather(self, rows: Rows) -> ByKey:
         layout = self._layout
+        if self._score:
+            return ByKey({})
         batch = collect(layout, rows, self.nodes, layout.chosen(rows, weighed=True)).parts[0]
         weights, people = layout.masses(batch)
         uses = {}
@@ -59,7 +70,23 @@ class NumberMeasures(Examiner):
                 found |= {(use, at, group): each for group, each in parts.items()}
         return ByKey(found)
 
+    def _counted(self, census: Census) -> ByKey:
+        """What `gather` would have given."""
+        layout, cells = self._layout, dict[Key, list[Any]]()
+        for at, grouping in enumerate(self._groupings):
+            used = census.used(*grouping.axes, self._score, layout.qualified)
+            for (*group, score, qualified), sums in used.items():
+                uses = {"values": False}
+                if qualified is not None:
+                    uses["scores"] = qualified != (layout.higher_is_better is False)
+                for use, positive in uses.items() if score is not None else ():
+                    cells.setdefault((use, at, tuple(group)), []).append(
+                        (score, positive, 1, sums.rows)
+                    )
+        return ByKey({key: Ranking.of(*np.array(x, float).T) for key, x in cells.items()})
+
     def findings(self, census: Census, gathered: ByKey) -> list[Finding]:
+        gathered = self._counted(census) if self._score else gathered
         for at, grouping in enumerate(self._groupings):
             for group in shown_members(census, grouping, None):
                 measure = partial(
