@@ -93,13 +93,15 @@ def find_missing(
                 sums, [] if invalid else lacks, invalid
             )
     for (place, group), gap in gaps.items():
+        if not (gap.lacking.rows or strays.rows):
+            continue
         gap.who = f" of {grouping.phrase(group)}" if group else ""
         gap.who += f" in {strata.phrase(place)}" if place else ""
         if strays.rows and place is None:
             # The group is the invalid cell, or may be, so these rows could be anyone's.
             gap.add(strays, [], invalid=True)
             gap.who = f" that may be{gap.who}"
-    return [gap for place, gap in gaps.items() if place not in exempt]
+    return [gap for place, gap in gaps.items() if place not in exempt and gap.lacking.rows]
 
 
 def personal_missing_views(layout: Layout, needs: Sequence[Need]) -> list[View]:

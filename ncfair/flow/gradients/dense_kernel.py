@@ -151,6 +151,12 @@ def _softmax_slopes(slopes: Array, units: Array, start: int, targets: Array, wor
     """The loss is softplus(log Σ exp(wrong scores) - log Σ exp(right scores))."""
     for lane in range(LANES):
         target = targets[lane]
+        if len(work) == 2:
+            own = 0 if target == 0 or ~target == 1 else LANES
+            ours, theirs = start + own + lane, start + LANES - own + lane
+            slopes[theirs] = 1 / (1 + math.exp(units[ours] - units[theirs]))
+            slopes[ours] = -slopes[theirs]
+            continue
         top_right = top_wrong = -math.inf
         for at in range(len(work)):
             if at == target or 0 <= ~target != at:
