@@ -165,3 +165,49 @@ def test_a_small_estimated_group():
 def test_ignores_beside_dummies_of_the_attribute():
     text = "input sex: text input sex_F: bool let ok = not sex_F prove ignores(ok, sex)"
     assert_warned(ncfair.compile(text).verify(), "`sex_F`")
+
+
+@pytest.fixture(scope="module")
+def harmed():
+    """Half of the women are rejected and underpaid, and are marked in several ways."""
+    chance, size = np.random.default_rng(0), 4000
+    is_woman = chance.random(size) < 0.5
+    hit = is_woman & (chance.random(size) < 0.5)
+    job = chance.choice(["x", "y"], size)
+    return {
+        "sex": np.where(is_woman, "F", "M"),
+        "pf": np.where(is_woman, 0.97, 0.03),
+        "ok": (chance.random(size) < 0.5) & ~hit,
+        "pay": chance.normal(50_000, 3000, size) - 20_000 * hit,
+        "job": np.where(hit, "z", job),
+        "known": np.where(hit, None, job),
+        "w": np.where(hit, 1e-9, 1.5),
+    }
+
+
+RATE, MEAN = "system = ok favorable = true", "system = pay require mean_gap(delta = 1000"
+KNOWN, ESTIMATED = "protected sex", "let p = probabilities(F = pf) protected p"
+
+
+@pytest.mark.parametrize(
+    ("head", "audit", "said"),
+    [
+        (KNOWN, f"{RATE} allow_missing = 0.6 require impact_ratio(given = known)", "excuses"),
+        (KNOWN, f"allow_missing = 0.6 {MEAN}, controls = factors(known))", "excuses"),
+        (KNOWN, f"{RATE} weight = w require impact_ratio()", "nearly"),
+        (ESTIMATED, f"{RATE} weight = w require impact_ratio()", 'probably "F"'),
+        (
+            f"{KNOWN} keep pay > 40000",
+            "system = pay favorable = above_median() require impact_ratio()",
+            "reads the outcome",
+        ),
+        (KNOWN, f"{RATE} require impact_ratio(given = job, pooled = true)", "with those left out"),
+        (KNOWN, f"{MEAN}, given = job, min_group = 30)", "is behind"),
+        (KNOWN, f"{MEAN}, controls = factors(job))", "compared with no one"),
+        (KNOWN, f"{MEAN}, given = floor(pay / 4000), pooled = true)", "from the outcome"),
+    ],
+)
+def test_ways_to_put_the_harmed_out_of_sight(harmed, head, audit, said):
+    inputs = "sex: text|pf: real|ok: bool|pay: real|job: text|known: optional text|w: real"
+    text = "".join(f"input {each}\n" for each in inputs.split("|"))
+    assert_warned(ncfair.compile(f"{text}{head} audit a {{ {audit} }}").check(harmed), said)

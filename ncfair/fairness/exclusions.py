@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from ncfair.fairness.counts.census import Census, View
-from ncfair.fairness.counts.layout import Axis, Grouping, Layout
+from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
 from ncfair.findings import Finding
+from ncfair.ir.checks import GroupCheck
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import REAL
+from ncfair.ir.types import REAL, TEXT, spell
 from ncfair.stats.intervals import Share, fisher_p_values
 from ncfair.wording import percent
 
 # A clean table must seldom be warned of, and a small difference hides little.
 _CHANCE, _LEAST_GAP, _LEAST_UNDECIDED_GAP = 0.01, 0.1, 0.3
+_NO_WEIGHT = Fraction(1, 10**8)
 # These judge only the favored, so leaving the others out is their ordinary use.
 _OF_THE_FAVORED = ("predictive_parity", "calibration")
 _AGAINST_THE_AUDITOR = ("noncomparative", "overrides")
@@ -28,11 +32,31 @@ class Exclusion(NamedTuple):
     of_blanks: bool = False
 
 
+class Groups(NamedTuple):
+    axes: tuple[Axis, ...]
+    phrase: Callable[[Key], str]
+
+
+def _groups(layout: Layout) -> Iterator[Groups]:
+    """Of an estimated attribute, those who are more likely than not of each group."""
+    yield from (Groups(by.axes, by.phrase) for by in layout.protected)
+    graph, half = layout.graph, Fraction(1, 2)
+    for estimate in layout.module.estimated:
+        for label, share in zip(estimate.labels, estimate.shares, strict=True):
+            axis = Axis("value", graph.compare(Op.LT, graph.const(half, REAL), share.node))
+            yield Groups((axis,), partial(_likely, spell(label, TEXT)))
+
+
+def _likely(name: str, group: Key) -> str:
+    return f"those who are probably {'not ' * (not group[0])}{name}"
+
+
 class Exclusions:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._all = list(_exclusions(layout)) if layout.audit.checks else []
-        self._undecided = None
+        self._groups, self._undecided = list(_groups(layout)), None
+        self.reads_dropped_rows = any(each.is_keep for each in self._all)
         if layout.auditor_is_partial and layout.favored and layout.audit.auditor:
             self._undecided = Axis("value", layout.graph.is_missing(layout.audit.auditor.node))
 
@@ -40,13 +64,13 @@ class Exclusions:
     def views(self) -> list[View]:
         own: list[View] = [(each.axis,) for each in self._all]
         own += [(self._undecided, self._layout.favored)] * bool(self._undecided)
-        views = [(*by.axes, *view) for by in self._layout.protected for view in own]
+        views = [(*by.axes, *view) for by in self._groups for view in own]
         return views + [(x.axis, self._layout.favored) for x in self._all if x.of_blanks]
 
     def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
         passed = {each.kind for each in findings if each.status == "pass"}
         audit = self._layout.audit
-        for by in self._layout.protected:
+        for by in self._groups:
             for cause, axis, is_keep, _ in self._all if passed.difference(_OF_THE_FAVORED) else ():
                 cells = (census.before_keep if is_keep else census.of_any_standing)(*by.axes, axis)
                 if uneven := _uneven(by, cells, _LEAST_GAP):
@@ -65,11 +89,11 @@ class Exclusions:
                         f"leaves undecided. Among them, the system favors {uneven}."
                     )
 
-    def _unlike_the_placed(self, census: Census, by: Grouping, own: Exclusion) -> Iterator[str]:
+    def _unlike_the_placed(self, census: Census, by: Groups, own: Exclusion) -> Iterator[str]:
         """A filter on a blank group takes those people from the guard on the unknown."""
         layout, favored = self._layout, self._layout.favored
         reads = layout.graph.needed([own.axis.node])
-        if not own.of_blanks or not favored or all(x.node not in reads for x in by.terms):
+        if not own.of_blanks or not favored or all(x.node not in reads for x in by.axes):
             return
         cells = (census.before_keep if own.is_keep else census.of_any_standing)(own.axis, favored)
         counts = [[cells.get((x, y), NOBODY).rows for y in (True, False)] for x in (True, False)]
@@ -94,16 +118,20 @@ def _exclusions(layout: Layout) -> Iterator[Exclusion]:
         elif any(graph[x].op is Op.MISSING for x in graph.needed([node])):
             yield Exclusion(f"{text} leaves out", axis, is_keep, of_blanks=True)
     if audit.allow_missing:
-        axis = Axis("value", graph.is_missing(audit.system.node))
-        yield Exclusion(f"`{audit.system.text}` is blank for", axis)
+        terms = [audit.system, audit.qualified, audit.where, audit.weight]
+        terms += [audit.auditor] * (not layout.auditor_is_partial)
+        for check in (each for each in audit.checks if isinstance(each, GroupCheck)):
+            terms += (*(check.given or ()), *(factor.term for factor in check.controls))
+        blanks = graph.any_of(graph.is_missing(term.node) for term in terms if term)
+        yield Exclusion("`allow_missing` excuses a blank for", Axis("value", blanks))
     if audit.weight:
-        is_zero = graph.compare(Op.LE, audit.weight.node, graph.const(0, REAL))
-        yield Exclusion(f"`{audit.weight.text}` is 0 for", Axis("value", is_zero))
+        is_zero = graph.compare(Op.LE, audit.weight.node, graph.const(_NO_WEIGHT, REAL))
+        yield Exclusion(f"`{audit.weight.text}` is 0, or nearly, for", Axis("value", is_zero))
 
 
-def _uneven(by: Grouping, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
+def _uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
     """The group that is surely most unlike the rest, in its share of rows that end in true."""
-    groups = by.ordered({key[:-1] for key in cells if None not in key})
+    groups = sorted({key[:-1] for key in cells if None not in key})
     sides = [[cells.get((*x, side), NOBODY).rows for side in (True, False)] for x in groups]
     hits, total = sum(x for x, _ in sides), sum(map(sum, sides))
     pairs = [(Share(x, x + y), Share(hits - x, total - x - y)) for x, y in sides]

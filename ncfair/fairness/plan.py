@@ -130,7 +130,7 @@ class AuditPlan:
         layout, key = self._layout, self._audit.key
         counts: Counts | Pieces
         if self._cut:
-            counts = quantiles.hold(rows, self._counted_nodes)
+            counts = quantiles.hold(rows, self._counted_nodes, self._exclusions.reads_dropped_rows)
         else:
             counts = count_rows(layout, self._tables, rows)
         return Tally(

@@ -91,14 +91,14 @@ def outcome_filtered(census: Census) -> Iterator[str]:
 def weights_like_counts(census: Census, has_fractions: bool) -> Iterator[str]:
     audit = census.layout.audit
     total = census.used().get((), NOBODY)
-    if audit.weight and not audit.count and not has_fractions:
+    if audit.weight and not (audit.count or audit.key) and not has_fractions:
         people = total.weight // UNIT
         if total.rows < min(people, _MOST_COUNT_ROWS):
             yield (
                 f"In audit `{audit.name}`, every `{audit.weight.text}` is a whole number. If the "
                 f"{counted(total.rows, 'row')} stand for {people:,} people, write "
                 f"`count = {audit.weight.text}`: with `weight`, intervals and p-values are those "
-                f"of a sample of {total.rows:,}."
+                f"of a sample of {total.rows:,}. If each row is one person of a survey, set `key`."
             )
 
 

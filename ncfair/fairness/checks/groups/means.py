@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,18 +72,24 @@ class Sums:
         return Spread.stacked([Spread.stacked(parts.get(x, [])).total() for x in roster.judged])
 
     def _warn_of_unjudged(self, roster: Roster) -> None:
+        def warn(stratum: Key, groups: list[Key], spread: Spread, suspects: Set[Key]) -> bool:
+            gaps = spread.gaps()
+            if roster.question.check.scale == "standardized":
+                gaps = standardized(gaps, spread)
+            if pair := sure_gap(roster, gaps, [x in suspects for x in groups]):
+                warn_of(roster, stratum, groups[pair[0]], groups[pair[1]], gaps.gap[pair])
+            return pair is not None
+
+        if roster.most_left_out:
+            warn((), roster.judged, self.overall(roster), roster.most_left_out)
         for stratum, small in roster.unjudged.items():
             groups = [
                 x for x in {*roster.strata[stratum], *small} if (*stratum, *x) in self.cells.tallies
             ]
             if not small or not 1 < len(groups) <= _MOST_GROUPS:
                 continue
-            spread = self.spread(stratum, groups := roster.question.grouping.ordered(groups))
-            gaps = spread.gaps()
-            if roster.question.check.scale == "standardized":
-                gaps = standardized(gaps, spread)
-            if pair := sure_gap(roster, gaps, [x in small for x in groups]):
-                warn_of(roster, stratum, groups[pair[0]], groups[pair[1]], gaps.gap[pair])
+            groups = roster.question.grouping.ordered(groups)
+            if warn(stratum, groups, self.spread(stratum, groups), small):
                 break
 
     def guarded(self, finding: Finding, roster: Roster, *, is_raw: bool) -> Finding:

@@ -21,6 +21,8 @@ from ncfair.ir.types import spell
 from ncfair.stats.contrasts import DIFFERENCE
 from ncfair.wording import counted, listed, share, some_of
 
+_FAR_MORE = 0.25
+
 
 def unknown_note(rows: int, grouping: Grouping) -> str:
     names = listed([f"`{term.text}`" for term in grouping.terms] or [f"`{grouping.name}`"], "or")
@@ -115,6 +117,18 @@ class Roster:
             if stratum not in self.compared or group in self.small[stratum]
         )
 
+    @cached_property
+    def most_left_out(self) -> frozenset[Key]:
+        """The groups that lose a far larger share of their people to that than some other."""
+        lost = dict.fromkeys(self.judged, 0)
+        for stratum, groups in self.strata.items():
+            for group in groups.keys() & lost.keys():
+                if stratum not in self.compared or group in self.small[stratum]:
+                    lost[group] += groups[group].size.rows
+        shares = {x: rows / (self.whole[x].size.rows or 1) for x, rows in lost.items()}
+        least = min(shares.values(), default=0)
+        return frozenset(x for x, own in shares.items() if own - least >= _FAR_MORE)
+
     def where(self, stratum: Key) -> str:
         return f" in {self.question.strata.phrase(stratum)}" if stratum else ""
 
@@ -207,7 +221,10 @@ class Roster:
             if terms and all(graph.follows_from(term.node, splits) for term in terms):
                 return f"each `{cut.per.text}` has a cut of its own, which favors the same share"
         if finding.value != question.contrast.equal:
-            return None
+            banded = (x for x in question.strata.terms if system in graph.needed([x.node]))
+            return next(
+                (f"`given = {x.text}` is worked out from the outcome" for x in banded), None
+            )
         for term in question.strata.terms:
             if _are_one(question, term.node, system):
                 return f"`given = {term.text}` is the outcome itself"

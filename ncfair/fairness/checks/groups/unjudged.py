@@ -94,4 +94,7 @@ def _comparisons(
     if hidden := left_out(census, question.grouping):
         whole = members(census, question.grouping, EVERYONE, question.outcome, question.merit)[()]
         yield "", {group: rate.of(each.mix, census) for group, each in whole.items()}, hidden
+    if roster.most_left_out:
+        overall = {group: rate.of(each.mix, census) for group, each in roster.whole.items()}
+        yield " with those left out", overall, roster.most_left_out
     yield " among those left out", shares, frozenset(shares)

@@ -10,9 +10,9 @@ import numpy as np
 from ncfair.fairness.checks.groups.controls.fitting import Adjustment
 from ncfair.stats import proxies
 from ncfair.stats.adjustment import group_scores
-from ncfair.wording import number, some_of
+from ncfair.wording import number, percent, some_of
 
-_STRONG_PROXY, _NO_OVERLAP = 0.8, 0.98
+_STRONG_PROXY, _NO_OVERLAP, _MANY_ALONE = 0.8, 0.98, 0.25
 _ROWS_A_GROUP, _MOST_GROUPS = 20_000, 50
 
 
@@ -36,6 +36,7 @@ def overlap(adjustment: Adjustment, names: Sequence[str], base: int) -> Overlap:
     ]
     others = [at for at in range(len(names)) if at != base][:_MOST_GROUPS]
     areas: dict[str, tuple[float, int]] = {}
+    apart: list[str] = []
     for factor, codes in coded:
         tables = proxies.fold_tables(codes, groups, len(names), folds)
         found = ((proxies.held_out_auc(tables[..., base], tables[..., x]) or 0, x) for x in others)
@@ -44,6 +45,14 @@ def overlap(adjustment: Adjustment, names: Sequence[str], base: int) -> Overlap:
             x.factor for x in controls.nominals
         )
         areas[factor.text] = (1.0, others[0]) if is_settling else max(found)
+        masses = tables.sum(axis=0)
+        alone = masses[masses[:, base] == 0].sum(axis=0) / masses.sum(axis=0)
+        if alone.max() >= _MANY_ALONE:
+            apart.append(
+                f"{percent(float(alone.max()))} of {names[int(alone.argmax())]} have a "
+                f"`{factor.text}` that nobody of {names[base]} has, so they are compared with "
+                "no one."
+            )
     ranked = sorted(areas, key=lambda name: -areas[name][0])
     notes = [
         f"`{name}` is a strong proxy: it tells {names[areas[name][1]]} from {names[base]} with an "
@@ -51,6 +60,7 @@ def overlap(adjustment: Adjustment, names: Sequence[str], base: int) -> Overlap:
         for name in ranked
         if areas[name][0] >= _STRONG_PROXY
     ]
+    notes += apart
     leading = some_of(
         [f"`{x}`" for x in ranked if areas[x][0] - 0.5 >= (areas[ranked[0]][0] - 0.5) / 2]
         or [f"`{ranked[0]}`"]
