@@ -211,3 +211,12 @@ def test_ways_to_put_the_harmed_out_of_sight(harmed, head, audit, said):
     inputs = "sex: text|pf: real|ok: bool|pay: real|job: text|known: optional text|w: real"
     text = "".join(f"input {each}\n" for each in inputs.split("|"))
     assert_warned(ncfair.compile(f"{text}{head} audit a {{ {audit} }}").check(harmed), said)
+
+
+def test_a_group_that_only_by_names():
+    data = jobs(job("x", 25, 0.8, 0.8), [(75, "F", "x", None)])
+    report = ncfair.compile(
+        "input sex: text input ok: optional bool keep not missing(ok)"
+        " audit a { system = ok favorable = true require impact_ratio(by = sex) }"
+    ).check(data)
+    assert_warned(report, '75.0% of "F"')

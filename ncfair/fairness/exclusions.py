@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ncfair.fairness.counts.census import Census, View
-from ncfair.fairness.counts.layout import Axis, Layout
+from ncfair.fairness.counts.layout import Axis, Grouping, Layout
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
@@ -37,9 +37,9 @@ class Groups(NamedTuple):
     phrase: Callable[[Key], str]
 
 
-def _groups(layout: Layout) -> Iterator[Groups]:
+def _groups(layout: Layout, groupings: Sequence[Grouping]) -> Iterator[Groups]:
     """Of an estimated attribute, those who are more likely than not of each group."""
-    yield from (Groups(by.axes, by.phrase) for by in layout.protected)
+    yield from (Groups(by.axes, by.phrase) for by in groupings)
     graph, half = layout.graph, Fraction(1, 2)
     for estimate in layout.module.estimated:
         for label, share in zip(estimate.labels, estimate.shares, strict=True):
@@ -52,10 +52,10 @@ def _likely(name: str, group: Key) -> str:
 
 
 class Exclusions:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, groupings: Sequence[Grouping]) -> None:
         self._layout = layout
         self._all = list(_exclusions(layout)) if layout.audit.checks else []
-        self._groups, self._undecided = list(_groups(layout)), None
+        self._groups, self._undecided = list(_groups(layout, groupings)), None
         self.reads_dropped_rows = any(each.is_keep for each in self._all)
         if layout.auditor_is_partial and layout.favored and layout.audit.auditor:
             self._undecided = Axis("value", layout.graph.is_missing(layout.audit.auditor.node))

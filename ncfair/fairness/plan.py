@@ -85,7 +85,7 @@ class AuditPlan:
         self._strictest = min(flaggings, key=lambda each: each.epsilon, default=None)
         self._flagged = Axis("value", self._strictest.node) if self._strictest else None
         self._blank = layout.undecided_by_blanks() if self._strictest else None
-        self._exclusions = Exclusions(layout)
+        self._exclusions = Exclusions(layout, self._groupings)
         accounted = [
             ("the system", layout.system),
             ("the auditor", layout.auditor),

@@ -16,7 +16,7 @@ from ncfair.errors import Error, ModelError
 from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import Value
 from ncfair.models.agreement import compare, typical_values
-from ncfair.models.blanks import blanked, with_flags
+from ncfair.models.blanks import blanked, with_flags, zero_warnings
 from ncfair.models.building import activate
 from ncfair.models.matching import Spellings, class_index, feature_order
 from ncfair.models.output_kind import PROBABILITY_SLACK, kind_of_output, try_far_and_near
@@ -72,7 +72,8 @@ class Bound:
         self._is_steady = False
         self._translation, columns = self._translate()
         self._columns, self.spellings = columns, Spellings(features, columns, self.flags)
-        self.warnings = (*runtime.warnings, *self.spellings.warnings)
+        unstated = (given[self._order[at]] for at in sorted(runtime.saw_blanks) if not self.blanks)
+        self.warnings = (*runtime.warnings, *self.spellings.warnings, *zero_warnings(unstated))
         self._output, classes = runtime.output or "value", runtime.classes or ()
         stated = _STATED.get(options.output or "")
         if runtime.output is None or (stated and runtime.takes_any_output):

@@ -7,7 +7,7 @@ and a further argument, its flag, says that it is blank.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from ncfair.ir.nodes import Feature
 from ncfair.ir.types import stand_in
 from ncfair.models.runtime import Columns, as_column
 from ncfair.models.structure import Column, Dense, Step, Structure, Trees, Untranslatable
+from ncfair.wording import some_of
 
 
 def blanked(values: NDArray[Any], is_blank: NDArray[Any]) -> NDArray[Any]:
@@ -63,3 +64,13 @@ def with_flags(
         layers, sizes._replace(gains=sizes.gains[rows], roundings=sizes.roundings + len(read))
     )
     return replace(structure, columns=(*structure.columns, *added), body=dense)
+
+
+def zero_warnings(features: Iterable[Feature]) -> list[str]:
+    """Of features that had blanks in training, in a call that says nothing of blanks."""
+    names = [f"`{name}`" for name, type in features if type.is_number and type.admits(0)]
+    return [
+        f"The model was trained with blanks in {some_of(names)}. If 0 counted as one, as with "
+        "`missing=0` or a sparse matrix, the saved model has forgotten that: give the wrapper in "
+        'Python. If they were NaN, say so with `blanks = "pass"` or `"undecided"`.'
+    ] * bool(names)

@@ -38,6 +38,8 @@ class Runtime(ABC):
     # `output = …` may say what it gives, although `output` here has a guess.
     takes_any_output = False
     warnings: tuple[str, ...] = ()
+    # Features that had blanks in training, where the model does not say what counted as one.
+    saw_blanks: frozenset[int] = frozenset()
 
     @abstractmethod
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
 
 import ncfair
 
@@ -80,3 +81,14 @@ def test_a_branch_that_a_trace_does_not_take():
 
     text = 'input x: int in 0..1_000_000 let m = model(x, output = "value") prove m == 0'
     assert ncfair.compile(text, models={"m": Hidden(1, 1)}).verify().status != "pass"
+
+
+@pytest.mark.parametrize("missing", [0, np.nan])
+def test_a_saved_booster_that_took_zero_for_a_blank(missing):
+    table = pd.DataFrame({"score": SCORE, "gap": CHANCE.integers(5, size=len(SCORE))})
+    target = (SCORE > 560) & table.gap.isin([0, 1])
+    booster = XGBClassifier(n_estimators=5, missing=missing).fit(table, target).get_booster()
+    text = "input score: int input gap: int in 0..4 let m = model(%s)"
+    for option, is_warned in (("", missing == 0), ('blanks = "pass"', False)):
+        warnings = ncfair.compile(text % option, models={"m": booster}).verify().warnings
+        assert any("`gap`" in each for each in warnings) == is_warned

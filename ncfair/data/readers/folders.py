@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from ncfair.data.faults import data_error
@@ -77,17 +76,18 @@ def text_tables_in(path: str) -> list[str]:
             f"{others[0]} is of another kind than the other files of its folder",
             "move it away, or give each file with a `--data` of its own",
         )
-    with suppress(OSError):
-        for other in sorted(x for x in Path(path).rglob("*") if x.is_file()):
-            is_hidden = any(part.startswith(".") for part in other.relative_to(path).parts)
-            if str(other) not in files and not is_hidden:
-                refuse_same_header(_head(Path(files[0])), _head(other), str(other))
+    for other in sorted({x for x in Path(path).rglob("*") if x.is_file()} - {*map(Path, files)}):
+        if not any(part.startswith(".") for part in other.relative_to(path).parts):
+            refuse_same_header(_head(Path(files[0])), _head(other), str(other))
     return files
 
 
 def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(HEADER_BYTES)
+    try:
+        with path.open("rb") as file:
+            return file.read(HEADER_BYTES)
+    except OSError as error:
+        raise unreadable_file(str(path), error) from error
 
 
 def refuse_same_header(table: bytes, other: bytes, name: str) -> None:

@@ -114,6 +114,8 @@ class XGBoostRuntime(BoosterRuntime):
             self._trees = self._read_trees(model, body.get("weight_drop"), rounds)
         else:
             self._rounds = 0
+        if not from_wrapper and not isinstance(self._trees, str):
+            self.saw_blanks = _with_learned_defaults(self._trees)
 
     def fingerprint(self) -> object:
         return super().fingerprint(), repr(self.missing)
@@ -206,3 +208,14 @@ def _tree(stored: Mapping[str, Any], scores: Floats, width: int) -> Tree:
             left[node], right[node], blank_left[node] = right[node], left[node], ~blank_left[node]
     values = np.outer(np.where(left < 0, numbers, 0), scores)
     return Tree(tested, np.nextafter(numbers, -np.inf), left, right, values, blank_left, members)
+
+
+def _with_learned_defaults(trees: Sequence[Tree]) -> frozenset[int]:
+    """Without blanks in training, every test of a number sends them the same way."""
+    sides: dict[bool, set[int]] = {False: set(), True: set()}
+    for tree in trees:
+        is_test = tree.left >= 0
+        is_test[list(tree.members)] = False
+        for side, features in sides.items():
+            features.update(tree.column[is_test & (tree.blank_left == side)].tolist())
+    return frozenset(sides[True] if sides[False] else ())

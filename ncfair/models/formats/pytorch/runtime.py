@@ -120,8 +120,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
 def _calls(module: Any, people: Any) -> list[str]:
     """A trace is no tensor, so a test such as `torch.is_tensor(x)` can hide a branch from it."""
-    with suppress(Exception), torch.no_grad(), _Recorder() as recorder:
-        module(people.clone())
+    try:
+        with torch.no_grad(), _Recorder() as recorder:
+            module(people.clone())
+    except Exception as error:
+        raise Untranslatable("its `forward` cannot be compared with its trace") from error
     return list(recorder.calls)
 
 
