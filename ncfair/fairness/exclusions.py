@@ -109,14 +109,12 @@ class Exclusions:
 
 def _exclusions(layout: Layout) -> Iterator[Exclusion]:
     audit, graph = layout.audit, layout.graph
-    filters = {f"`{keep.span.phrase}`": (keep.node, True) for keep in layout.module.keeps}
-    filters |= {f"`where = {audit.where.text}`": (audit.where.node, False)} if audit.where else {}
-    for text, (node, is_keep) in filters.items():
+    for text, node, is_keep in layout.filters:
         axis = Axis("value", graph.negate(graph.is_true(node)))
         if audit.system.node in graph.needed([node]):
-            yield Exclusion(f"{text} reads the outcome, and leaves out", axis, is_keep)
+            yield Exclusion(f"`{text}` reads the outcome, and leaves out", axis, is_keep)
         elif any(graph[x].op is Op.MISSING for x in graph.needed([node])):
-            yield Exclusion(f"{text} leaves out", axis, is_keep, of_blanks=True)
+            yield Exclusion(f"`{text}` leaves out", axis, is_keep, of_blanks=True)
     if audit.allow_missing:
         terms = [audit.system, audit.qualified, audit.where, audit.weight]
         terms += [audit.auditor] * (not layout.auditor_is_partial)

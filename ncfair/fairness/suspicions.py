@@ -78,9 +78,7 @@ def outcome_filtered(census: Census) -> Iterator[str]:
     audit, graph, outcome = layout.audit, layout.graph, _outcome(layout)
     if outcome is None or len(census.used(outcome).keys() - {(None,)}) != 1:
         return
-    filters = {keep.span.phrase: keep.node for keep in layout.module.keeps}
-    filters |= {f"where = {audit.where.text}": audit.where.node} if audit.where else {}
-    for text, node in filters.items():
+    for text, node, _ in layout.filters:
         if audit.checks and audit.system.node in graph.needed([node]):
             yield (
                 f"In audit `{audit.name}` everyone has the same outcome, and `{text}` chooses "

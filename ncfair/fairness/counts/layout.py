@@ -191,6 +191,12 @@ class Layout:
         return None if favorable is None else _higher_is_better(favorable, self.audit.system.type)
 
     @property
+    def filters(self) -> list[tuple[str, int, bool]]:
+        """What chooses the audit's rows: each one's text, its node, and whether it is a `keep`."""
+        found, where = [(x.span.phrase, x.node, True) for x in self.module.keeps], self.audit.where
+        return [*found, (f"where = {where.text}", where.node, False)] if where else found
+
+    @property
     def auditor_is_partial(self) -> bool:
         return self.audit.auditor_rule is not None and self.audit.auditor_rule.partial
 

@@ -23,6 +23,7 @@ from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
+from ncfair.stats.gaps import Gaps
 from ncfair.stats.means import NOBODY, Spread, standardized
 
 _MOST_GROUPS = 1000  # whose every pair is tested
@@ -73,9 +74,7 @@ class Sums:
 
     def _warn_of_unjudged(self, roster: Roster) -> None:
         def warn(stratum: Key, groups: list[Key], spread: Spread, suspects: Set[Key]) -> bool:
-            gaps = spread.gaps()
-            if roster.question.check.scale == "standardized":
-                gaps = standardized(gaps, spread)
+            gaps = _gaps(roster.question, spread)
             if pair := sure_gap(roster, gaps, [x in suspects for x in groups]):
                 warn_of(roster, stratum, groups[pair[0]], groups[pair[1]], gaps.gap[pair])
             return pair is not None
@@ -107,6 +106,11 @@ class Sums:
             roster, self.overall(roster), values, *question.layout.masses(rows)
         )
         return unplaced.with_unplaced(finding, roster, found, is_raw=is_raw)
+
+
+def _gaps(question: Question, spread: Spread) -> Gaps:
+    gaps = spread.gaps()
+    return standardized(gaps, spread) if question.check.scale == "standardized" else gaps
 
 
 def shown_means(question: Question, spread: Spread) -> Any:
@@ -144,9 +148,7 @@ class MeanExaminer(Examiner):
             if math.isnan(sums.high):
                 return [Sheet.blocked(stratum, MEAN, groups, question.no_logarithm)]
             spread = sums.spread(stratum, groups)
-            gaps = spread.gaps()
-            if question.check.scale == "standardized":
-                gaps = standardized(gaps, spread)
+            gaps = _gaps(question, spread)
             obstacle = ""
             if np.isnan(gaps.gap[~np.eye(len(groups), dtype=bool)]).any():
                 obstacle = f"The values{roster.where(stratum)} have no spread to measure a gap by."

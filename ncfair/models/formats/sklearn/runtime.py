@@ -23,7 +23,7 @@ from ncfair.models.structure import Structure
 # Where one estimator holds others.
 _HOLDERS = (
     *("steps", "estimator", "estimator_", "estimators_", "best_estimator_", "regressor_"),
-    "calibrated_classifiers_",
+    *("calibrated_classifiers_", "transformers_"),
 )
 
 
@@ -79,38 +79,36 @@ class EstimatorRuntime(Runtime):
         return translate_estimator(self._estimator, width)
 
 
+def _parts(estimator: Any) -> list[Any]:
+    """The estimator and all that it holds."""
+    parts = [estimator]
+    for part in parts:
+        own = getattr(part, "__dict__", {})
+        parts += part if isinstance(part, list | tuple) else (own[x] for x in _HOLDERS if x in own)
+    return parts
+
+
 def _native_categories(estimator: Any, names: Sequence[str]) -> dict[str, Sequence[Any]]:
     """The features that reach a booster inside as pandas categories, with their labels."""
     found: dict[str, Sequence[Any]] = {}
-    pending = [estimator]
-    for part in pending:
+    for part in _parts(estimator):
         if library_of(part) and getattr(part, "__sklearn_is_fitted__", lambda: True)():
             booster = labelled_booster(part)
             for at, labels in booster.labels.items():
                 # A column transformer puts its own name first.
                 own = loose_name((booster.names or ("",) * booster.width)[at].rpartition("__")[2])
                 found |= {name: labels for name in names if loose_name(name) == own}
-        elif isinstance(part, list | tuple):
-            pending += part
-        elif hasattr(part, "__dict__"):
-            pending += (vars(part)[key] for key in _HOLDERS if key in vars(part))
     return found
 
 
 def _blank_as_none(estimator: Any, names: Sequence[str]) -> set[str | None]:
     """The features whose encoder knows a blank as None, and not as NaN. None stands for all."""
     found: set[str | None] = set()
-    pending = [estimator]
-    for part in pending:
-        if isinstance(part, list | tuple):
-            pending += part
-        elif hasattr(part, "__dict__"):
-            own = vars(part)
-            pending += (own[key] for key in (*_HOLDERS, "transformers_") if key in own)
-            for at, levels in enumerate(own.get("categories_", ())):
-                if any(level is None for level in levels):
-                    name = own["feature_names_in_"][at] if "feature_names_in_" in own else None
-                    found.add(name if name in names else None)
+    for own in (getattr(part, "__dict__", {}) for part in _parts(estimator)):
+        for at, levels in enumerate(own.get("categories_", ())):
+            if any(level is None for level in levels):
+                name = own["feature_names_in_"][at] if "feature_names_in_" in own else None
+                found.add(name if name in names else None)
     return found
 
 
