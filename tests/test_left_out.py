@@ -220,3 +220,24 @@ def test_a_group_that_only_by_names():
         " audit a { system = ok favorable = true require impact_ratio(by = sex) }"
     ).check(data)
     assert_warned(report, '75.0% of "F"')
+
+
+@pytest.mark.parametrize(
+    ("kept", "excused", "said"),
+    [
+        (job("x", 1000, 0.45, 0.45), job("y", 400, 0, 1), "Among those"),
+        (job("x", 2000, 0.1, 0.11), [(180, "M", "y", True)], 'of "M"'),
+    ],
+)
+def test_an_even_or_small_loss_that_hides_a_gap(kept, excused, said):
+    settings = 'weight = if job == "x" then 1.5 else 0 require impact_ratio()'
+    assert_warned(check(settings, jobs(kept, excused), "input job: text"), said)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fair_tiny_strata_pool_with_no_warning(seed):
+    chance = np.random.default_rng(seed)
+    data = {"sex": chance.choice(["F", "M"], 4000), "ok": chance.random(4000) < 0.5}
+    data["job"] = np.arange(4000) // 5
+    report = check("require impact_ratio(given = job, pooled = true)", data, "input job: int")
+    assert (report.status, report.warnings) == ("pass", ())

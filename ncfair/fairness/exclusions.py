@@ -18,7 +18,7 @@ from ncfair.stats.intervals import Share, fisher_p_values
 from ncfair.wording import percent
 
 # A clean table must seldom be warned of, and a small difference hides little.
-_CHANCE, _LEAST_GAP, _LEAST_UNDECIDED_GAP = 0.01, 0.1, 0.3
+_CHANCE, _LEAST_GAP, _LEAST_UNJUDGED_GAP = 0.01, 0.1, 0.3
 _NO_WEIGHT = Fraction(1, 10**8)
 # These judge only the favored, so leaving the others out is their ordinary use.
 _OF_THE_FAVORED = ("predictive_parity", "calibration")
@@ -62,28 +62,35 @@ class Exclusions:
 
     @property
     def views(self) -> list[View]:
-        own: list[View] = [(each.axis,) for each in self._all]
+        own: list[View] = [(each.axis, self._layout.favored) for each in self._all]
         own += [(self._undecided, self._layout.favored)] * bool(self._undecided)
         views = [(*by.axes, *view) for by in self._groups for view in own]
         return views + [(x.axis, self._layout.favored) for x in self._all if x.of_blanks]
 
     def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
         passed = {each.kind for each in findings if each.status == "pass"}
-        audit = self._layout.audit
+        audit, favored = self._layout.audit, self._layout.favored
+        # Where few are favored, a small loss can move a ratio far.
+        sides = [census.used(favored).get((side,), NOBODY).rows for side in (True, False)]
+        least_loss = min(_LEAST_GAP, sides[0] / sum(sides) / 4) if any(sides) else _LEAST_GAP
         for by in self._groups:
             for cause, axis, is_keep, _ in self._all if passed.difference(_OF_THE_FAVORED) else ():
-                cells = (census.before_keep if is_keep else census.of_any_standing)(*by.axes, axis)
-                if uneven := _uneven(by, cells, _LEAST_GAP):
+                counted = census.before_keep if is_keep else census.of_any_standing
+                if uneven := _uneven(by, counted(*by.axes, axis), least_loss):
                     yield (
                         f"In audit `{audit.name}`, {cause} {uneven}. If they fared worse than the "
                         "others, the pass hides a gap."
                     )
+                elif favored and (uneven := _among(by, counted(*by.axes, axis, favored))):
+                    yield (
+                        f"In audit `{audit.name}`, {cause} some rows. Among those, the system "
+                        f"favors {uneven}."
+                    )
             for each in self._all if passed else ():
                 yield from self._unlike_the_placed(census, by, each)
             if self._undecided and audit.auditor and passed.intersection(_AGAINST_THE_AUDITOR):
-                everyone = census.used(*by.axes, self._undecided, self._layout.favored)
-                cells = {(*x[:-2], x[-1]): sums for x, sums in everyone.items() if x[-2]}
-                if uneven := _uneven(by, cells, _LEAST_UNDECIDED_GAP):
+                undecided = census.used(*by.axes, self._undecided, favored)
+                if uneven := _among(by, undecided):
                     yield (
                         f"In audit `{audit.name}`, nobody is judged whom `{audit.auditor.text}` "
                         f"leaves undecided. Among them, the system favors {uneven}."
@@ -125,6 +132,12 @@ def _exclusions(layout: Layout) -> Iterator[Exclusion]:
     if audit.weight:
         is_zero = graph.compare(Op.LE, audit.weight.node, graph.const(_NO_WEIGHT, REAL))
         yield Exclusion(f"`{audit.weight.text}` is 0, or nearly, for", Axis("value", is_zero))
+
+
+def _among(by: Groups, cells: Mapping[Key, Sums]) -> str | None:
+    """Of the favored among those left out. A key ends in whether it is, and whether favored."""
+    left_out = {(*key[:-2], key[-1]): sums for key, sums in cells.items() if key[-2]}
+    return _uneven(by, left_out, _LEAST_UNJUDGED_GAP)
 
 
 def _uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | None:

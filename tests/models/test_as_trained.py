@@ -84,10 +84,11 @@ def test_a_branch_that_a_trace_does_not_take():
 
 
 @pytest.mark.parametrize("missing", [0, np.nan])
-def test_a_saved_booster_that_took_zero_for_a_blank(missing):
+def test_a_saved_booster_that_took_zero_for_a_blank(missing, tmp_path):
     table = pd.DataFrame({"score": SCORE, "gap": CHANCE.integers(5, size=len(SCORE))})
     target = (SCORE > 560) & table.gap.isin([0, 1])
-    booster = XGBClassifier(n_estimators=5, missing=missing).fit(table, target).get_booster()
+    booster = tmp_path / "m.json"
+    XGBClassifier(n_estimators=5, missing=missing).fit(table, target).save_model(booster)
     text = "input score: int input gap: int in 0..4 let m = model(%s)"
     for option, is_warned in (("", missing == 0), ('blanks = "pass"', False)):
         warnings = ncfair.compile(text % option, models={"m": booster}).verify().warnings

@@ -34,7 +34,7 @@ from ncfair.wording import finite, number, share
 
 _MOST_GROUPS, _MOST_ROWS = 200, 2000
 _LEAST_COMPARED = 0.2  # of a group's people, in strata that the other group is in too
-_UNEVEN, _SURELY_UNEVEN = 0.05, 0.01
+_UNEVEN, _SURELY_UNEVEN, _FEWEST_TO_DIFFER = 0.05, 0.01, 8
 
 
 class Strata(NamedTuple):
@@ -52,6 +52,11 @@ class Strata(NamedTuple):
     def tables(self, a: int, b: int) -> Tables:
         assert self.counts is not None
         return Tables(*(each[self.shared(a, b), x] for x in (a, b) for each in self.counts))
+
+    def are_sparse(self, a: int, b: int) -> bool:
+        assert self.counts is not None
+        sizes = np.add(*self.counts)[self.shared(a, b)][:, [a, b]]
+        return bool(np.median(sizes.min(axis=1)) < _FEWEST_TO_DIFFER)
 
     def means(self, a: int, b: int) -> tuple[Pooled, float]:
         assert self.spread is not None
@@ -259,7 +264,8 @@ def _with_strata(finding: Finding, account: Account, strata: Strata, unevenness:
         detail=True,
     )
     finding = replace(finding, tables=(*finding.tables, table))
-    if not unevenness < _UNEVEN:
+    # Breslow and Day's test finds a difference in any table of tiny strata.
+    if not unevenness < _UNEVEN or (strata.counts and strata.are_sparse(*pair)):
         return finding
     # The stratum that departs most surely: one with two people in it can have any gap.
     if strata.counts:

@@ -87,7 +87,7 @@ class Search:
             states: Any = column.values.astype(np.int32) if question.rates else HIT
             amounts = subgroup_gaps.rate_amounts(*masses) if layout.weighing_nodes else None
             if not question.rates:
-                centre = float(np.median(column.values))
+                centre = float(np.median(column.values)) if len(column.values) else 0.0
                 amounts = subgroup_gaps.mean_amounts(column.values - centre, *masses)
             own = (codes + np.where(known_rows(column), states, NOT_AMONG)).astype(np.int32)
             found = self.space.search(

@@ -71,6 +71,7 @@ def from_object(model: Any) -> XGBoostRuntime:
         raise unknown_objective("XGBoost", getattr(model.objective, "__name__", "custom"))
     runtime = XGBoostRuntime(model.get_booster(), from_wrapper=True)
     runtime.missing = math.nan if model.missing is None else float(model.missing)
+    runtime.saw_blanks = frozenset()  # the wrapper says what a blank is
     if runtime.classes is not None and hasattr(model, "classes_"):
         runtime.classes = tuple(model.classes_.tolist())
     return runtime
@@ -114,7 +115,7 @@ class XGBoostRuntime(BoosterRuntime):
             self._trees = self._read_trees(model, body.get("weight_drop"), rounds)
         else:
             self._rounds = 0
-        if not from_wrapper and not isinstance(self._trees, str):
+        if not isinstance(self._trees, str):
             self.saw_blanks = _with_learned_defaults(self._trees)
 
     def fingerprint(self) -> object:
