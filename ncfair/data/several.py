@@ -27,11 +27,9 @@ class SeveralTables(Table):
 
     def __init__(self, paths: Sequence[str], request: Request, start: int) -> None:
         self._paths, self._request, self._start = paths, request, start
-        self._signs: Signs = {}
+        self.signs: Signs = {}
         self._resources, self._hashes = ExitStack(), list[str | None]()
-        self._first = self._resources.enter_context(
-            open_file(paths[0], request, start, self._signs)
-        )
+        self._first = self._resources.enter_context(open_file(paths[0], request, start, self.signs))
         self.path, self.size, self.names = None, None, self._first.names
         self.guesses_header = self._first.guesses_header
 
@@ -50,15 +48,24 @@ class SeveralTables(Table):
     def _results(self, work: Callable[[Batch], T], task: str) -> Generator[T, None, None]:
         start = self._start
         for number, path in enumerate(self._paths):
+            first = start
             with (
-                open_file(path, self._request, start, self._signs)
+                open_file(path, self._request, start, self.signs)
                 if number
                 else self._first as table
             ):
                 for size, result in table.map(partial(self._work, work, self._order(table)), task):
                     start += size
                     yield result
-                self._hashes.append(table.sha256())
+                self._add_hash(table.sha256(), path, has_rows=start > first)
+
+    def _add_hash(self, sha256: str | None, path: str, has_rows: bool) -> None:
+        if has_rows and sha256 is not None and sha256 in self._hashes:
+            raise data_error(
+                f"{name_of(path)} is a copy of {name_of(self._paths[self._hashes.index(sha256)])}",
+                "give it once, or its people would count twice",
+            )
+        self._hashes.append(sha256)
 
     def _work(self, work: Callable[[Batch], T], order: list[int], batch: Batch) -> tuple[int, T]:
         if batch.original is not None:

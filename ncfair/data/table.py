@@ -56,7 +56,7 @@ class Table:
         resources: ExitStack | None = None,
         signs: Signs | None = None,
     ) -> None:
-        self._signs = {} if signs is None else signs
+        self.signs = {} if signs is None else signs
         self.path = path
         self.size = source.size
         self.names = source.names
@@ -86,7 +86,7 @@ class Table:
 
     def converter(self, input: Input, position: int) -> Converter:
         return Converter(
-            input, partial(self._marks.notation, position, input.type.kind), self._signs
+            input, partial(self._marks.notation, position, input.type.kind), self.signs
         )
 
     def map(self, work: Callable[[Batch], T], task: str = "Reading") -> Iterator[T]:

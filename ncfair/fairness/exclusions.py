@@ -5,20 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ncfair.data.collect import Pieces, known_rows
+from ncfair.data.columns import Rows
+from ncfair.fairness.counts.cells import ByKey, cells_of
 from ncfair.fairness.counts.census import Census, View
-from ncfair.fairness.counts.layout import Axis, Grouping, Layout
+from ncfair.fairness.counts.layout import Axis, Grouping, Layout, true_rows
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import REAL, TEXT, spell
 from ncfair.stats.intervals import Share, fisher_p_values
-from ncfair.wording import percent
+from ncfair.stats.means import Spread
+from ncfair.wording import amount, percent
 
 # A clean table must seldom be warned of, and a small difference hides little.
 _CHANCE, _LEAST_GAP, _LEAST_UNJUDGED_GAP = 0.01, 0.1, 0.3
+_LEAST_DEVIATIONS, _MOST_GROUPS = 0.5, 100
 _NO_WEIGHT = Fraction(1, 10**8)
 # These judge only the favored, so leaving the others out is their ordinary use.
 _OF_THE_FAVORED = ("predictive_parity", "calibration")
@@ -56,6 +63,7 @@ class Exclusions:
         self._layout = layout
         self._all = list(_exclusions(layout)) if layout.audit.checks else []
         self._groups, self._undecided = list(_groups(layout, groupings)), None
+        self._of_means = any(each.kind == "mean_gap" for each in layout.audit.checks)
         self.reads_dropped_rows = any(each.is_keep for each in self._all)
         if layout.auditor_is_partial and layout.favored and layout.audit.auditor:
             self._undecided = Axis("value", layout.graph.is_missing(layout.audit.auditor.node))
@@ -67,14 +75,31 @@ class Exclusions:
         views = [(*by.axes, *view) for by in self._groups for view in own]
         return views + [(x.axis, self._layout.favored) for x in self._all if x.of_blanks]
 
-    def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+    def gather(self, rows: Rows) -> ByKey:
+        """Where means are compared, the system's values in each group of the rows left out."""
+        layout, found = self._layout, {}
+        system = layout.audit.system.node
+        for at, each in enumerate(self._all if self._of_means else ()):
+            out = true_rows(rows.columns[each.axis.node]) & known_rows(rows.columns[system])
+            for flags in (None if each.is_keep else rows.kept, _valid(rows)):
+                out = out if flags is None else out & flags
+            for number, by in enumerate(self._groups):
+                part = Pieces.of(rows, [system, *(x.node for x in by.axes)], out).parts[0]
+                keys, cells = cells_of(layout, by.axes, part)
+                values, ones = part.columns[system].values.astype(float), np.ones(len(cells))
+                spreads = Spread.by_cell(cells, len(keys), values, ones, ones)
+                found[at, number] = ByKey({x: spreads.at(y) for y, x in enumerate(keys)})
+        return ByKey(found)
+
+    def warnings(self, census: Census, means: ByKey, findings: Sequence[Finding]) -> Iterator[str]:
         passed = {each.kind for each in findings if each.status == "pass"}
         audit, favored = self._layout.audit, self._layout.favored
         # Where few are favored, a small loss can move a ratio far.
         sides = [census.used(favored).get((side,), NOBODY).rows for side in (True, False)]
         least_loss = min(_LEAST_GAP, sides[0] / sum(sides) / 4) if any(sides) else _LEAST_GAP
-        for by in self._groups:
-            for cause, axis, is_keep, _ in self._all if passed.difference(_OF_THE_FAVORED) else ():
+        judged = self._all if passed.difference(_OF_THE_FAVORED) else []
+        for number, by in enumerate(self._groups):
+            for at, (cause, axis, is_keep, _) in enumerate(judged):
                 counted = census.before_keep if is_keep else census.of_any_standing
                 if uneven := _uneven(by, counted(*by.axes, axis), least_loss):
                     yield (
@@ -85,6 +110,11 @@ class Exclusions:
                     yield (
                         f"In audit `{audit.name}`, {cause} some rows. Among those, the system "
                         f"favors {uneven}."
+                    )
+                elif "mean_gap" in passed and (uneven := _apart(by, means.tallies[at, number])):
+                    yield (
+                        f"In audit `{audit.name}`, {cause} some rows. Among those, the mean of "
+                        f"`{audit.system.text}` is {uneven}."
                     )
             for each in self._all if passed else ():
                 yield from self._unlike_the_placed(census, by, each)
@@ -132,6 +162,25 @@ def _exclusions(layout: Layout) -> Iterator[Exclusion]:
     if audit.weight:
         is_zero = graph.compare(Op.LE, audit.weight.node, graph.const(_NO_WEIGHT, REAL))
         yield Exclusion(f"`{audit.weight.text}` is 0, or nearly, for", Axis("value", is_zero))
+
+
+def _valid(rows: Rows) -> Any:
+    return None if rows.invalid is None else ~rows.invalid
+
+
+def _apart(by: Groups, means: ByKey) -> str | None:
+    """The group whose mean is surely farthest from that of the rest."""
+    groups = sorted(key for key in means.tallies if None not in key)
+    spreads, sure = Spread.stacked([means.tallies[key] for key in groups]), []
+    for at in range(len(groups) if len(groups) <= _MOST_GROUPS else 0):
+        pair = spreads.merged((np.arange(len(groups)) != at).astype(np.intp), 2)
+        gap, unit = abs(pair.mean[0] - pair.mean[1]), pair.pooled_deviations()[0, 1]
+        if pair.gaps().p_values()[0, 1] * len(groups) < _CHANCE and gap > _LEAST_DEVIATIONS * unit:
+            sure.append((gap, at, amount(pair.mean[0]), amount(pair.mean[1])))
+    if not sure:
+        return None
+    _, at, own, rest = max(sure)
+    return f"{own} for {by.phrase(groups[at])}, against {rest} for the others"
 
 
 def _among(by: Groups, cells: Mapping[Key, Sums]) -> str | None:

@@ -17,6 +17,7 @@ from ncfair.fairness.checks.groups.overview import overviews
 from ncfair.fairness.checks.noncomparative.flagging import Listing
 from ncfair.fairness.checks.registry import examiners, number_measures, reads_favored
 from ncfair.fairness.counts import quantiles
+from ncfair.fairness.counts.cells import ByKey
 from ncfair.fairness.counts.census import Census, Counts, Standing, View, count_rows, plan_tables
 from ncfair.fairness.counts.layout import Axis, Layout, settings
 from ncfair.fairness.counts.measures import measure_views, measures
@@ -47,6 +48,7 @@ class Tally:
     counts: Any  # Counts, or while a quantile is not yet known the Pieces to count
     gathered: tuple[Any, ...]
     keys: Pieces
+    left_out: ByKey
     largest_distance: float | None
     bad_row: tuple[int, str] | None  # the first with a bad weight or count, and what is wrong
     has_fractions: bool  # among the weights
@@ -57,6 +59,7 @@ class Tally:
             self.counts + other.counts,
             tuple(a + b for a, b in zip(self.gathered, other.gathered, strict=True)),
             self.keys + other.keys,
+            self.left_out + other.left_out,
             max((distance for distance in distances if distance is not None), default=None),
             min(filter(None, (self.bad_row, other.bad_row)), default=None),
             self.has_fractions or other.has_fractions,
@@ -137,6 +140,7 @@ class AuditPlan:
             counts,
             tuple(() if x in self._waiting else x.gather(rows) for x in self._examiners),
             Pieces.of(rows, [key.node], layout.chosen(rows)) if key else Pieces(),
+            self._exclusions.gather(rows),
             self._largest_distance(rows),
             self._bad_row(rows),
             self._has_fractions(rows),
@@ -169,7 +173,7 @@ class AuditPlan:
                 *suspicions.outcome_filtered(census),
                 *suspicions.rows_like_totals(census, findings),
                 *suspicions.copied_outcome(census, findings),
-                *self._exclusions.warnings(census, findings),
+                *self._exclusions.warnings(census, tally.left_out, findings),
                 *suspicions.weights_like_counts(census, tally.has_fractions),
                 *dict.fromkeys(census.warnings),
             ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -20,6 +21,10 @@ from ncfair.wording import counted, some_of
 # Survey weights are whole numbers too, but a table of counts has few rows for each person.
 _MOST_COUNT_ROWS = 10_000
 _MANY_PEOPLE = 100
+_COUNT = re.compile(
+    "n|count|cnt|freq|frequency|headcount"
+    "|(n|num|numberof|total)?(applicants|candidates|people|persons)|(applicant|employee|row)count"
+)
 
 
 def _outcome(layout: Layout) -> Axis | None:
@@ -119,6 +124,20 @@ def rows_like_totals(census: Census, findings: Sequence[Finding]) -> Iterator[st
             f"In audit `{audit.name}`, every group has about the same number of rows with each "
             "outcome, as in a table of totals. If a column says how many people a row stands for, "
             "name it in `count`. If each row is one person, set `key`."
+        )
+
+
+def unread_counts(
+    audit: Audit, findings: Sequence[Finding], rows: int, unread: Iterable[str]
+) -> Iterator[str]:
+    if audit.count or audit.weight or audit.key or rows > _MOST_COUNT_ROWS:
+        return
+    names = [name for name in unread if _COUNT.fullmatch(re.sub(r"[\W_]", "", name.casefold()))]
+    if names and any(each.status == "pass" for each in findings):
+        yield (
+            f"Audit `{audit.name}` takes each row for one person, and does not read the column "
+            f"{spell(names[0], TEXT)}. If that says how many people a row stands for, name it in "
+            "`count`. If each row is one person, set `key`."
         )
 
 

@@ -13,6 +13,7 @@ from ncfair.report.document import Document
 from ncfair.wording import counted, shortened
 
 _LONGEST_SUBJECT = 80
+_INVESTIGATIONS = ("attribution", "subgroups", "proxies")
 _RULE_CHECKS = ("population", "total", "consistent", "reachable", "in_range")
 _NEAR_ZERO, _STRONG_PROXY = 0.01, 0.7
 
@@ -165,9 +166,13 @@ def next_step(document: Document) -> str:
         return ""
     rules = {finding.subject for finding in document.checks if finding.kind in _RULE_CHECKS}
     systems = (audits[finding.subject].settings.get("system") for finding in failed)
-    rule = next((system for system in systems if system in rules), "NAME")
-    repair = f"`ncfair repair --rule {rule}` looks for the least change to a rule that passes."
-    if any(finding.kind == "attribution" for finding in document.checks):
+    rule = next((system for system in systems if system in rules), None)
+    repair = (
+        f"`ncfair repair --rule {rule}` looks for the least change to that rule that passes."
+        if rule
+        else "`ncfair repair` mends a system that is written as a rule, or as a model's threshold."
+    )
+    if any(finding.kind in _INVESTIGATIONS for finding in document.checks):
         return repair
     return f"`--investigate` looks for the causes, and {repair}"
 

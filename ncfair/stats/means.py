@@ -83,6 +83,17 @@ class Spread(NamedTuple):
     def at(self, cells: Any) -> Spread:
         return Spread(*(field[cells] for field in self))
 
+    def merged(self, cells: NDArray[np.intp], count: int) -> Spread:
+        """Each of these added to one of `count` cells."""
+
+        def total(amounts: Floats) -> Floats:
+            return np.bincount(cells, amounts, count).astype(float, copy=False)
+
+        mass = total(self.mass)
+        mean = total(self.mass * self.mean) / np.where(mass > 0, mass, 1)
+        sums = map(total, self._around(mean[cells]))
+        return Spread(total(self.people), mass, total(self.squared_weights), mean, *sums)
+
     def total(self) -> Spread:
         """Of all the cells together."""
         mass = self.mass.sum()

@@ -223,10 +223,10 @@ class CellReader:
     @property
     def sign(self) -> str | None:
         """The currency of the cells so far."""
-        return self._signs.get(f"{self.input.column} {self.input.unit}")
+        return self._signs.get((self.input.column, self.input.unit))
 
     def _require_sign(self, text: str, sign: str, help: str) -> None:
-        first = self._signs.setdefault(f"{self.input.column} {self.input.unit}", sign)
+        first = self._signs.setdefault((self.input.column, self.input.unit), sign)
         if first != sign:
             raise Ambiguous(
                 (

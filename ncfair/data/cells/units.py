@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, TypeAlias
 
-Signs: TypeAlias = dict[str, str]
-"""By column, the first currency that it showed. A table's threads and files share it."""
+Signs: TypeAlias = dict[tuple[str, str | None], str]
+"""By column and unit, the first currency that it showed. A table's threads and files share it."""
 
 _CODES = "USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|KRW|SGD|HKD"
 _CURRENCY = re.compile(rf"(?:US|CA|AU|NZ|HK|MX|[CARS])?\$|[€£¥₹₩₽₺₪₦₱฿]|{_CODES}|kr\.?|zł|Kč")

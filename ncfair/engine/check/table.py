@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+from ncfair.data.readers.headers import name_key
 from ncfair.engine.check.flagged import FlaggedOutput
 from ncfair.engine.check.warnings import file_warnings
 from ncfair.fairness.plan import AuditPlan
+from ncfair.fairness.suspicions import unread_counts
 from ncfair.findings import Finding
 from ncfair.gc_pause import collector_paused
 from ncfair.ir.checks import IndividualClaim
@@ -122,6 +124,10 @@ class CheckPlan:
         warnings = [*result.warnings, *file_warnings(module)]
         warnings += (x for each in self._suspects for x in each.warnings(result.tally(each)))
         warnings += (warning for audit in audited for warning in audit.warnings)
+        read = {name_key(each.column) for each in self.inputs}
+        unread = [name for name in source.columns if name_key(name) not in read]
+        for audit, own in zip(self._audits, audited, strict=True):
+            warnings += unread_counts(audit, own.findings, result.summary.rows_read, unread)
         return Report(
             checks=[
                 *self._rule_checks.findings(result.tally(self._conditions).by_node),

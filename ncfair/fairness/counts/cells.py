@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.data.collect import Collected
+from ncfair.data.columns import Column
 from ncfair.fairness.counts.layout import Axis, Layout
 from ncfair.fairness.counts.tabulate import Coded, Key, partition
 
@@ -28,12 +29,13 @@ class ByKey:
 
 
 def cells_of(
-    layout: Layout, axes: Sequence[Axis], rows: Collected
+    layout: Layout, axes: Sequence[Axis], rows: Collected, *further: NDArray[np.int64]
 ) -> tuple[list[Key], NDArray[np.intp]]:
-    """The combinations of levels that occur, and each row's position among them."""
+    """The combinations of levels, and of `further` numbers, that occur, and each row's position."""
     if not len(rows.numbers):
         return [], np.empty(0, np.intp)
     coded = [Coded.of(rows.columns[x.node], layout.graph.type(x.node).is_label) for x in axes]
+    coded += (Coded.of(Column(each)) for each in further)
     keys, cells, present, _ = partition(coded, len(rows.numbers))
     positions = np.zeros(present[-1] + 1, np.intp)
     positions[present] = np.arange(len(present))

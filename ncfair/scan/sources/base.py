@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ncfair.data.options import ReadOptions
@@ -31,6 +31,8 @@ class Source(ABC):
     # A pipe gives its rows once. So does a frame, in effect: its owner may change it.
     can_reread = False
     is_frame = False
+    # The names of all the table's columns, once it has been read.
+    columns: Sequence[str] = ()
 
     @abstractmethod
     def subtotals(self, job: Job) -> Generator[Subtotal, None, None]:

@@ -8,14 +8,16 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from ncfair.data.cells.units import Signs
 from ncfair.data.columns import Batch
+from ncfair.data.faults import data_error, quote
 from ncfair.data.opening import open_table
 from ncfair.data.options import ReadOptions
 from ncfair.data.readers.headers import find_columns
@@ -38,15 +40,32 @@ def _in_use(frame: Any, inputs: Mapping[int, Input]) -> Any:
     return frame[list(dict.fromkeys(frame.columns[at] for places in found for at in places))]
 
 
-def _scan_part(job: Job, data: Any, **where: Any) -> Subtotal | Error:
+def _scan_part(job: Job, data: Any, **where: Any) -> tuple[Subtotal, Signs] | Error:
     """An error is returned, so that the first in the table is raised and not the quickest."""
     inputs, rows = job.evaluator.inputs, job.evaluator.batch_rows
     try:
         with open_table(data, inputs, job.options, batch_rows=rows, **where) as table:
             first, *rest = table.map(job)
-            return sum(rest, first)
+            return sum(rest, first), table.signs
     except Error as error:
         return error
+
+
+def _agreeing(results: Iterable[tuple[Subtotal, Signs] | Error]) -> Iterator[Subtotal | Error]:
+    """Parts that were read apart must still show one currency in a column."""
+    seen: Signs = {}
+    for result in results:
+        if isinstance(result, Error):
+            yield result
+            continue
+        for key, sign in result[1].items():
+            if (first := seen.setdefault(key, sign)) != sign:
+                raise data_error(
+                    f"column {quote(key[0])} has {quote(first)} in one part of the table, and "
+                    f"{quote(sign)} in another",
+                    "write the whole column in one unit",
+                )
+        yield result[0]
 
 
 def _delayed(value: Any) -> Any:
@@ -77,6 +96,7 @@ class DaskSource(Source):
 
     def __init__(self, frame: Any, options: ReadOptions) -> None:
         self._frame, self.options = frame, options
+        self.columns = [str(name) for name in frame.columns]
 
     def subtotals(self, job: Job) -> Generator[Subtotal, None, None]:
         return _scan_frame(job, self._frame)
@@ -119,7 +139,7 @@ def _scan_frame(job: Job, frame: Any) -> Generator[Subtotal, None, None]:
     ]
     client = _current_client()
     results = dask.compute(*tasks) if client is None else _gathered(client, tasks)
-    for subtotal, size in zip(results, sizes, strict=True):
+    for subtotal, size in zip(_agreeing(results), sizes, strict=True):
         if isinstance(subtotal, Error):
             raise subtotal
         if subtotal.rows != size:
@@ -198,7 +218,7 @@ def _require_same_version(client: Any) -> None:
 def _scan_shares(job: Job, name: str, shares: list[range], client: Any) -> Iterator[Subtotal]:
     path, shared = os.path.abspath(name), _delayed(job)
     tasks = [_delayed(_scan_part)(shared, path, share=share) for share in shares]
-    for share, result in zip(shares, _gathered(client, tasks), strict=True):
+    for share, result in zip(shares, _agreeing(_gathered(client, tasks)), strict=True):
         if isinstance(result, Error) and not str(result).startswith("cannot read"):
             raise type(result)(str(result).replace(path, name))
         if isinstance(result, Error) or result.rows != len(share):

@@ -26,7 +26,7 @@ class HeldSource(Source):
         self._places = {each.name: at for at, each in wanted.items()}
         with source.open(wanted, batch_rows=_BATCH_ROWS) as table:
             self._batches = list(table.map(lambda batch: batch))
-            self._sha256 = table.sha256()
+            self._sha256, self.columns = table.sha256(), table.names
 
     def __contains__(self, input: Input) -> bool:
         return input.name in self._places

@@ -28,7 +28,7 @@ class LocalSource(Source):
     def subtotals(self, job: Job) -> Generator[Subtotal, None, None]:
         with self.open(job.evaluator.inputs, batch_rows=job.evaluator.batch_rows) as table:
             yield from self._counted(job, table)
-            self._sha256 = table.sha256()
+            self._sha256, self.columns = table.sha256(), table.names
 
     def _counted(self, job: Job, table: Table) -> Iterator[Subtotal]:
         return table.map(job)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from ncfair.data.collect import Collected, Pieces, known_rows
 from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner, doubted
 from ncfair.fairness.checks.groups import unplaced
+from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes
 from ncfair.fairness.checks.groups.kinds import MEAN
 from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster
@@ -33,7 +36,7 @@ _MOST_GROUPS = 1000  # whose every pair is tested
 class Sums:
     """Of the system, for each stratum and known group."""
 
-    cells: ByKey
+    by_magnitude: ByKey  # a key ends in that of the values
     unplaced: Pieces  # the rows in no known group, whose worst case needs each value
     low: float
     high: float  # NaN if a logarithm is wanted and there is none
@@ -44,7 +47,10 @@ class Sums:
         values = column.values
         if column.known is not None:
             rows, values = rows.take(column.known), values[column.known]
-        keys, cells = cells_of(layout, (*question.strata.axes, *question.grouping.axes), rows)
+        sizes = magnitudes(rows.columns[layout.audit.system.node].values)
+        keys, cells = cells_of(
+            layout, (*question.strata.axes, *question.grouping.axes), rows, sizes
+        )
         spreads = Spread.by_cell(cells, len(keys), values, *layout.masses(rows))
         each = zip(keys, zip(*spreads, strict=True), strict=True)
         is_unplaced = np.zeros(len(values), bool)
@@ -59,16 +65,36 @@ class Sums:
 
     def __add__(self, other: Sums) -> Sums:
         ends = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Sums(self.cells + other.cells, self.unplaced + other.unplaced, *ends)
+        return Sums(self.by_magnitude + other.by_magnitude, self.unplaced + other.unplaced, *ends)
+
+    @cached_property
+    def cells(self) -> dict[Key, Spread]:
+        places: dict[Key, int] = {}
+        tallies = self.by_magnitude.tallies
+        cells = np.array([places.setdefault(key[:-1], len(places)) for key in tallies], np.intp)
+        merged = Spread.stacked(list(tallies.values())).merged(cells, len(places))
+        return dict(zip(places, map(Spread._make, zip(*merged, strict=True)), strict=True))
+
+    def ordinary(self, question: Question) -> Ordinary | None:
+        people: dict[Any, float] = defaultdict(float)
+        for key, spread in self.by_magnitude.tallies.items():
+            people[key[-1]] += spread.people
+        return Ordinary.of(question, people)
+
+    def within(self, ordinary: Ordinary) -> Sums:
+        tallies = self.by_magnitude.tallies.items()
+        return replace(
+            self, by_magnitude=ByKey({x: y for x, y in tallies if ordinary.holds(x[-1])})
+        )
 
     def spread(self, stratum: Key, groups: Sequence[Key]) -> Spread:
-        return Spread.stacked([self.cells.tallies.get((*stratum, *x), NOBODY) for x in groups])
+        return Spread.stacked([self.cells.get((*stratum, *x), NOBODY) for x in groups])
 
     def overall(self, roster: Roster) -> Spread:
         """For each judged group, over all strata."""
         split = len(roster.question.strata.terms)
         parts: dict[Key, list[Spread]] = {}
-        for key, spread in self.cells.tallies.items():
+        for key, spread in self.cells.items():
             parts.setdefault(key[split:], []).append(spread)
         return Spread.stacked([Spread.stacked(parts.get(x, [])).total() for x in roster.judged])
 
@@ -82,9 +108,7 @@ class Sums:
         if roster.most_left_out:
             warn((), roster.judged, self.overall(roster), roster.most_left_out)
         for stratum, small in roster.unjudged.items():
-            groups = [
-                x for x in {*roster.strata[stratum], *small} if (*stratum, *x) in self.cells.tallies
-            ]
+            groups = [x for x in {*roster.strata[stratum], *small} if (*stratum, *x) in self.cells]
             if not small or not 1 < len(groups) <= _MOST_GROUPS:
                 continue
             groups = roster.question.grouping.ordered(groups)
@@ -138,6 +162,11 @@ class MeanExaminer(Examiner):
         roster = Roster(question, census)
         sheets = list(self._sheets(roster, roster.compared, gathered))
         finding = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
+        if finding.status == "pass" and (ordinary := gathered.ordinary(question)):
+            sheets = self._sheets(roster, roster.compared, gathered.within(ordinary))
+            without = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
+            if warning := ordinary.warning(question, without):
+                census.warn(f"{question.check.span}: {warning}")
         return [
             roster.concluded(gathered.guarded(finding, roster, is_raw=not question.check.given))
         ]

@@ -15,14 +15,16 @@ from ncfair.fairness.checks.base import Examiner, doubted
 from ncfair.fairness.checks.groups import unplaced
 from ncfair.fairness.checks.groups.controls import tables
 from ncfair.fairness.checks.groups.controls.columns import NoLogarithm, controls_of
+from ncfair.fairness.checks.groups.controls.echoes import echoes_of_outcome
 from ncfair.fairness.checks.groups.controls.fitting import (
     Adjustment,
     Sample,
     adjust_mean,
     adjust_rate,
 )
-from ncfair.fairness.checks.groups.controls.overlap import bands_of_outcome, overlap
+from ncfair.fairness.checks.groups.controls.overlap import overlap
 from ncfair.fairness.checks.groups.controls.uneven import uneven_factors
+from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.means import Sums
 from ncfair.fairness.checks.groups.question import Question
@@ -91,7 +93,10 @@ class ControlsExaminer(Examiner):
         doubts = (x for each in panels for x in each.doubts if x not in finding.message)
         finding = doubted(finding, *self._outcome_as_factor(), *doubts)
         if finding.status == "pass":
-            for warning in self._suspicions(finding, roster, panels):
+            for warning in (
+                *self._suspicions(finding, roster, panels),
+                *self._extremes(roster, gathered),
+            ):
                 census.warn(f"{question.check.span}: {warning}")
         if question.rates:
             finding = unplaced.with_unplaced(
@@ -111,11 +116,11 @@ class ControlsExaminer(Examiner):
         if isinstance(raw, float) and question.contrast.gap(raw) > widest:
             for note in (x for each in panels for x in each.proxies):
                 yield f"Without the controls there is {named(question, raw)}. {note}"
-            for each in panels if not question.rates else ():
-                for name in bands_of_outcome(each.adjustment) if each.adjustment else ():
+            for adjustment in (each.adjustment for each in panels if each.adjustment):
+                for echo in echoes_of_outcome(adjustment, bool(question.rates)):
                     yield (
-                        f"Without the controls there is {named(question, raw)}. `{name}` only "
-                        "cuts the outcome into bands, so it explains nearly any gap away."
+                        f"Without the controls there is {named(question, raw)}. {echo}, so it "
+                        "explains nearly any gap away."
                     )
         for each in panels:
             if each.adjustment and (names := uneven_factors(question, each.adjustment, each.base)):
@@ -124,6 +129,20 @@ class ControlsExaminer(Examiner):
                     f"{some_of([f'`{x}`' for x in names])} by more than chance, so wide gaps may "
                     "cancel in it. `given` or `search` judges each part by itself."
                 )
+
+    def _extremes(self, roster: Roster, gathered: Pieces) -> Iterator[str]:
+        question, rows = self.question, gathered.join()
+        if question.rates:
+            return
+        system = rows.columns[question.layout.audit.system.node]
+        sizes, known = magnitudes(system.values), known_rows(system)
+        least = int(sizes.min())
+        people = np.bincount(sizes - least, question.layout.masses(rows)[1] * known)
+        found = {int(at) + least: people[at] for at in np.flatnonzero(people)}
+        if ordinary := Ordinary.of(question, found):
+            sheets = [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
+            without = judge(roster, sheets).finding(gap_table(question, sheets, "adjusted"))
+            yield from filter(None, [ordinary.warning(question, without)])
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
@@ -139,13 +158,13 @@ class ControlsExaminer(Examiner):
                     "it explains any gap away."
                 )
 
-    def _panels(self, roster: Roster, gathered: Pieces) -> Iterator[Panel]:
+    def _panels(self, roster: Roster, gathered: Pieces, only: Any = True) -> Iterator[Panel]:
         question, rows = self.question, gathered.join()
         keys, cells = cells_of(
             question.layout, (*question.strata.axes, *question.grouping.axes), rows
         )
         weights, people = question.layout.masses(rows)
-        usable = known_rows(rows.columns[self._complete.node]) & (weights > 0)
+        usable = known_rows(rows.columns[self._complete.node]) & (weights > 0) & only
         for quantity in question.quantities:
             column = question.values(quantity, rows.columns)
             among, everyone = usable & known_rows(column), Sample(column.values, weights, people)

@@ -99,19 +99,3 @@ def _together(
         # The last bits of a score are rounding, and would break ties in favor of one group.
         apart = (scores[group] - scores[base])[pair].round(9)
         yield proxies.auc(apart, 1.0 * (groups[pair] == group), masses[pair]) or 0, group
-
-
-def bands_of_outcome(adjustment: Adjustment) -> Iterator[str]:
-    """The factors each of whose values covers one stretch of the outcome, and no other's."""
-    controls, rows = (
-        adjustment.controls,
-        np.s_[:: len(adjustment.sample.values) // _ROWS_A_GROUP + 1],
-    )
-    order = np.argsort(adjustment.sample.values[rows], kind="stable")
-    names = [*(x.factor for x in controls.numbers), *(x.factor for x in controls.nominals)]
-    columns = (*controls.design.numbers, *controls.design.codes)
-    for factor, column in zip(names, columns, strict=False):
-        values = column[rows][order]
-        runs = np.count_nonzero(values[1:] != values[:-1]) + 1
-        if factor and 2 < runs <= len(values) // 5 and runs == len(np.unique(values)):
-            yield factor.text

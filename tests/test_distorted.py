@@ -1,0 +1,101 @@
+"""A pass that rests on a few odd values, an echo of the outcome or a miscount says so."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ncfair
+from tests.test_left_out import assert_warned, check, job, jobs
+
+SEX = np.repeat(["F", "M"], 500)
+OPTIONS = ["", ", given = site", ", controls = factors(site)"]
+
+
+def staff(share=1.0, spread=0.1, seed=0):
+    chance = np.random.default_rng(seed)
+    pay = chance.lognormal(11, spread, len(SEX)) * np.where(SEX == "F", share, 1)
+    return pd.DataFrame({"sex": SEX, "pay": pay, "site": np.tile(["x", "y"], 500), "other": 0.0})
+
+
+def review(arguments, data, settings="", head=""):
+    return ncfair.compile(
+        f"input sex: text input pay: real input site: text input other: real protected sex {head}"
+        f" audit a {{ system = pay {settings} require mean_gap({arguments}) }}"
+    ).check(data)
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize(
+    ("limit", "rows", "value"),
+    [
+        ('0.2, scale = "standardized"', [500, 501], 99_999_999),
+        ("3000", [0, 1, 2, 3, 4, 5], 999_999),
+        ('0.05, scale = "relative"', [*range(500, 508)], 1),
+    ],
+)
+def test_far_values_that_close_a_gap(options, limit, rows, value):
+    data, arguments = staff(0.82), f"delta = {limit}{options}"
+    without = review(arguments, data.drop(rows))
+    data.loc[rows, "pay"] = value
+    report = review(arguments, data)
+    assert without.status == "fail"
+    assert_warned(report, f"only with {len(rows)} people")
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_chief_who_decides_nothing_is_no_warning(options):
+    data = staff()
+    data.loc[999, "pay"] = 500_000
+    report = review(f"delta = 5000{options}", data)
+    assert (report.status, report.warnings) == ("pass", ())
+
+
+@pytest.mark.parametrize(
+    ("settings", "head"), [("where = pay in 30000..120000", ""), ("", "keep pay in 30000..120000")]
+)
+def test_a_filter_that_cuts_each_group_at_another_end(settings, head):
+    data = staff()
+    data.loc[:99, "pay"] /= 3
+    data.loc[900:, "pay"] *= 3
+    assert_warned(review("delta = 3000", data, settings, head), "Among those, the mean of `pay`")
+    even = staff(spread=0.5)
+    assert not review("delta = 5000", even, settings, head).warnings
+
+
+def test_a_control_that_follows_pay():
+    data = staff(0.85, spread=0.3)
+    data["other"] = data.pay * np.random.default_rng(1).normal(0.1, 0.002, len(data))
+    report = review("delta = 1000, controls = factors(other)", data)
+    assert_warned(report, "`other` alone accounts for")
+
+
+def test_a_control_that_follows_the_decision():
+    data = pd.DataFrame(jobs(job("x", 2000, 0.4, 0.7)))
+    data["funded"] = data.ok ^ (np.random.default_rng(0).random(len(data)) < 0.02)
+    settings = "require statistical_parity(delta = 0.05, controls = factors(funded))"
+    assert_warned(check(settings, data, "input funded: bool"), "`funded` alone accounts for")
+
+
+@pytest.mark.parametrize("name", ["n", "Freq", "No_such", "Number of applicants"])
+def test_totals_without_count(name):
+    data = pd.DataFrame(jobs(job("x", 10, 0.7, 0.7))).assign(**{name: 40})
+    warnings = check("require impact_ratio()", data).warnings
+    assert any("does not read the column" in x for x in warnings) == (name != "No_such")
+
+
+def test_a_copy_of_a_file_does_not_count_twice(tmp_path):
+    for name in ("may.csv", "may (1).csv"):
+        pd.DataFrame(jobs(job("x", 10, 0.7, 0.7))).to_csv(tmp_path / name, index=False)
+    with pytest.raises(ncfair.DataError, match="is a copy of"):
+        check("require impact_ratio()", tmp_path)
+
+
+def test_two_currencies_in_two_partitions():
+    dd = pytest.importorskip("dask.dataframe")
+    data = pd.DataFrame({"sex": ["F", "F", "M", "M"], "pay": ["¥100", "¥102", "$100", "$102"]})
+    program = ncfair.compile(
+        'input sex: text input pay: real("money") protected sex'
+        " audit a { system = pay require mean_gap(delta = 5) }"
+    )
+    with pytest.raises(ncfair.DataError, match="in one part of the table"):
+        program.check(dd.from_pandas(data, npartitions=2))
