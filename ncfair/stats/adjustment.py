@@ -15,8 +15,10 @@ _MOST_STEPS, _SETTLED = 30, 1e-7
 # A large table starts from the fit to this many of its rows, and then needs only a few passes.
 _FIRST_ROWS, _ROWS_A_COEFFICIENT = 25_000, 50
 _LONGEST_STEP = 4.0
-# After a step this short, the curvature of a large table is reused. Errors move by less than that.
-_NEARLY_SETTLED = 1e-3
+# Steps with the curvature of those rows, which cost a third of Newton's own.
+_ROUGH_STEPS, _LONGEST_ROUGH_STEP = 2, 0.5
+# On a large table this is the last step. About its square is left, and errors move by less than it.
+_NEARLY_SETTLED = 5e-4
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,12 @@ def logistic(
     masses = weights * people
     coefficients = _start(design, hits, weights, people)
 
-    def derivatives(rows: slice, with_curvature: bool = True) -> list[Any]:
+    settled = _NEARLY_SETTLED if design.size > 4 * _FIRST_ROWS else _SETTLED
+
+    def derivatives(rows: slice) -> tuple[Floats, Gram]:
         chances = _chances(design.predict(coefficients, rows))
-        found: list[Any] = [design.sums(masses[rows] * (hits[rows] - chances), rows)]
-        if with_curvature:
-            found.append(design.gram(masses[rows] * chances * (1 - chances), rows))
-        return found
+        gradient = design.sums(masses[rows] * (hits[rows] - chances), rows)
+        return gradient, design.gram(masses[rows] * chances * (1 - chances), rows)
 
     def scatter(rows: slice) -> tuple[Gram]:
         residuals = (hits[rows] - _chances(design.predict(coefficients, rows))) * weights[rows]
@@ -99,10 +101,7 @@ def logistic(
     last: tuple[Solver, Gram] | None = None
     for _ in range(_MOST_STEPS):
         report_progress("Fitting", None)
-        if last and design.size > 4 * _FIRST_ROWS and np.abs(step).max() < _NEARLY_SETTLED:
-            gram, (gradient,) = last[1], design.total(lambda rows: derivatives(rows, False))
-        else:
-            gradient, gram = design.total(derivatives)
+        gradient, gram = design.total(derivatives)
         solve = Solver(gram, design.levels[-1] - 1, kept)
         if kept is None:
             # A start from other rows may have used a column that these rows leave out.
@@ -118,23 +117,35 @@ def logistic(
         if not np.isfinite(length):
             break
         coefficients += step * min(1, _LONGEST_STEP / (length or 1))
-        if length < _SETTLED:
+        if length < settled:
             break
     report_progress("Fitting", 1)
     assert last is not None
     filling = design.total(scatter)[0] if robust else None
-    unsettled = None if np.abs(step).max() < _SETTLED else np.nan_to_num(step)
+    unsettled = None if np.abs(step).max() < settled else np.nan_to_num(step)
     return Fit(design, coefficients, *last, filling, np.inf, unsettled)
 
 
 def _start(design: Design, hits: Floats, weights: Floats, people: Floats) -> Floats:
     stride = design.size // max(_FIRST_ROWS, _ROWS_A_COEFFICIENT * design.width)
-    if stride > 2:
-        some = np.s_[::stride]
-        fit = logistic(design.take(some), hits[some], weights[some], people[some])
-        if fit.last_step is None:
-            return fit.coefficients
-    return np.zeros(design.width)
+    if stride <= 2:
+        return np.zeros(design.width)
+    some, masses = np.s_[::stride], weights * people
+    fit = logistic(design.take(some), hits[some], weights[some], people[some])
+    if fit.last_step is not None:
+        return np.zeros(design.width)
+    coefficients = fit.coefficients
+
+    def gradient(rows: slice) -> tuple[Floats]:
+        residuals = hits[rows] - _chances(design.predict(coefficients, rows))
+        return (design.sums(masses[rows] * residuals, rows),)
+
+    for _ in range(_ROUGH_STEPS):
+        step = fit.solve(design.total(gradient)[0]) * masses[some].sum() / masses.sum()
+        if not np.abs(step).max() < _LONGEST_ROUGH_STEP:
+            break
+        coefficients += step
+    return coefficients
 
 
 class Adjusted(NamedTuple):

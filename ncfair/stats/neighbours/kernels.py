@@ -313,6 +313,20 @@ def _to_point(queries: Array, i: int, points: Array, j: int, caps: Array, power:
 
 
 @kernel
+def locate(nodes: Array, boxes: Array, queries: Array, most: int, starts: Array) -> None:
+    """For each query, the first point of a node near it that has at most so many."""
+    for i in range(len(queries)):
+        node = 0
+        while nodes[node, CHILD] and nodes[node, END] - nodes[node, START] > most:
+            child, is_beyond = nodes[node, CHILD], False
+            for axis in range(queries.shape[1]):
+                top = boxes[child, axis, 1]
+                is_beyond |= (top < boxes[child + 1, axis, 0]) & (queries[i, axis] > top)
+            node = child + is_beyond
+        starts[i] = nodes[node, START]
+
+
+@kernel
 def nearest(
     points: Array,
     caps: Array,

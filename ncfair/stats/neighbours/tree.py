@@ -18,7 +18,7 @@ _TASK = "Comparing similar people"
 _THINNESS = 32.0
 # The edges of a grid are dealt out to this many searches, so any machine finds the same pairs.
 _SEARCHES = 4
-_QUERIES_AT_ONCE = 2048
+_QUERIES_AT_ONCE, _PLACES = 2048, 1024
 
 
 class _Search(NamedTuple):
@@ -101,6 +101,8 @@ class Tree:
     def nearest(self, queries: Floats, reach: float) -> tuple[NDArray[np.intp], Floats]:
         """Each query's nearest point and its distance. The point is -1 if none is in `reach`."""
         found, distances = np.full(len(queries), -1), np.full(len(queries), self._bound(reach))
+        order = self._by_place(queries)
+        queries = queries.take(order, axis=0)
 
         def search(some: slice) -> None:
             stack = self._start()[0].ravel()
@@ -109,6 +111,7 @@ class Tree:
         for _ in parallel_map(search, _spells(queries)):
             report_progress(_TASK, None)
         report_progress(_TASK, 1)
+        found[order], distances[order] = found.copy(), distances.copy()
         return np.where(found < 0, -1, self._order[found]), self._rooted(distances)
 
     def within(
@@ -117,6 +120,8 @@ class Tree:
         """Query, point and distance of every pair in `reach`. None if there are over `most`."""
         pairs, count = np.empty((most + 1, 3)), 0
         bound, stack = self._bound(reach), self._start()[0].ravel()
+        order = self._by_place(queries)
+        queries = queries.take(order, axis=0)
         for some in _spells(queries):
             room = pairs[count:]
             added = kernels.list_within(*self._geometry, queries[some], bound, room, stack)
@@ -124,7 +129,13 @@ class Tree:
             if (count := count + added) > most:
                 return None
         asked, found, distances = pairs[:count].T
-        return asked.astype(np.intp), self._order[found.astype(np.intp)], self._rooted(distances)
+        return order[asked.astype(np.intp)], self._order[found.astype(np.intp)], self._rooted(distances)
+
+    def _by_place(self, queries: Floats) -> NDArray[np.intp]:
+        """An order in which each query finds the nodes of the one before it still in the cache."""
+        starts, most = np.empty(len(queries), np.int64), len(self._points) // _PLACES + 1
+        kernels.locate(self._nodes, self._boxes, queries, most, starts)
+        return np.argsort((starts // most).astype(np.uint16), kind="stable")
 
     def _bound(self, reach: float) -> float:
         """The least distance, as the kernels hold it, that is out of reach."""

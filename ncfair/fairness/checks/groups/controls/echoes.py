@@ -11,7 +11,7 @@ from ncfair.fairness.checks.groups.controls.fitting import Adjustment
 from ncfair.stats.proxies import binned
 from ncfair.wording import percent
 
-_MOST_ROWS, _ROWS_A_LEVEL = 20_000, 5
+_MOST_ROWS, _ROWS_A_LEVEL = 4000, 5
 # Shares of the outcome's variance. Grades and titles may rightly explain nearly all of pay.
 _OF_A_RATE, _OF_A_MEAN, _MOST_GRADES = 0.8, 0.95, 50
 
@@ -30,7 +30,7 @@ def echoes_of_outcome(adjustment: Adjustment, is_rate: bool) -> Iterator[str]:
     for at, (factor, column) in enumerate(zip(factors, columns, strict=False)):
         if not factor:
             continue
-        values, is_number = column[rows], at < len(controls.numbers)
+        values, is_number = column[rows].copy(), at < len(controls.numbers)
         levels = len(np.unique(values))
         if not is_rate and _is_banded(values[order], levels):
             yield f"`{factor.text}` only cuts the outcome into bands"

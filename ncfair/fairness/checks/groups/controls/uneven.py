@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ncfair.threads import parallel_map
 from collections.abc import Iterator
 from statistics import NormalDist
 
@@ -34,13 +35,13 @@ def uneven_factors(question: Question, adjustment: Adjustment, base: int) -> lis
     def coded() -> Iterator[tuple[str, np.ndarray]]:
         for number, column in zip(controls.numbers, design.numbers, strict=True):
             edges = np.quantile(column[:: len(column) // 1000 + 1], [0.25, 0.5, 0.75])
-            yield number.factor.text, (column > edges[:, None]).sum(axis=0)
+            yield number.factor.text, (column > edges[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
         for nominal, codes in zip(controls.nominals, design.codes, strict=False):
             if nominal.factor and len(nominal.names) * count <= _MOST_CELLS:
                 yield nominal.factor.text, codes
 
-    surest, tests = {}, 0
-    for name, codes in coded():
+    def tested(factor: tuple[str, np.ndarray]) -> tuple[str, float, int]:
+        name, codes = factor
         shape = (int(codes.max()) + 1, count)
         cells = Spread.by_cell(
             codes * count + design.codes[-1], shape[0] * count, residuals, weights, people
@@ -51,8 +52,9 @@ def uneven_factors(question: Question, adjustment: Adjustment, base: int) -> lis
             )
             gaps = np.abs(means - means[:, [base]])
             is_tested = np.minimum(sizes, sizes[:, [base]]) >= _LEAST_PEOPLE
-            found = gaps / np.sqrt(variances + variances[:, [base]])
-        surest[name] = found[is_tested & (gaps > limit)].max(initial=0)
-        tests += int(is_tested.sum())
-    least = -NormalDist().inv_cdf(_CHANCE / max(tests, 1) / 2)
-    return [name for name, score in surest.items() if score > least]
+            scores = gaps / np.sqrt(variances + variances[:, [base]])
+        return name, scores[is_tested & (gaps > limit)].max(initial=0), int(is_tested.sum())
+
+    found = list(parallel_map(tested, coded()))
+    least = -NormalDist().inv_cdf(_CHANCE / max(sum(tests for *_, tests in found), 1) / 2)
+    return [name for name, score, _ in found if score > least]
