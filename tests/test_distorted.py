@@ -31,6 +31,7 @@ def review(arguments, data, settings="", head=""):
         ('0.2, scale = "standardized"', [500, 501], 99_999_999),
         ("3000", [0, 1, 2, 3, 4, 5], 999_999),
         ('0.05, scale = "relative"', [*range(500, 508)], 1),
+        ("3000", [*range(500, 590)], 0),
     ],
 )
 def test_far_values_that_close_a_gap(options, limit, rows, value):

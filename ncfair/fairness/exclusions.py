@@ -24,7 +24,7 @@ from ncfair.stats.means import Spread
 from ncfair.wording import amount, percent
 
 # A clean table must seldom be warned of, and a small difference hides little.
-_CHANCE, _LEAST_GAP, _LEAST_UNJUDGED_GAP = 0.01, 0.1, 0.3
+CHANCE, LEAST_GAP, _LEAST_UNJUDGED_GAP = 0.01, 0.1, 0.3
 _LEAST_DEVIATIONS, _MOST_GROUPS = 0.5, 100
 _NO_WEIGHT = Fraction(1, 10**8)
 # These judge only the favored, so leaving the others out is their ordinary use.
@@ -96,34 +96,34 @@ class Exclusions:
         audit, favored = self._layout.audit, self._layout.favored
         # Where few are favored, a small loss can move a ratio far.
         sides = [census.used(favored).get((side,), NOBODY).rows for side in (True, False)]
-        least_loss = min(_LEAST_GAP, sides[0] / sum(sides) / 4) if any(sides) else _LEAST_GAP
+        least_loss = min(LEAST_GAP, sides[0] / sum(sides) / 4) if any(sides) else LEAST_GAP
         judged = self._all if passed.difference(_OF_THE_FAVORED) else []
         for number, by in enumerate(self._groups):
             for at, (cause, axis, is_keep, _) in enumerate(judged):
                 counted = census.before_keep if is_keep else census.of_any_standing
-                if uneven := _uneven(by, counted(*by.axes, axis), least_loss):
+                if found := uneven(by, counted(*by.axes, axis), least_loss):
                     yield (
-                        f"In audit `{audit.name}`, {cause} {uneven}. If they fared worse than the "
+                        f"In audit `{audit.name}`, {cause} {found}. If they fared worse than the "
                         "others, the pass hides a gap."
                     )
-                elif favored and (uneven := _among(by, counted(*by.axes, axis, favored))):
+                elif favored and (found := _among(by, counted(*by.axes, axis, favored))):
                     yield (
                         f"In audit `{audit.name}`, {cause} some rows. Among those, the system "
-                        f"favors {uneven}."
+                        f"favors {found}."
                     )
-                elif "mean_gap" in passed and (uneven := _apart(by, means.tallies[at, number])):
+                elif "mean_gap" in passed and (found := _apart(by, means.tallies[at, number])):
                     yield (
                         f"In audit `{audit.name}`, {cause} some rows. Among those, the mean of "
-                        f"`{audit.system.text}` is {uneven}."
+                        f"`{audit.system.text}` is {found}."
                     )
             for each in self._all if passed else ():
                 yield from self._unlike_the_placed(census, by, each)
             if self._undecided and audit.auditor and passed.intersection(_AGAINST_THE_AUDITOR):
                 undecided = census.used(*by.axes, self._undecided, favored)
-                if uneven := _among(by, undecided):
+                if found := _among(by, undecided):
                     yield (
                         f"In audit `{audit.name}`, nobody is judged whom `{audit.auditor.text}` "
-                        f"leaves undecided. Among them, the system favors {uneven}."
+                        f"leaves undecided. Among them, the system favors {found}."
                     )
 
     def _unlike_the_placed(self, census: Census, by: Groups, own: Exclusion) -> Iterator[str]:
@@ -135,7 +135,7 @@ class Exclusions:
         cells = (census.before_keep if own.is_keep else census.of_any_standing)(own.axis, favored)
         counts = [[cells.get((x, y), NOBODY).rows for y in (True, False)] for x in (True, False)]
         out, rest = (Share(each[0], sum(each)) for each in counts)
-        if fisher_p_values([(out, rest)])[0] < _CHANCE and abs(out.less(rest)) >= _LEAST_GAP:
+        if fisher_p_values([(out, rest)])[0] < CHANCE and abs(out.less(rest)) >= LEAST_GAP:
             yield (
                 f"In audit `{layout.audit.name}`, {own.cause} people of whom "
                 f"{percent(out.count / out.total)} are favored, against "
@@ -175,7 +175,7 @@ def _apart(by: Groups, means: ByKey) -> str | None:
     for at in range(len(groups) if len(groups) <= _MOST_GROUPS else 0):
         pair = spreads.merged((np.arange(len(groups)) != at).astype(np.intp), 2)
         gap, unit = abs(pair.mean[0] - pair.mean[1]), pair.pooled_deviations()[0, 1]
-        if pair.gaps().p_values()[0, 1] * len(groups) < _CHANCE and gap > _LEAST_DEVIATIONS * unit:
+        if pair.gaps().p_values()[0, 1] * len(groups) < CHANCE and gap > _LEAST_DEVIATIONS * unit:
             sure.append((gap, at, amount(pair.mean[0]), amount(pair.mean[1])))
     if not sure:
         return None
@@ -186,10 +186,10 @@ def _apart(by: Groups, means: ByKey) -> str | None:
 def _among(by: Groups, cells: Mapping[Key, Sums]) -> str | None:
     """Of the favored among those left out. A key ends in whether it is, and whether favored."""
     left_out = {(*key[:-2], key[-1]): sums for key, sums in cells.items() if key[-2]}
-    return _uneven(by, left_out, _LEAST_UNJUDGED_GAP)
+    return uneven(by, left_out, _LEAST_UNJUDGED_GAP)
 
 
-def _uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
+def uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
     """The group that is surely most unlike the rest, in its share of rows that end in true."""
     groups = sorted({key[:-1] for key in cells if None not in key})
     sides = [[cells.get((*x, side), NOBODY).rows for side in (True, False)] for x in groups]
@@ -198,7 +198,7 @@ def _uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | No
     sure = [
         (abs(own.less(rest)), own.less(rest), at)
         for at, ((own, rest), p_value) in enumerate(zip(pairs, fisher_p_values(pairs), strict=True))
-        if p_value * len(pairs) < _CHANCE and abs(own.less(rest)) >= least_gap
+        if p_value * len(pairs) < CHANCE and abs(own.less(rest)) >= least_gap
     ]
     if not sure:
         return None

@@ -12,6 +12,7 @@ from ncfair.data.collect import Pieces, known_rows
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
 from ncfair.fairness import suspicions
+from ncfair.fairness.blind_spots import BlindSpots
 from ncfair.fairness.checks.base import Examiner, doubted
 from ncfair.fairness.checks.groups.overview import overviews
 from ncfair.fairness.checks.noncomparative.flagging import Listing
@@ -89,6 +90,7 @@ class AuditPlan:
         self._flagged = Axis("value", self._strictest.node) if self._strictest else None
         self._blank = layout.undecided_by_blanks() if self._strictest else None
         self._exclusions = Exclusions(layout, self._groupings)
+        self._blind_spots = BlindSpots(layout, self._groupings)
         accounted = [
             ("the system", layout.system),
             ("the auditor", layout.auditor),
@@ -103,6 +105,7 @@ class AuditPlan:
             *([(self._blank,)] if self._blank else []),
             *suspicions.views(layout),
             *self._exclusions.views,
+            *self._blind_spots.views,
             *measure_views(layout, self._groupings, self._flagged),
             *(view for examiner in self._examiners for view in examiner.views),
         ]
@@ -174,6 +177,7 @@ class AuditPlan:
                 *suspicions.rows_like_totals(census, findings),
                 *suspicions.copied_outcome(census, findings),
                 *self._exclusions.warnings(census, tally.left_out, findings),
+                *self._blind_spots.warnings(census, findings),
                 *suspicions.weights_like_counts(census, tally.has_fractions),
                 *dict.fromkeys(census.warnings),
             ),

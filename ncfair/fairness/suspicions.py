@@ -155,13 +155,32 @@ def copied_outcome(census: Census, findings: Sequence[Finding]) -> Iterator[str]
     outcome, graph = _outcome(layout), layout.graph
     if outcome is None or all(each.status != "pass" for each in findings):
         return
+    passed = {each.kind for each in findings if each.status == "pass"}
     for name, term, axis in standards:
-        if term and axis and term.node != audit.system.node:
-            are_columns = graph[term.node].op is graph[audit.system.node].op is Op.INPUT
-            cells = {x: y.rows for x, y in census.used(outcome, axis).items() if None not in x}
-            is_copy = cells.keys() == {(True, True), (False, False)}
-            if are_columns and is_copy and sum(cells.values()) >= _MANY_PEOPLE:
-                yield (
-                    f"In audit `{audit.name}`, `{name} = {term.text}` agrees with the outcome in "
-                    "every row. If that column is a copy of it, no check against it can fail."
-                )
+        if not term or not axis or term.node == audit.system.node:
+            continue
+        cells = {x: y.rows for x, y in census.used(outcome, axis).items() if None not in x}
+        if sum(cells.values()) < _MANY_PEOPLE or not {(True, True), (False, False)} <= cells.keys():
+            continue
+        # A lender may well follow a written policy to the letter, but no outcome is foreseen.
+        is_restated = (
+            graph[audit.system.node].op is Op.INPUT
+            and len(graph.inputs_of([term.node])) == 1
+            and all(rule.node not in graph.needed([term.node]) for rule in layout.module.rules)
+        )
+        start = f"In audit `{audit.name}`, `{name} = {term.text}`"
+        if len(cells) == 2 and (is_restated or name == "qualified"):
+            yield (
+                f"{start} agrees with the outcome in every row. If it only restates the outcome, "
+                "no check against it can fail."
+            )
+        elif (
+            name == "qualified"
+            and is_restated
+            and (False, True) not in cells
+            and passed & {"equal_opportunity", "equalized_odds"}
+        ):
+            yield (
+                f"{start} holds for nobody who was turned down. If it is known only of the "
+                "favored, as repayment is, the qualified cannot be seen to fare unequally."
+            )

@@ -64,7 +64,11 @@ class Design:
         return int(self.starts[-1]) + 1
 
     def take(self, rows: Any) -> Design:
-        at = np.arange(*rows.indices(self.size)) if isinstance(rows, slice) else np.arange(self.size)[rows]
+        at = (
+            np.arange(*rows.indices(self.size))
+            if isinstance(rows, slice)
+            else np.arange(self.size)[rows]
+        )
         return Design(self.numbers.take(at, axis=1), self.codes.take(at, axis=1), self.levels)
 
     def effects(self, coefficients: Floats, factor: int) -> Floats:

@@ -8,7 +8,7 @@ from sqlglot import Dialect, ErrorLevel
 from sqlglot.errors import SqlglotError
 
 from ncfair.backends.sql.engines import TESTED, Engine
-from ncfair.backends.sql.lowering import Lowering
+from ncfair.backends.sql.lowering import Lowering, is_code, literals_of
 from ncfair.backends.sql.trees import size
 from ncfair.errors import UsageError
 from ncfair.ir.graph import Graph
@@ -55,7 +55,15 @@ def to_sql(module: Module, root: int, dialect: str) -> Exported:
         notes.append(f"{dialect} is untested: compare its results with those of `ncfair eval`.")
     if lowering.computes_reals and (limit := engine.limit()):
         notes.append(limit)
-    inputs = (module.inputs[index] for index in graph.inputs_of([root]))
+    inputs = [module.inputs[index] for index in graph.inputs_of([root])]
+    texts = (x for x in inputs if x.type.kind is Kind.TEXT)
+    if coded := [
+        f"`{x.name}`" for x in texts if any(map(is_code, (*literals_of(module, x), *x.missing)))
+    ]:
+        notes.append(
+            f"The columns of {some_of(coded)} must not hold floats, whose 2 is written 2.0. With "
+            "their values declared, they may."
+        )
     if spelled := [f"`{each.name}`" for each in inputs if each.unit or each.date_format]:
         notes.append(
             f"The columns of {some_of(spelled)} must hold plain numbers or dates: no format is "

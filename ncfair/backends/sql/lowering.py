@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, assert_never
 
@@ -13,6 +13,7 @@ from ncfair.backends.sql.trees import (
     Sql,
     among,
     binary,
+    call,
     case,
     cast,
     chain,
@@ -44,6 +45,28 @@ class Term(NamedTuple):
 def _times(*factors: Sql | None) -> Sql | None:
     given = [each for each in factors if each is not None]
     return chain(exp.Mul, given) if given else None
+
+
+def literals_of(module: Module, input: Input) -> list[str]:
+    return [x.value for x in module.text_literals if module.inputs[x.input].node == input.node]
+
+
+def is_code(label: str) -> bool:
+    return label.isascii() and label.removeprefix("-").isdigit()
+
+
+def _other_spellings(label: str) -> list[str]:
+    """A column of codes with a blank is often stored as floats, and SQLite lowers only ASCII."""
+    if is_code(label):
+        return [f"{label}.0"]
+    return [] if label.isascii() else sorted({label.lower(), label.upper()} - {label})
+
+
+def _single_spaced(value: Sql, labels: Iterable[str]) -> Sql:
+    """Each round halves a run of spaces. Only a label with a space could then be missed."""
+    for _ in range(3 * any(" " in label for label in labels)):
+        value = call("REPLACE", value, text("  "), text(" "))
+    return value
 
 
 class Lowering:
@@ -127,11 +150,14 @@ class Lowering:
             )
             return case((among(key, words), exp.Boolean(this=truth)) for words, truth in sides)
         if kind is Kind.CATEGORY:
-            return case(((folded(x), text(x)) for x in input.type.labels), subject=key)
+            labels = input.type.labels
+            arms = [(folded(x), text(x)) for x in labels]
+            arms += [(folded(y), text(x)) for x in labels for y in _other_spellings(x)]
+            return case(arms, subject=_single_spaced(key, labels))
         if kind is Kind.DATE:
             return engine.date(engine.written(input))
         if kind is Kind.TEXT:
-            return engine.written(input)
+            return _single_spaced(engine.written(input), literals_of(self._module, input))
         return engine.whole(input) if kind is Kind.INT else engine.real(input, is_computed=True)
 
     def _constant(self, node: Node) -> Term:

@@ -11,7 +11,7 @@ from ncfair.engine.before_after import before_and_after
 from ncfair.engine.check.table import CheckPlan
 from ncfair.engine.loading import Models
 from ncfair.engine.repair.consequences import Outcomes, gains_and_losses
-from ncfair.engine.repair.levers import Cut, Levers
+from ncfair.engine.repair.levers import Cut, Lever, Levers
 from ncfair.engine.repair.proposals import Judge, Proposal, Selection
 from ncfair.engine.repair.result import Alternative, RepairReport
 from ncfair.engine.repair.search import Search
@@ -163,8 +163,7 @@ class _Run:
             f"Searched: up to {counted(edits, 'edit')}, by {listed(ways, 'or')}{bound}. "
             f"That is {counted(search.tried, 'alternative')}."
         )
-        coarse = [x for x in search.levers if not isinstance(x, Cut) and not x.grid(1 << 30)[1]]
-        spans = [(x.site.line, grid) for x in coarse if (grid := x.grid(1 << 30)[0])]
+        spans = [(x.site.line, grid) for x in _coarse(search) if (grid := x.grid(1 << 30)[0])]
         but = some_of(
             [
                 f"line {line} ({len(x):,} from {float(x[0]):g} to {float(x[-1]):g})"
@@ -222,6 +221,11 @@ class _Run:
                 f"No single edit of `{name}` passes every check, nor do several at the values "
                 "tried. Between those values one might: `--budget` tries more."
             )
+        if any(x.site.kind != "points" for x in _coarse(search)):
+            message = (
+                f"No edit of `{name}` passes every check at the values tried. Between those values "
+                "one might."
+            )
         if not is_whole:
             message = (
                 f"No repair of `{name}` was found, but the search was cut short, so one may exist. "
@@ -262,6 +266,11 @@ class _Run:
                 tables=(before_and_after(before.checks, after.checks),),
             )
         ]
+
+
+def _coarse(search: Search) -> list[Lever]:
+    """Those that even alone are not tried at every value."""
+    return [x for x in search.levers if not isinstance(x, Cut) and not x.grid(1 << 30)[1]]
 
 
 def _edits(proposal: Proposal) -> str:

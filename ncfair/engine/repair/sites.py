@@ -13,7 +13,8 @@ from ncfair.syntax.source import Source
 from ncfair.syntax.tree import Tree
 
 # What may stand between a comparison and a number that it holds.
-_ARITHMETIC = frozenset({"addition", "product", "group", "negative"})
+_ARITHMETIC = frozenset({"addition", "product", "group", "negative", "conditional"})
+_FUNCTIONS = ("min", "max", "abs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ def _is_number(tree: Tree) -> bool:
 def _numbers(tree: Tree) -> Iterator[Tree]:
     if _is_number(tree):
         yield tree
-    elif tree.kind in _ARITHMETIC:
+    elif tree.kind in _ARITHMETIC or (tree.kind == "call" and tree.children[0].text in _FUNCTIONS):
         for child in tree.children:
             yield from _numbers(child)
 
@@ -93,6 +94,19 @@ def sites_of(statement: Tree) -> Iterator[Site]:
                 yield Site("points", clause.children[3], clause)
             if len(clauses) > 1:
                 yield Site("clause", clause, clause)
+
+
+def other_numbers(statement: Tree, sites: Iterable[Site]) -> Iterator[Tree]:
+    """Those in its conditions, or in a `let`, that are no site. A model's are part of the model."""
+    taken = {part.start for x in sites if x.kind != "clause" for part in x.tree.walk()}
+    is_let = statement.kind == "let"
+    pending = [statement] if is_let else [x.children[1] for x in statement.all("clause")]
+    while pending:
+        tree = pending.pop()
+        if tree.kind == "NUMBER" and tree.start not in taken:
+            yield tree
+        if tree.kind != "call" or tree.children[0].text != "model":
+            pending += tree.children
 
 
 def _spliced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:

@@ -6,7 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 
 from ncfair.engine.loading import Models, edited_module
-from ncfair.engine.repair.sites import Edit, Site, names_read, sites_of, with_variables
+from ncfair.engine.repair.sites import (
+    Edit,
+    Site,
+    names_read,
+    other_numbers,
+    sites_of,
+    with_variables,
+)
 from ncfair.errors import Error, UsageError
 from ncfair.ir.module import Module, Term
 from ncfair.ir.nodes import Op
@@ -67,7 +74,10 @@ class Subject:
         sites = []
         for name in sorted(self._reach([self.name], ["let"])):
             statement = self._definitions[name]
-            for site in sites_of(statement):
+            found = list(sites_of(statement))
+            for number in other_numbers(statement, found):
+                self.left_alone.setdefault("not in a comparison", set()).add(number.span.line)
+            for site in found:
                 holder = site.holder.span
                 own = range(holder.line, self.source.position(holder.end)[0] + 1)
                 reasons = {

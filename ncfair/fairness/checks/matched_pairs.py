@@ -21,6 +21,7 @@ from ncfair.fairness.counts.rates import left_out, left_out_note
 from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Cell, Finding, Heading, Table
 from ncfair.ir.checks import MatchedPairsCheck
+from ncfair.ir.nodes import Op
 from ncfair.stats.neighbours.matches import Candidates, Matches
 from ncfair.stats.neighbours.search import finite_rows, rounding
 from ncfair.stats.neighbours.tree import Floats
@@ -30,7 +31,7 @@ from ncfair.wording import number, percent, share, some_of
 _MOST_PAIRS, _MOST_LISTED = 1_000_000, 200
 # The reverse direction needs a search for each group, and is given for the largest.
 _MOST_REVERSED = 20
-_FEW_COMPARABLE = 0.1
+_FEW_COMPARABLE, _PEOPLE_A_VALUE = 0.1, 20
 
 
 class Side(NamedTuple):
@@ -93,6 +94,7 @@ class MatchedPairsExaminer(ColumnExaminer):
             anyone = candidates_among(privileged)
             near = {x: side(y.people, privileged, anyone).rate for x, y in sides.items()}
             finding = doubted(finding, self._nobody_comparable(near, census))
+            self._warn_of_settling(rows, usable, census)
         matched = np.concatenate([nobody, *(each.matches.queries for each in sides.values())])
         pairs = candidates.within(points[matched], _MOST_PAIRS)
         figures = {
@@ -236,6 +238,17 @@ class MatchedPairsExaminer(ColumnExaminer):
             return sentence
         census.warn(f"{check.span}: {sentence}")
         return None
+
+    def _warn_of_settling(self, rows: Collected, usable: Any, census: Census) -> None:
+        """A rule may rightly go by one factor. A column that does so is likely its other record."""
+        if self.layout.graph[self.layout.audit.system.node].op is not Op.INPUT:
+            return
+        favored = rows.columns[self._favored.key].values[usable]
+        for term in (factor.term for factor in self._check.exact):
+            values = rows.columns[term.node].values[usable]
+            sides = np.unique(values[favored]), np.unique(values[~favored])
+            if sum(map(len, sides)) * _PEOPLE_A_VALUE <= len(values) and not np.isin(*sides).any():
+                cannot_fail(census, self._check, f"`{term.text}` settles everyone's outcome")
 
     def _by_group(self, sides: dict[Key, Side], reverse: dict[Key, Side]) -> Table:
         def cells(side: Side | None) -> tuple[Cell, ...]:

@@ -63,6 +63,10 @@ _OF_THE_REST = re.compile(
     re.IGNORECASE,
 )
 _SEVERAL = re.compile(r'[^\W\d][^"/|]*([/|] ?[^\W\d][^"/|]*)+')
+# A-C, A1 to A4, Eng* and !Driver
+_PATTERN = re.compile(
+    r'[A-Z]\d?( ?[-–—] ?| to | through )[A-Z]\d?|[^"“]*\*[^"]*|[!~^][^"]+|%\w[^"]*|[^\W\d]+%'
+)
 _INTERVAL = re.compile(r"([\[(\]])(.+?)(?:\.\.|,\s|;)(.+?)([\])\[])")
 
 Bounds = tuple[tuple[str, Typed], ...]
@@ -130,6 +134,10 @@ class Cells:
         if _OF_THE_REST.match(text):
             raise Unreadable(
                 "it could be one value, or all but some; write `not(…)`, or quotes for one value"
+            )
+        if _PATTERN.fullmatch(text):
+            raise Unreadable(
+                "it could be one value, or stand for others; list the values, or use quotes for one"
             )
         if _SEVERAL.fullmatch(text):
             raise Unreadable(

@@ -27,6 +27,7 @@ _PLAIN_NUMBER = re.compile(r"[-$€£]?[\d.,]+ ?[%kK]?")
 _END_OF_RANGE = re.compile(
     r"(^|[ _(])(min|max|minimum|maximum|lower|upper)([ _.)]|$)|(^|[ _])(from|to)$"
 )
+_ORDER = re.compile(r"(rule )?(priority|precedence|order|sequence|seq|salience|step)")
 _MOST_ROWS = 100_000
 
 
@@ -94,6 +95,11 @@ def _refuse_misread(grid: Grid, rows: dict[int, list[str]], tested: dict[int, st
         if _TOTAL.fullmatch(fold(next(filter(None, cells)))) and row == max(rows):
             raise data_error(f"{grid.name}, row {row + 1}: a total is no clause", "remove it")
     for at, name in tested.items():
+        if _ORDER.fullmatch(fold(name)) and all(cells[at].isdigit() for cells in rows.values()):
+            raise data_error(
+                f"{grid.name}: the numbers under {quote(name)} could be values, or the rows' order",
+                "sort the rows by it, remove it and pass `--hit first`; or write values as `= 3`",
+            )
         is_plain = all(
             _PLAIN_NUMBER.fullmatch(cells[at]) or not cells[at] for cells in rows.values()
         )

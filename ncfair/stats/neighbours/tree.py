@@ -129,7 +129,11 @@ class Tree:
             if (count := count + added) > most:
                 return None
         asked, found, distances = pairs[:count].T
-        return order[asked.astype(np.intp)], self._order[found.astype(np.intp)], self._rooted(distances)
+        return (
+            order[asked.astype(np.intp)],
+            self._order[found.astype(np.intp)],
+            self._rooted(distances),
+        )
 
     def _by_place(self, queries: Floats) -> NDArray[np.intp]:
         """An order in which each query finds the nodes of the one before it still in the cache."""

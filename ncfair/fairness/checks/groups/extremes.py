@@ -14,7 +14,8 @@ from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
 from ncfair.wording import amount, counted
 
-_TAIL = 0.05
+# A share of the people, and by how many magnitudes a value may lie beyond their edge.
+_FENCES = ((0.05, 1), (0.25, 3))
 _WIDEST, _ZERO = 100, -101
 
 
@@ -25,8 +26,14 @@ def magnitudes(values: NDArray[Any]) -> NDArray[np.int64]:
     )
 
 
+def _quantile(people: Mapping[int, float], share: float) -> int:
+    sizes = sorted(people)
+    running = np.cumsum([people[size] for size in sizes])
+    return sizes[int(np.searchsorted(running, running[-1] * share))]
+
+
 class Ordinary(NamedTuple):
-    """The magnitudes up to one past those of most people."""
+    """The magnitudes that are not far from those of most people."""
 
     low: int
     high: int
@@ -34,13 +41,14 @@ class Ordinary(NamedTuple):
 
     @staticmethod
     def of(question: Question, people: Mapping[int, float]) -> Ordinary | None:
-        """None if nobody is outside. Only a logarithm makes a small value extreme."""
-        sizes = sorted(people.keys() - {_ZERO})
-        if not sizes:
+        """None if nobody is outside."""
+        sized = {size: count for size, count in people.items() if size != _ZERO}
+        if not sized:
             return None
-        running = np.cumsum([people[size] for size in sizes])
-        first, last = np.searchsorted(running, running[-1] * np.array([_TAIL, 1 - _TAIL]))
-        low, high = sizes[first] - 1 if question.contrast == SHORTFALL else _ZERO, sizes[last] + 1
+        high = min(_quantile(sized, 1 - share) + reach for share, reach in _FENCES)
+        # Small values matter to a mean only if they are many, but one can move a mean logarithm.
+        fences = _FENCES if question.contrast == SHORTFALL else _FENCES[1:]
+        low = max(_ZERO, *(_quantile(people, share) - reach for share, reach in fences))
         others = sum(count for size, count in people.items() if not low <= size <= high)
         return Ordinary(low, high, round(others)) if others else None
 
@@ -51,10 +59,10 @@ class Ordinary(NamedTuple):
         """For a pass, given the finding on the ordinary values alone."""
         if without.status != "fail" or without.value is None:
             return None
-        small = f", or under {amount(2.0 ** (self.low - 1))}" if self.low != _ZERO else ""
+        system, usual = question.layout.audit.system.text, f"under {amount(2.0**self.high)}"
+        usual = usual if self.low == _ZERO else f"from {amount(2.0 ** (self.low - 1))} to {usual}"
         return (
             f"`{question.check.kind}` passes only with {counted(self.others, 'person', 'people')} "
-            f"whose `{question.layout.audit.system.text}` is far from the others' "
-            f"({amount(2.0**self.high)} or more in size{small}). Without them there is "
-            f"{named(question, without.value)}. Are those values real?"
+            f"whose `{system}` is far from the others', which are {usual} in size. Without them "
+            f"there is {named(question, without.value)}. Are those values real?"
         )

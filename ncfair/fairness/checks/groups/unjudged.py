@@ -13,7 +13,7 @@ from ncfair.fairness.counts.tabulate import Key, Sums, add_to
 from ncfair.stats.contrasts import SHORTFALL
 from ncfair.stats.gaps import Gaps, widest_allowed
 from ncfair.stats.intervals import Share, fisher_p_values
-from ncfair.wording import amount, counted, percent
+from ncfair.wording import amount, counted, percent, some_of
 
 if TYPE_CHECKING:
     from ncfair.fairness.checks.groups.roster import Roster
@@ -24,7 +24,7 @@ _CHANCE = 0.01
 def unjudged_warning(roster: Roster) -> str | None:
     """For a pass: where those left out are beyond the limit, and by more than chance."""
     question, found = roster.question, []
-    tests = 0
+    tests, phrase = 0, question.grouping.phrase
     for rate in question.rates:
         for where, shares, suspects in _comparisons(roster, rate):
             if (top := highest(shares.items())) is None:
@@ -32,26 +32,53 @@ def unjudged_warning(roster: Roster) -> str | None:
             for group in (x for x in shares if shares[x].total and x != top):
                 tests += 1
                 if group in suspects or top in suspects:
-                    found.append((rate, where, group, top, shares[group], shares[top]))
+                    found.append(
+                        (rate, where, phrase(group), phrase(top), shares[group], shares[top])
+                    )
+            # One group in many spellings is many small ones.
+            small = [x for x in shares if x in suspects and shares[x].total]
+            best = highest((x, y) for x, y in shares.items() if x not in suspects)
+            if len(small) > 1 and best is not None:
+                tests += 1
+                name = f"{some_of([phrase(x) for x in small])} together"
+                found.append(
+                    (
+                        rate,
+                        where,
+                        name,
+                        phrase(best),
+                        _sum([shares[x] for x in small]),
+                        shares[best],
+                    )
+                )
     contrast = question.contrast
     p_values = fisher_p_values([each[4:] for each in found])
     for at in sorted(range(len(found)), key=p_values.__getitem__):
-        rate, where, group, top, low, high = found[at]
+        rate, where, lower, higher, low, high = found[at]
         assert low.rate is not None and high.rate is not None
         value = contrast.of(low.rate, high.rate)
         if p_values[at] * tests >= _CHANCE:
             break
-        if value is not None and contrast.sign * (value - question.limit) > 0:
+        if (
+            value is not None
+            and low.rate < high.rate
+            and contrast.sign * (value - question.limit) > 0
+        ):
             return (
                 f"`{question.check.kind}` passes without judging a gap that is more than chance. "
                 f"The {rate.phrase}{where} is {percent(high.rate)} for "
-                f"{question.grouping.phrase(top)} and {percent(low.rate)} for "
-                f"{question.grouping.phrase(group)}, which is beyond the limit."
+                f"{higher} and {percent(low.rate)} for "
+                f"{lower}, which is beyond the limit."
             )
     if not question.rates and 2 * roster.left_out_rows > roster.accounting["used"]:
         rows = counted(roster.left_out_rows, "row")
         return f"`{question.check.kind}` passes, but leaves out {rows}, which is most of them."
     return None
+
+
+def _sum(shares: Sequence[Share]) -> Share:
+    effective = [each.effective for each in shares if each.effective is not None]
+    return Share(sum(x.count for x in shares), sum(x.total for x in shares), sum(effective) or None)
 
 
 def sure_gap(roster: Roster, gaps: Gaps, is_left_out: Sequence[bool]) -> tuple[int, int] | None:

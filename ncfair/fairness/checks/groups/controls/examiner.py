@@ -127,7 +127,8 @@ class ControlsExaminer(Examiner):
                 yield (
                     f"The adjusted gap{roster.where(each.sheet.stratum)} differs with "
                     f"{some_of([f'`{x}`' for x in names])} by more than chance, so wide gaps may "
-                    "cancel in it. `given` or `search` judges each part by itself."
+                    "cancel in it. `given` or `search` judges each part by itself. A number "
+                    "enters as a straight line, so look for codes and curves among the numbers."
                 )
 
     def _extremes(self, roster: Roster, gathered: Pieces) -> Iterator[str]:

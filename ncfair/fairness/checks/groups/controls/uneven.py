@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ncfair.threads import parallel_map
 from collections.abc import Iterator
 from statistics import NormalDist
 
@@ -13,6 +12,7 @@ from ncfair.fairness.checks.groups.question import Question
 from ncfair.stats.contrasts import DIFFERENCE
 from ncfair.stats.gaps import widest_allowed
 from ncfair.stats.means import Spread
+from ncfair.threads import parallel_map
 
 _CHANCE, _LEAST_PEOPLE, _MOST_ROWS, _MOST_CELLS = 0.001, 20, 50_000, 100_000
 _WIDE_GAP = 0.1  # between rates, for a limit that is no difference
@@ -35,7 +35,10 @@ def uneven_factors(question: Question, adjustment: Adjustment, base: int) -> lis
     def coded() -> Iterator[tuple[str, np.ndarray]]:
         for number, column in zip(controls.numbers, design.numbers, strict=True):
             edges = np.quantile(column[:: len(column) // 1000 + 1], [0.25, 0.5, 0.75])
-            yield number.factor.text, (column > edges[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+            yield (
+                number.factor.text,
+                (column > edges[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp),
+            )
         for nominal, codes in zip(controls.nominals, design.codes, strict=False):
             if nominal.factor and len(nominal.names) * count <= _MOST_CELLS:
                 yield nominal.factor.text, codes

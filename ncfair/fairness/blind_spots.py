@@ -1,0 +1,147 @@
+"""Gaps that an audit's own set-up keeps its checks from seeing. Each is read from the counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ncfair.fairness.counts.census import Census, View
+from ncfair.fairness.counts.layout import Axis, Grouping, Layout
+from ncfair.fairness.counts.tabulate import Key, Sums, add_to
+from ncfair.fairness.exclusions import CHANCE, LEAST_GAP, Groups, uneven
+from ncfair.findings import Finding
+from ncfair.ir.checks import GroupCheck
+from ncfair.ir.module import Input, Quantile
+from ncfair.ir.types import TEXT, spell
+from ncfair.stats.intervals import Share, fisher_p_values
+from ncfair.wording import percent, some_of
+
+_LOPSIDED, _WIDE_GAP, _LITTLE_MIXING, _LEAST_PEOPLE = 0.1, 0.3, 0.2, 20
+
+
+class BlindSpots:
+    def __init__(self, layout: Layout, groupings: Sequence[Grouping]) -> None:
+        audit, favored = layout.audit, layout.favored
+        self._layout, self._groupings = layout, groupings if audit.checks and favored else ()
+        per = audit.favorable.per if isinstance(audit.favorable, Quantile) else None
+        self._per = per and Axis("value", per.node)
+        self._text = _text_outcome(layout)
+        axes = (favored, self._per, self._text and Axis("value", self._text.node))
+        self.views: list[View] = [(*by.axes, x) for by in self._groupings for x in axes if x]
+
+    def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+        if all(each.status != "pass" for each in findings):
+            return
+        tests = (self._filtered, self._segregated, self._unnamed, self._unchecked)
+        for by in self._groupings:
+            found = (test(census, by) for test in tests)
+            yield from (f"In audit `{self._layout.audit.name}`, {x}" for x in found if x)
+
+    def _filtered(self, census: Census, by: Grouping) -> str | None:
+        """Any filter, if it falls on one group alone, and on people who fared differently."""
+        layout, graph = self._layout, self._layout.graph
+        read = set(graph.inputs_of(node for _, node, _ in layout.filters))
+        if not read or read.intersection(graph.inputs_of(term.node for term in by.terms)):
+            return None
+        if layout.audit.system.node in graph.needed(node for _, node, _ in layout.filters):
+            return None  # `Exclusions` has these
+        assert layout.favored is not None
+        used, lost = census.used(*by.axes, layout.favored), Counter[Key]()
+        for key, sums in census.before_keep(*by.axes, layout.favored).items():
+            lost[key] = 0 if None in key else sums.rows - used.get(key, Sums()).rows
+        kept = Counter({key: sums.rows for key, sums in used.items() if None not in key})
+        groups = by.ordered({key[:-1] for key in +lost})
+        rest = Share(sum(y for x, y in kept.items() if x[-1]), kept.total())
+        for group in groups if rest.total else ():
+            out, inside = (
+                Share(x[*group, True], x[*group, True] + x[*group, False]) for x in (lost, kept)
+            )
+            others = lost.total() - out.total
+            own_loss = out.total / (out.total + inside.total)
+            loss = others / max(others + kept.total() - inside.total, 1)
+            is_lopsided = own_loss >= LEAST_GAP and loss <= own_loss * _LOPSIDED
+            if (
+                is_lopsided
+                and abs(out.less(rest)) >= _WIDE_GAP * min(1, 2 * rest.count / rest.total)
+                and fisher_p_values([(out, rest)])[0] * len(groups) < CHANCE
+            ):
+                return (
+                    f"{percent(own_loss)} of {by.phrase(group)} and {percent(loss)} of the others "
+                    f"are left out by {some_of([f'`{x}`' for x, *_ in layout.filters], 'or')}. Of "
+                    f"those, {percent(out.count / out.total)} are favored, against "
+                    f"{percent(rest.count / rest.total)} of the people who are judged."
+                )
+        return None
+
+    def _segregated(self, census: Census, by: Grouping) -> str | None:
+        """A cut within each job favors the same share of each, whoever is in it."""
+        cut = self._layout.audit.favorable
+        if (
+            not isinstance(cut, Quantile)
+            or not cut.per
+            or cut.per.node in (x.node for x in by.terms)
+        ):
+            return None
+        cells = {x: y.rows for x, y in census.used(*by.axes, self._per).items() if None not in x}
+        sizes, parts, met = Counter[Key](), Counter[object](), dict[Key, float]()
+        for key, rows in cells.items():
+            sizes[key[:-1]] += rows
+            parts[key[-1]] += rows
+        for key, rows in cells.items():
+            met[key[:-1]] = met.get(key[:-1], 0) + rows * (1 - rows / parts[key[-1]])
+        for group in by.ordered(sizes):
+            expected = sizes[group] * (1 - sizes[group] / sizes.total())
+            if sizes[group] >= _LEAST_PEOPLE and met[group] < _LITTLE_MIXING * expected:
+                return (
+                    f"each `{cut.per.text}` has a cut of its own, and {by.phrase(group)} hardly "
+                    "share one with anyone else. So the rates come out alike whatever the scores."
+                )
+        return None
+
+    def _unnamed(self, census: Census, by: Grouping) -> str | None:
+        """To `decision != "Denied"`, a `Deny` or a dash is as good as an approval."""
+        if (text := self._text) is None:
+            return None
+        module = self._layout.module
+        named = {x.value for x in module.text_literals if module.inputs[x.input].node == text.node}
+        used = census.used(*by.axes, Axis("value", text.node))
+        sizes = Counter[str]()
+        for key, sums in used.items():
+            if key[-1] is not None and key[-1] not in named:
+                sizes[key[-1]] += sums.rows
+        if not named or len(sizes) < 2:
+            return None
+        labels = sorted(sizes, key=lambda label: (-sizes[label], label))
+        cells: dict[Key, Sums] = {}
+        for key, sums in used.items():
+            if key[-1] in sizes:
+                add_to(cells, (*key[:-1], key[-1] != labels[0]), sums)
+        if not (found := uneven(Groups(by.axes, by.phrase), cells, _WIDE_GAP)):
+            return None
+        return (
+            f"`{text.name}` has values that the file does not name, and so treats alike: "
+            f"{some_of([spell(x, TEXT) for x in labels])}. Among them, other values than "
+            f"{spell(labels[0], TEXT)} go to {found}. Declare the values of `{text.name}`."
+        )
+
+    def _unchecked(self, census: Census, by: Grouping) -> str | None:
+        layout = self._layout
+        if by not in layout.protected:
+            return None
+        for check in (x for audit in layout.module.audits for x in audit.checks):
+            terms = check.by if isinstance(check, GroupCheck) else ()
+            if not terms or not isinstance(terms, tuple):
+                return None
+            if by.terms[0].node in layout.graph.needed(term.node for term in terms):
+                return None
+        found = uneven(Groups(by.axes, by.phrase), census.used(*by.axes, layout.favored), LEAST_GAP)
+        return found and (
+            f"no check is by `{by.name}`, which is protected, and the system favors {found}."
+        )
+
+
+def _text_outcome(layout: Layout) -> Input | None:
+    """The one column that the system reads, if that is text."""
+    module = layout.module
+    inputs = [module.inputs[x] for x in layout.graph.inputs_of([layout.audit.system.node])]
+    return inputs[0] if len(inputs) == 1 and inputs[0].type == TEXT else None
