@@ -87,3 +87,21 @@ def test_the_command(rules, file, flags, code, said):
     result = ncfair("export", rules / f"{file}.rule", "--to", "sql", *flags.split())
     assert (result.returncode, result.stdout.startswith("CASE")) == (code, code == 0)
     assert said in result.stderr and bool(said) == bool(result.stderr)
+
+
+def test_codes_stored_as_floats(engine):
+    text = 'input v: optional {"1", "2"} let r = v == "1"'
+    assert values(engine, text, {"v": "FLOAT8"}, [(1.0,), (2.0,), (None,)]) == [True, False, None]
+    module = compile_module('input v: text let r = v == "1"')
+    assert "must not hold floats" in to_sql(module, module.values["r"].node, "duckdb").notes[0]
+
+
+@pytest.mark.parametrize("type", ["text", '{"New York", "Ohio"}'])
+def test_runs_of_spaces_are_one(engine, type):
+    text = f'input v: {type} let r = v == "New York"'
+    assert values(engine, text, {"v": "TEXT"}, [("New   York ",), ("Ohio",)]) == [True, False]
+
+
+def test_capitals_past_ascii(engine):
+    text = 'input v: {"Québec", "Ohio"} let r = v == "Québec"'
+    assert values(engine, text, {"v": "TEXT"}, [("QUÉBEC",), ("québec",)]) == [True, True]

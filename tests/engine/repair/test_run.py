@@ -262,3 +262,20 @@ def test_the_command(tmp_path):
     assert again.returncode == 0 and "nothing to repair" in again.stdout
     (table := tmp_path / "t.csv").write_text(data)
     assert "0 passed before and 1 after" in command("diff", file, new, "--data", table).stdout
+
+
+@pytest.mark.parametrize("limit", ["max(5, b - 6)", "(if flag then 5 else 5.5)", "abs(min(5, 9))"])
+def test_a_number_inside_a_function_or_an_if_is_moved(limit):
+    rule = f"ordered rule r: bool {{ when a < {limit} -> false otherwise -> true }}"
+    data = people(0)
+    assert program(rule).check(data).status == "fail"
+    assert (
+        ncfair.compile(program(rule).repair(data, "r", within=0.4).text).check(data).status
+        == "pass"
+    )
+
+
+def test_a_number_that_is_not_moved_is_named():
+    rule = "let least = 4 + 1\nordered rule r: bool { when a < least -> false otherwise -> true }"
+    (found,) = program(rule).repair(people(0), "r").checks
+    assert found.status == "fail" and "line 7 (not in a comparison)" in found.notes[-1]
