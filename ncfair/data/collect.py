@@ -116,3 +116,8 @@ def person(rows: Collected, terms: Iterable[Term], position: int) -> Person:
     """The row's number, then each term's value under its text."""
     values = {term.text: cell(rows, term, position) for term in terms}
     return {"row number" if "row" in values else "row": int(rows.numbers[position]), **values}
+
+
+def plain_values(column: Column) -> NDArray[Any]:
+    """With labels in place of their codes."""
+    return np.array(column.labels, object)[column.values] if column.labels else column.values

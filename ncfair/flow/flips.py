@@ -12,6 +12,8 @@ from ncfair.flow.gradients.base import Targets
 from ncfair.flow.model_space import ModelSpace
 from ncfair.models.structure import Floats
 
+_MOST_CENTRES = 5
+
 
 class Encoding(NamedTuple):
     """The axes that the group alone settles, and each group's values on them."""
@@ -43,4 +45,20 @@ def flips(land: ModelSpace, points: Floats, targets: Targets, encodings: Sequenc
         for level in levels:
             moved[:, axes] = level
             changed |= land.standing(moved, targets).errors != before
+    return int(changed.sum())
+
+
+def flips_between_centres(
+    land: ModelSpace, points: Floats, targets: Targets, basis: Floats, codes: NDArray[Any]
+) -> int:
+    """The same, on a leap from the own group's centre to another's along the free directions.
+
+    The flow follows slopes, so it never crosses a flat stretch between the groups.
+    """
+    known, before = codes >= 0, land.standing(points, targets).errors
+    centres = np.array([points[codes == x].mean(axis=0) for x in range(codes.max() + 1)])
+    centres, changed = centres @ basis.T @ basis, np.zeros(len(points), bool)
+    for centre in centres[np.argsort(-np.bincount(codes[known]))[:_MOST_CENTRES]]:
+        moved = points + (centre - centres[codes]) * known[:, None]
+        changed |= land.standing(moved, targets).errors != before
     return int(changed.sum())

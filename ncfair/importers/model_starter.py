@@ -11,7 +11,7 @@ from ncfair.data.readers.headers import name_key
 from ncfair.data.survey import ColumnSurvey
 from ncfair.errors import ModelError
 from ncfair.importers.spelling import comment, free_name, literal, reserved_names
-from ncfair.ir.types import Kind
+from ncfair.ir.types import Kind, Type
 from ncfair.models.formats.boosters.base import BoosterRuntime, Labels
 from ncfair.models.runtime import Runtime
 from ncfair.wording import some_of
@@ -36,6 +36,8 @@ def model_section(
     for at, labels in stored.items():
         name = list(features.values())[at]
         inputs[name] = _with_labels(inputs[name], labels)
+    for name in (list(features.values())[at] for at in runtime.saw_blanks):
+        inputs[name] = replace(inputs[name], optional=True)
     return list(_paragraphs(runtime, path, blanks, inputs, features, protected, statements))
 
 
@@ -54,10 +56,12 @@ def _features(runtime: Runtime, path: str, inputs: dict[str, ColumnSurvey]) -> d
 
 
 def _with_labels(column: ColumnSurvey, known: Sequence[object]) -> ColumnSurvey:
-    type = column.type
-    if type is None or type.kind is not Kind.CATEGORY or not all(isinstance(x, str) for x in known):
+    type, labels = column.type, tuple(x for x in known if isinstance(x, str))
+    if type is None or len(labels) < len(known) or type.kind is Kind.TEXT:
         return column
-    spellings = {fold(label): label for label in (*type.labels, *map(str, known))}
+    if type.kind is not Kind.CATEGORY:  # such as postcodes, which look like numbers
+        return replace(column, type=Type(Kind.CATEGORY, labels), format=None)
+    spellings = {fold(label): label for label in (*type.labels, *labels)}
     return replace(column, type=type._replace(labels=tuple(spellings.values())))
 
 

@@ -232,3 +232,14 @@ def may_be_missing(graph: Graph, inputs: Sequence[Input], root: int) -> bool:
         if node.op is Op.MODEL or (node.op is Op.CONST and node.value is None):
             return True
     return False
+
+
+def namesake_doubt(module: Module, value: Term, varying: Sequence[int]) -> str | None:
+    """After a column is renamed, `sex` and `old.sex` are two inputs, and only one would vary."""
+    varied = {module.inputs[i].name.rpartition(".")[2]: module.inputs[i].name for i in varying}
+    for index in module.graph.inputs_of([value.node]):
+        name = module.inputs[index].name
+        if index not in varying and (other := varied.get(name.rpartition(".")[2])):
+            cause = f"`{value.text}` reads `{name}`, which is from another column than `{other}`"
+            return f"{cause}. Name `{name}` in the claim."
+    return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -16,7 +17,7 @@ from ncfair.errors import Error, ModelError
 from ncfair.ir.nodes import Feature, ModelOptions
 from ncfair.ir.types import Value
 from ncfair.models.agreement import compare, typical_values
-from ncfair.models.blanks import blanked, with_flags, zero_warnings
+from ncfair.models.blanks import blanked, training_warnings, with_flags
 from ncfair.models.building import activate
 from ncfair.models.matching import Spellings, class_index, feature_order
 from ncfair.models.output_kind import PROBABILITY_SLACK, kind_of_output, try_far_and_near
@@ -26,10 +27,13 @@ from ncfair.models.structure import (
     Floats,
     Scaler,
     Structure,
+    Trees,
     Untranslatable,
     sigmoid,
     softmax,
 )
+from ncfair.models.training import LEAST_ROWS, unit_warnings
+from ncfair.models.tree_cells import Cells
 
 _ASKED_AGAIN = 16
 _STATED: dict[str, Output] = {"logit": "logits", "probability": "probabilities", "value": "value"}
@@ -72,8 +76,13 @@ class Bound:
         self._is_steady = False
         self._translation, columns = self._translate()
         self._columns, self.spellings = columns, Spellings(features, columns, self.flags)
-        unstated = (given[self._order[at]] for at in sorted(runtime.saw_blanks) if not self.blanks)
-        self.warnings = (*runtime.warnings, *self.spellings.warnings, *zero_warnings(unstated))
+        blank = {(own := self._order[at]): given[own] for at in sorted(runtime.saw_blanks)}
+        self.warnings = (
+            *runtime.warnings,
+            *self.spellings.warnings,
+            *training_warnings(blank, self.flags, self.blanks),
+            *filter(None, [None if options.output else runtime.output_doubt]),
+        )
         self._output, classes = runtime.output or "value", runtime.classes or ()
         stated = _STATED.get(options.output or "")
         if runtime.output is None or (stated and runtime.takes_any_output):
@@ -190,6 +199,32 @@ class Bound:
                 return not lacks
         return True
 
+    def doubts_about(self, columns: Columns) -> list[str]:
+        """Warnings, given a fair sample of the rows that it is run on."""
+        if len(columns[0]) < LEAST_ROWS:
+            return []
+        columns = self._with_blanks(columns)
+        found = self._runtime.doubts_about([columns[at] for at in self._order])
+        if isinstance(self._translation, Structure):
+            found += unit_warnings(self._translation, self.features, columns)
+        return found
+
+    def turning_points(self, position: int) -> list[Any]:
+        """The labels of a feature that it knows, or the numbers at which its trees turn."""
+        type, structure = self.features[position].type, self._translation
+        if type.is_label:
+            return [str(x) for column in self._columns_of(position) for x in column.table or ()]
+        if isinstance(structure, Structure) and isinstance(structure.body, Trees):
+            with suppress(Untranslatable):
+                return list(Cells(structure, self.features).axes[position].cuts.tolist())
+        return []
+
+    def _with_blanks(self, columns: Columns) -> Columns:
+        return [
+            blanked(values, columns[self.flags[at]]) if at in self.flags else values
+            for at, values in enumerate(columns)
+        ]
+
     def _columns_of(self, position: int) -> list[Column]:
         return [column for column in self._columns if column.feature == position]
 
@@ -231,10 +266,7 @@ class Bound:
 
     def _run(self, columns: Columns) -> Floats:
         size, block = len(columns[0]), self._runtime.block_rows
-        columns = [
-            blanked(values, columns[self.flags[at]]) if at in self.flags else values
-            for at, values in enumerate(columns)
-        ]
+        columns = self._with_blanks(columns)
         step = block or size
         pieces = []
         for start in range(0, size, step):

@@ -7,7 +7,7 @@ and a further argument, its flag, says that it is blank.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -66,11 +66,19 @@ def with_flags(
     return replace(structure, columns=(*structure.columns, *added), body=dense)
 
 
-def zero_warnings(features: Iterable[Feature]) -> list[str]:
-    """Of features that had blanks in training, in a call that says nothing of blanks."""
-    names = [f"`{name}`" for name, type in features if type.is_number and type.admits(0)]
+def training_warnings(
+    features: Mapping[int, Feature], flags: Mapping[int, int], stated: str | None
+) -> list[str]:
+    """Of the features, by position, that had blanks in training."""
+    if stated:
+        names = [f"`{x.name}`" for at, x in features.items() if at not in flags]
+        return [
+            f"The model was trained with blanks in {some_of(names)}, and is never given one. "
+            "Declare the input `optional`, or nothing here is said of such people."
+        ] * (bool(names) and stated == "pass")
+    names = [f"`{name}`" for name, type in features.values() if type.is_number and type.admits(0)]
     return [
-        f"The model was trained with blanks in {some_of(names)}. If 0 counted as one, as with "
-        "`missing=0` or a sparse matrix, the saved model has forgotten that: give the wrapper in "
-        'Python. If they were NaN, say so with `blanks = "pass"` or `"undecided"`.'
+        f"The model was trained with blanks in {some_of(names)}, and a saved model forgets what "
+        'counted as one. Declare the input `optional`, with `missing {"0"}` if that was 0, as in a '
+        'sparse matrix, and give `blanks = "pass"` or `"undecided"`.'
     ] * bool(names)

@@ -40,6 +40,8 @@ class Runtime(ABC):
     warnings: tuple[str, ...] = ()
     # Features that had blanks in training, where the model does not say what counted as one.
     saw_blanks: frozenset[int] = frozenset()
+    # A warning for a call that does not state `output`.
+    output_doubt: str | None = None
 
     @abstractmethod
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
@@ -52,6 +54,10 @@ class Runtime(ABC):
     @abstractmethod
     def fingerprint(self) -> object:
         """Equal for two runtimes only if they are the same model."""
+
+    def doubts_about(self, columns: Columns) -> list[str]:
+        """Warnings, given a fair sample of the rows that it is run on."""
+        return []
 
     def last_operation(self, columns: Columns) -> str:
         """That of a bare network, in lower case and without reshaping. Empty if unknown."""

@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ncfair.data.collect import Collected, Pieces, known_rows
+from ncfair.data.collect import Collected, Pieces, known_rows, plain_values
 from ncfair.data.columns import Column, Rows
 from ncfair.data.joining import codes_in_use
 from ncfair.errors import Error, ModelError
 from ncfair.ir.checks import ConditionClaim
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
+from ncfair.models.binding import Bound
 from ncfair.scan.run import scan
 from ncfair.scan.sources.base import Source
 from ncfair.verify.claims.kinds import terms_of
 
-_MOST_ROWS = 20_000
+_MOST_ROWS, _MOST_COMPARED = 20_000, 4000
 _RANK = -1  # not a node
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,19 +32,21 @@ class _Sample:
     """The rows of lowest rank."""
 
     rows: Collected
+    most: int
 
     @staticmethod
-    def of(rows: Collected) -> _Sample:
-        return _Sample(rows.take(np.sort(np.argsort(rows.columns[_RANK].values)[:_MOST_ROWS])))
+    def of(rows: Collected, most: int) -> _Sample:
+        return _Sample(rows.take(np.sort(np.argsort(rows.columns[_RANK].values)[:most])), most)
 
     def __add__(self, other: _Sample) -> _Sample:
-        return _Sample.of(Pieces((self.rows, other.rows)).join())
+        return _Sample.of(Pieces((self.rows, other.rows)).join(), self.most)
 
 
 class _Sampler:
     """Rows that break a claim come first, and the others as if by chance."""
 
-    def __init__(self, inputs: Iterable[int], conditions: Iterable[int]) -> None:
+    def __init__(self, inputs: Iterable[int], conditions: Iterable[int], most: int) -> None:
+        self._most = most
         self._inputs, self._conditions = tuple(inputs), tuple(conditions)
         self.nodes = self._inputs + self._conditions
 
@@ -52,7 +55,7 @@ class _Sampler:
         for node in self._conditions:
             ranks[~rows.columns[node].values & known_rows(rows.columns[node])] >>= np.uint64(32)
         ranked = replace(rows, columns={**rows.columns, _RANK: Column(ranks)})
-        return _Sample.of(Pieces.of(ranked, (*self._inputs, _RANK), rows.kept).parts[0])
+        return _Sample.of(Pieces.of(ranked, (*self._inputs, _RANK), rows.kept).parts[0], self._most)
 
 
 def rows_for_claims(module: Module, source: Source) -> Mapping[int, Column]:
@@ -60,12 +63,29 @@ def rows_for_claims(module: Module, source: Source) -> Mapping[int, Column]:
     graph = module.graph
     inputs = graph.inputs_of(term.node for claim in module.claims for term in terms_of(claim))
     conditions = (x.condition.node for x in module.claims if isinstance(x, ConditionClaim))
-    sampler = _Sampler((module.inputs[index].node for index in inputs), conditions)
+    sampler = _Sampler((module.inputs[index].node for index in inputs), conditions, _MOST_ROWS)
     with suppress(Error):
         if source.can_reread or source.is_frame:
             rows = scan(module, source, [sampler]).tally(sampler).rows
             return {index: rows.columns[module.inputs[index].node] for index in inputs}
     return {}
+
+
+class UnlikeTraining(_Sampler):
+    """A counter of some of the rows that reach models."""
+
+    def __init__(self, module: Module, roots: Iterable[int]) -> None:
+        graph = module.graph
+        calls = [at for at in graph.needed(roots) if graph[at].op is Op.MODEL]
+        self._calls = {at: (graph.models[graph[at].value], graph[at].args) for at in calls}
+        nodes = (node for at in calls for node in (at, *graph[at].args))
+        super().__init__(dict.fromkeys(nodes), (), _MOST_COMPARED)
+
+    def warnings(self, sample: _Sample) -> Iterator[str]:
+        for call, (model, args) in self._calls.items():
+            if isinstance(model, Bound):
+                columns = sample.rows.take(known_rows(sample.rows.columns[call])).columns
+                yield from model.doubts_about([plain_values(columns[node]) for node in args])
 
 
 class TextFeatures:

@@ -88,9 +88,9 @@ class CheckPlan:
         roots = [node for plan in self.audits for node in plan.judged_nodes]
         self._suspects: list[Any] = [SuspectCells(self.module, roots)]
         if module.graph.models:
-            from ncfair.engine.check.model_rows import TextFeatures
+            from ncfair.engine.check.model_rows import TextFeatures, UnlikeTraining
 
-            self._suspects.append(TextFeatures(self.module, roots))
+            self._suspects += (TextFeatures(self.module, roots), UnlikeTraining(self.module, roots))
         self.counters += self._suspects
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ncfair.ir.checks import IgnoresCheck, IgnoresClaim
-from ncfair.ir.module import Module
+from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind, Type
 from ncfair.wording import some_of
@@ -29,25 +29,36 @@ def logit_warnings(module: Module) -> Iterator[str]:
 
 
 def dummy_warnings(module: Module) -> Iterator[str]:
-    """`ignores(risk, sex)` is true, and says nothing, of a model that reads `sex_F`."""
+    """`ignores(risk, sex)` is true, and says nothing, of a model that reads `sex_F`.
+
+    So it is where a used file has the same values under another name.
+    """
     graph = module.graph
     for asked in (*module.claims, *(check for audit in module.audits for check in audit.checks)):
         if isinstance(asked, IgnoresClaim | IgnoresCheck):
             varied = graph.inputs_of(term.node for term in asked.attributes)
             starts = tuple(f"{module.inputs[x].name.lower()}_" for x in varied)
-            read = (
-                module.inputs[x] for x in graph.inputs_of([asked.value.node]) if x not in varied
-            )
+            read = [module.inputs[x] for x in graph.inputs_of([asked.value.node])]
+            unread = [module.inputs[x] for x in varied if module.inputs[x] not in read]
             names = [
                 f"`{x.name}`"
                 for x in read
-                if x.name.lower().startswith(starts) and _is_flag(x.type)
+                if x.node not in (module.inputs[at].node for at in varied)
+                and (
+                    (x.name.lower().startswith(starts) and _is_flag(x.type))
+                    or any(_is_renamed(x, other) for other in unread)
+                )
             ]
             if names:
                 yield (
                     f"{asked.span}: `{asked.value.text}` reads {some_of(names)}, which `ignores` "
                     "holds still. If those stand for the attribute, name them in it too."
                 )
+
+
+def _is_renamed(input: Input, other: Input) -> bool:
+    is_elsewhere = input.span.source.path != other.span.source.path
+    return is_elsewhere and bool(input.type.labels) and {*input.type.labels} == {*other.type.labels}
 
 
 def _is_flag(type: Type) -> bool:

@@ -21,7 +21,7 @@ from ncfair.ir.module import Clause, Module, Rule
 from ncfair.ir.nodes import Op
 from ncfair.ir.operations import IntOverflow
 from ncfair.ir.printer import Printer
-from ncfair.ir.types import Value
+from ncfair.ir.types import BOOL, Value
 from ncfair.progress import report_progress
 from ncfair.syntax.diagnostics import did_you_mean
 from ncfair.verify.smallest_change import Change, smallest_change
@@ -39,6 +39,7 @@ def explain(module: Module, person: Mapping[str, object], *, budget: float = 1) 
 
 def inputs_in_use(module: Module, names: Sequence[str] = ()) -> list[int]:
     """Those that `keep` and the rules of these names, or all rules, read."""
+    module = _with_values_as_rules(module, names)
     roots = [rule.node for rule in _chosen(module, names)]
     return module.graph.inputs_of([*roots, *(keep.node for keep in module.keeps)])
 
@@ -46,6 +47,7 @@ def inputs_in_use(module: Module, names: Sequence[str] = ()) -> list[int]:
 def explain_values(
     module: Module, person: Mapping[int, Value], names: Sequence[str] = (), *, budget: float = 1
 ) -> Explanation:
+    module = _with_values_as_rules(module, names)
     graph, rules = module.graph, _chosen(module, names)
     roots = [rule.node for rule in rules]
     require_inputs(module, person, graph.inputs_of(roots))
@@ -81,6 +83,34 @@ def explain_values(
         keeps,
         accounts,
     )
+
+
+def _with_values_as_rules(module: Module, names: Sequence[str]) -> Module:
+    """A named `let` or, in a file with no rule, what its audits test, as a rule with no clause."""
+    rules = {rule.name for rule in module.rules if names or not rule.aliased}
+    terms = {name: module.values[name] for name in names if name in module.values.keys() - rules}
+    if not names and not rules:
+        terms = {audit.system.text: audit.system for audit in module.audits}
+    if not terms:
+        return module
+    graph = module.graph.copy()
+    added = (
+        Rule(
+            name=name,
+            type=term.type,
+            mode="plain",
+            partial=True,
+            description=None,
+            clauses=(),
+            node=term.node,
+            decider=None,
+            in_range=graph.const(True, BOOL),
+            span=term.span,
+        )
+        for name, term in terms.items()
+        if graph[term.node].op is not Op.INPUT
+    )
+    return replace(module, rules=(*module.rules, *added), graph=graph)
 
 
 def _chosen(module: Module, names: Sequence[str]) -> list[Rule]:

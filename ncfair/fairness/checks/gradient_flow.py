@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ncfair.data.collect import Collected, cell
+from ncfair.data.collect import Collected, cell, plain_values
 from ncfair.data.columns import Column
 from ncfair.errors import DataError, ModelError, UsageError
 from ncfair.fairness.checks.base import ColumnExaminer
@@ -17,7 +17,7 @@ from ncfair.fairness.counts.layout import Layout, Need
 from ncfair.findings import Cell, Finding, Heading, Table
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
-from ncfair.flow.flips import Encoding, flips
+from ncfair.flow.flips import Encoding, flips, flips_between_centres
 from ncfair.flow.gradients.base import Settings
 from ncfair.flow.loss_ratio import Flow
 from ncfair.flow.model_space import ModelSpace, model_space
@@ -30,7 +30,7 @@ from ncfair.wording import counted, listed, number, share
 _PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
 # The share of people whom the histogram's last bar may hold, so that a few do not squash it.
 _TAIL = 0.01
-_FEW_FLIPS = 0.01
+_FEW_FLIPS, _MANY_LEAPS = 0.01, 0.2
 
 
 class FlowExaminer(ColumnExaminer):
@@ -52,6 +52,12 @@ class FlowExaminer(ColumnExaminer):
             census.warn(
                 f"{self._check.span}: the flow passes, but the protected features alone flip "
                 f"{counted(flipped, 'decision')}. `require ignores(…)` tests that."
+            )
+        elif (leaps := int(found.figures.get("leaps") or 0)) > _MANY_LEAPS * (found.rows or 0):
+            census.warn(
+                f"{self._check.span}: the flow passes, but a leap to another group's centre, along "
+                f"the same directions, flips {counted(leaps, 'decision')}. The flow cannot cross "
+                "a stretch where the model is flat."
             )
         return [found]
 
@@ -102,6 +108,10 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         notes.append(f"Left out for lack of a value: {counted(lacking, 'row')}.")
     if audit.weight is not None:
         notes.append("This test counts each row once, whatever its weight.")
+    figures = {**_figures(flow, len(basis)), "flips": flipped}
+    if flow.verdict == "pass":
+        leaps = (flips_between_centres(land, points, targets, basis, x) for x in groups.values())
+        figures["leaps"] = max(leaps)
     tables = (_features(land, flow), _moved_most(audit, land, people, points, flow))
     return finding(
         status=flow.verdict,
@@ -109,7 +119,7 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         value=_finite(flow.deciding.value) if flow.deciding else None,
         notes=tuple(notes),
         tables=(*tables, _histogram(flow)) if flow.loss_ratio else (),
-        figures={**_figures(flow, len(basis)), "flips": flipped},
+        figures=figures,
     )
 
 
@@ -146,7 +156,7 @@ def _people(
     rows = rows.take(np.flatnonzero(usable))
     features = [rows.columns[node] for node in module.graph[check.model.node].args]
     points = land.encode(
-        [np.array(f.labels, object)[f.values] if f.labels else f.values for f in features],
+        [plain_values(each) for each in features],
         rows.numbers,
     )
     ties = [

@@ -18,7 +18,7 @@ from ncfair.ir.checks import (
 )
 from ncfair.ir.distances import farthest, lost_ranks
 from ncfair.ir.graph import Graph, as_multiple
-from ncfair.ir.module import Claim, Metric, Module, Term, may_be_missing
+from ncfair.ir.module import Claim, Metric, Module, Term, may_be_missing, namesake_doubt
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import REAL, Kind, Number, spell
 from ncfair.verify.claims.distances import as_float, as_maximum, measured, ties_of
@@ -106,14 +106,8 @@ def _note_pinned(inquiry: Inquiry, module: Module, value: Term, varying: Sequenc
 
 
 def _namesake(module: Module, value: Term, varying: Sequence[int]) -> Outcome | None:
-    """After a column is renamed, `sex` and `old.sex` are two inputs, and only one would vary."""
-    varied = {module.inputs[i].name.rpartition(".")[2]: module.inputs[i].name for i in varying}
-    for index in module.graph.inputs_of([value.node]):
-        name = module.inputs[index].name
-        if index not in varying and (other := varied.get(name.rpartition(".")[2])):
-            cause = f"`{value.text}` reads `{name}`, which is from another column than `{other}`"
-            return Outcome("inconclusive", f"{cause}. Name `{name}` in the claim.")
-    return None
+    doubt = namesake_doubt(module, value, varying)
+    return Outcome("inconclusive", doubt) if doubt else None
 
 
 def _condition(solver: Solver, claim: ConditionClaim) -> Finding:

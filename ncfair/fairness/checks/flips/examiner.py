@@ -21,7 +21,7 @@ from ncfair.fairness.counts.layout import Layout, Need, true_rows
 from ncfair.findings import Cell, Finding, Heading, Person, Table
 from ncfair.ir.checks import IgnoresCheck, MonotoneCheck
 from ncfair.ir.distances import farthest
-from ncfair.ir.module import Term
+from ncfair.ir.module import Term, namesake_doubt
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind
 from ncfair.progress import report_progress
@@ -144,7 +144,7 @@ class FlipExaminer(ColumnExaminer):
         read = graph.inputs_of([check.value.node])
         is_computed = any(rule.node == check.value.node for rule in self.layout.module.rules)
         is_computed |= any(graph[at].op is Op.MODEL for at in graph.needed([check.value.node]))
-        doubt = None
+        doubt = namesake_doubt(self.layout.module, check.value, self._varied)
         if len(read) == 1 and read[0] not in self._varied and not is_computed:
             doubt = (
                 f"`{check.value.text}` comes from a column, which no change in another column can "

@@ -14,8 +14,10 @@ from ncfair.data.columns import Column
 from ncfair.ir.module import Input, Module
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind
+from ncfair.models.binding import Bound
 
 MOST_VALUES, _MOST_COMBINATIONS = 128, 512
+_MOST_TURNS = 256  # as many as a booster has for a feature
 
 
 class Trials(NamedTuple):
@@ -31,7 +33,7 @@ def trials(module: Module, inputs: Sequence[int], rows: Collected, root: int) ->
         cells, is_whole = _values(module, input, rows.columns[input.node], root)
         choices.append([(index, cell) for cell in cells])
         is_exhaustive &= is_whole
-    if math.prod(map(len, choices)) <= _MOST_COMBINATIONS:
+    if len(choices) == 1 or math.prod(map(len, choices)) <= _MOST_COMBINATIONS:
         return Trials([dict(each) for each in product(*choices)], is_exhaustive)
     random = np.random.default_rng(0)
     drawn = (
@@ -63,11 +65,11 @@ def _values(module: Module, input: Input, column: Column, root: int) -> tuple[li
     type, seen = input.type, column.values if column.known is None else column.values[column.known]
     if type.kind is Kind.BOOL:
         return [Column(np.array([each])) for each in (False, True)], True
-    named = list(_constants(module, input, root))
+    named, turns = list(_constants(module, input, root)), _turning_points(module, input, root)
     if type.is_label:
         counts = np.bincount(seen, minlength=len(column.labels))
         common = [column.labels[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
-        labels = list(type.labels) or list(dict.fromkeys([*common[:MOST_VALUES], *named]))
+        labels = list(type.labels) or list(dict.fromkeys([*common[:MOST_VALUES], *named, *turns]))
         return [Column(np.zeros(1, np.int32), None, (x,)) for x in labels], set(common) <= set(
             labels
         )
@@ -89,7 +91,22 @@ def _values(module: Module, input: Input, column: Column, root: int) -> tuple[li
             1,
         ]
         values = np.union1d(quantiles, values.take(near.ravel().astype(np.intp), mode="clip"))
+    if turns and len(seen):
+        # A stretch between two of a model's thresholds may hold no row of the table.
+        cuts = np.array(turns[:: len(turns) // (_MOST_TURNS + 1) + 1])
+        sides = np.append(cuts, np.nextafter(cuts, np.inf) if type.kind is Kind.REAL else cuts + 1)
+        inside = sides[(sides >= seen.min()) & (sides <= seen.max())]
+        values = np.union1d(values, inside.astype(values.dtype))
     return [Column(values[at : at + 1]) for at in range(len(values))], is_whole
+
+
+def _turning_points(module: Module, input: Input, root: int) -> list[Any]:
+    graph, found = module.graph, set[Any]()
+    for node in map(graph.__getitem__, graph.needed([root])):
+        if node.op is Op.MODEL and isinstance(model := graph.models[node.value], Bound):
+            own = (at for at, arg in enumerate(node.args) if arg == input.node)
+            found.update(point for at in own for point in model.turning_points(at))
+    return sorted(found)
 
 
 def _constants(module: Module, input: Input, root: int) -> Iterator[Any]:

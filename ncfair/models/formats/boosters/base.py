@@ -82,10 +82,13 @@ class BoosterRuntime(Runtime):
         )
 
     def run(self, columns: Columns, names: Sequence[str] | None) -> NDArray[Any]:
+        return self.predict(self.matrix_of(columns))
+
+    def matrix_of(self, columns: Columns) -> Floats:
         matrix = np.empty((len(columns[0]), len(columns)))
         for at, column in enumerate(columns):
             matrix[:, at] = self._codes(at, column) if at in self.labels else column
-        return self.predict(matrix)
+        return matrix
 
     def _codes(self, feature: int, values: NDArray[Any]) -> Floats:
         found = map(numbered(self.labels[feature]).get, values.tolist(), repeat(np.nan))
@@ -95,7 +98,8 @@ class BoosterRuntime(Runtime):
                 if not is_nothing(stranger):
                     raise ModelError(
                         f"{self.library} refuses {stranger!r} for {self.name_of(feature)}, as it "
-                        "did not see it in training\nhelp: leave such rows out with `keep`"
+                        "did not see it in training\nhelp: if it was read as a blank then, list it "
+                        'in the input\'s `missing {…}` and give `blanks = "pass"`'
                     )
         return codes
 

@@ -23,7 +23,7 @@ from ncfair.models.formats.boosters.base import (
     unknown_objective,
     with_codes,
 )
-from ncfair.models.runtime import Output
+from ncfair.models.runtime import Columns, Output
 from ncfair.models.structure import (
     FLOAT32,
     Column,
@@ -35,6 +35,7 @@ from ncfair.models.structure import (
     Trees,
     Untranslatable,
 )
+from ncfair.models.training import FIRST_TREES, likely_blank
 
 _PLAIN = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
@@ -51,6 +52,10 @@ _OBJECTIVES: dict[str, tuple[Output, Link | None]] = {
     "multi:softprob": ("probabilities", "softmax"),
     "multi:softmax": ("logits", "identity"),
 }
+_RAW_LOGITS = (
+    "Under `binary:logitraw` XGBoost gives a logit, even from `predict_proba`, and ncfair makes "
+    'a probability of it. Say `output = "logit"` for that, or `"value"` for what XGBoost gives.'
+)
 
 
 def _library() -> Any:
@@ -71,7 +76,7 @@ def from_object(model: Any) -> XGBoostRuntime:
         raise unknown_objective("XGBoost", getattr(model.objective, "__name__", "custom"))
     runtime = XGBoostRuntime(model.get_booster(), from_wrapper=True)
     runtime.missing = math.nan if model.missing is None else float(model.missing)
-    runtime.saw_blanks = frozenset()  # the wrapper says what a blank is
+    runtime.saw_blanks, runtime.knows_missing = frozenset(), True
     if runtime.classes is not None and hasattr(model, "classes_"):
         runtime.classes = tuple(model.classes_.tolist())
     return runtime
@@ -82,6 +87,7 @@ class XGBoostRuntime(BoosterRuntime):
     refuses_strangers = True
     # The number that counts as blank. In a sparse matrix that is 0.
     missing = math.nan
+    knows_missing = False  # only a wrapper does
 
     def __init__(self, booster: Any, *, from_wrapper: bool) -> None:
         super().__init__(bytes(booster.save_raw("json")))
@@ -90,6 +96,8 @@ class XGBoostRuntime(BoosterRuntime):
         if self._objective not in _OBJECTIVES:
             raise unknown_objective(self.library, self._objective)
         self.output, self._link = _OBJECTIVES[self._objective]
+        if self._objective == "binary:logitraw":
+            self.takes_any_output, self.output_doubt = True, _RAW_LOGITS
         sizes = learner["learner_model_param"]
         if int(sizes.get("num_target", 1)) > 1:
             raise ModelError("this model predicts several things at once, where one is needed")
@@ -115,11 +123,25 @@ class XGBoostRuntime(BoosterRuntime):
             self._trees = self._read_trees(model, body.get("weight_drop"), rounds)
         else:
             self._rounds = 0
+        first = model.get("trees", ())[:FIRST_TREES]
+        self._covers = [np.array(tree.get("sum_hessian", ()), float) for tree in first]
         if not isinstance(self._trees, str):
             self.saw_blanks = _with_learned_defaults(self._trees)
 
     def fingerprint(self) -> object:
         return super().fingerprint(), repr(self.missing)
+
+    def doubts_about(self, columns: Columns) -> list[str]:
+        if self.knows_missing or isinstance(self._trees, str):
+            return []
+        if (blank := likely_blank(self._trees, self._covers, self.matrix_of(columns))) is None:
+            return []
+        return [
+            f"The table fits this XGBoost model's training far better if {blank:g} counts as a "
+            f"blank. A saved model forgets `missing={blank:g}`, and that a sparse matrix leaves "
+            f'out zeros. If so, declare its inputs `optional … missing {{"{blank:g}"}}` and give '
+            '`blanks = "pass"`.'
+        ]
 
     def _read_trees(self, model: Mapping[str, Any], weights: Any, rounds: int) -> list[Tree] | str:
         count = len(model["trees"]) * self._rounds // max(rounds, 1)

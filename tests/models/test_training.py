@@ -1,0 +1,157 @@
+"""A table that a model was not trained for, and trials that only the model can suggest."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+import ncfair
+from tests.command import ncfair as command
+
+SMALL = {"n_estimators": 10, "max_depth": 3, "n_jobs": 1}
+AUDIT = "audit a { system = s >= 0.5 favorable = true require statistical_parity(delta = 0.1) }"
+
+
+def applicants(blank, seed=0):
+    chance = np.random.default_rng(seed)
+    sex, months = chance.choice(["F", "M"], 3000), chance.integers(1, 100, 3000)
+    lacks = chance.random(3000) < np.where(sex == "F", 0.7, 0.05)
+    data = {"score": chance.integers(300, 851, 3000), "months": np.where(lacks, blank, months)}
+    data = pd.DataFrame(data)
+    return data, (data.score > 500) & ~lacks & (months < 90), sex
+
+
+def program(model, months="int", options="", audit=AUDIT):
+    return ncfair.compile(
+        f"input score: int input months: {months} input sex: text protected sex"
+        f" let s = model(score = score, months = months{options}) {audit}",
+        models={"s": model},
+    )
+
+
+@pytest.mark.parametrize("blank", [0, -999, 9999])
+def test_a_forgotten_blank_is_told_from_the_table(blank):
+    data, good, sex = applicants(blank)
+    wrapper = xgboost.XGBClassifier(missing=blank, **SMALL).fit(data, good)
+    other, _, others_sex = applicants(blank, seed=1)
+    report = program(wrapper.get_booster()).check(other.assign(sex=others_sex))
+    is_same = np.array_equal(
+        wrapper.predict_proba(other)[:, 1], wrapper.get_booster().predict(xgboost.DMatrix(other))
+    )
+    assert any(f"if {blank} counts as a blank" in x for x in report.warnings) != is_same
+    mended = program(
+        wrapper.get_booster(), f'optional int missing {{"{blank}"}}', ', blanks = "pass"'
+    )
+    table = data.assign(sex=sex)
+    assert np.allclose(mended.evaluate(table, "s"), wrapper.predict_proba(data)[:, 1])
+    assert (mended.check(table).status, mended.check(table).warnings) == ("fail", ())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_common_zero_that_is_a_value_gets_no_warning(seed):
+    data, good, _ = applicants(0)
+    noisy = good ^ (np.random.default_rng(seed).random(len(good)) < 0.2)
+    booster = xgboost.XGBClassifier(**SMALL).fit(data, noisy).get_booster()
+    other, _, sex = applicants(0, seed + 1)
+    assert not program(booster).check(other.assign(sex=sex)[: 200 * (seed + 1)]).warnings
+
+
+def test_blanks_that_the_file_says_never_happen():
+    data, good, _ = applicants(np.nan)
+    booster = xgboost.XGBClassifier(**SMALL).fit(data, good | data.months.isna()).get_booster()
+    assert "never given one" in program(booster, "int", ', blanks = "pass"').verify().warnings[0]
+    assert not program(booster, "optional int", ', blanks = "pass"').verify().warnings
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMClassifier(verbose=-1, **SMALL),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_pipeline(MinMaxScaler(), LogisticRegression()),
+    ],
+)
+def test_a_share_for_a_percentage(model):
+    data, _, sex = applicants(5)
+    model.fit(data, data.months + data.score / 10 > 90)
+    found = program(model, "real")
+    assert not found.check(data.assign(sex=sex)).warnings
+    warnings = found.check(data.assign(sex=sex, months=data.months / 100)).warnings
+    assert "`months` from 0.01 to 0.99" in warnings[0]
+
+
+def test_raw_logits_need_a_stated_output():
+    data, good, _ = applicants(5)
+    model = xgboost.XGBClassifier(objective="binary:logitraw", **SMALL).fit(data, good)
+    raw = model.predict_proba(data)[:, 1]
+    assert "logitraw" in program(model).verify().warnings[0]
+    for output, values in (("value", raw), ("logit", 1 / (1 + np.exp(-raw)))):
+        stated = program(model, options=f', output = "{output}"')
+        assert not stated.verify().warnings
+        assert np.allclose(stated.evaluate(data, "s"), values, atol=1e-6)
+
+
+def test_the_flip_test_tries_a_stretch_that_no_row_is_in():
+    data = pd.DataFrame({"score": np.arange(200).repeat(20), "months": 1, "sex": "F"})
+    dip = data.score.between(120, 122)
+    model = xgboost.XGBClassifier(**SMALL).fit(data.iloc[:, :2], (data.score > 50) & ~dip)
+    audit = "audit a { system = s require increasing(s >= 0.5, score) }"
+    assert program(model, audit=audit).check(data[~dip]).checks[-1].figures["changed"] == 69 * 20
+
+
+def test_the_flip_test_tries_a_label_that_only_the_model_knows():
+    data = pd.DataFrame({"land": pd.Categorical(list("abc") * 200)})
+    model = lightgbm.LGBMClassifier(verbose=-1, **SMALL | {"n_estimators": 30})
+    model.fit(data, data.land != "c")
+    text = "input land: text let s = model() audit a { system = s require ignores(s > 0.5, land) }"
+    report = ncfair.compile(text, models={"s": model}).check(data[data.land != "c"])
+    assert report.checks[-1].value == 1
+
+
+def test_init_and_explain_on_labels_that_look_like_numbers(tmp_path):
+    data = pd.DataFrame({"zip": pd.Categorical(["2", "7", "10"] * 100), "sex": ["F", "M"] * 150})
+    model = xgboost.XGBClassifier(enable_categorical=True, **SMALL)
+    model.fit(data[["zip"]], data.zip == "7").save_model(saved := tmp_path / "m.json")
+    data.to_csv(table := tmp_path / "t.csv", index=False)
+    command("init", "--data", table, "--model", saved, "--output", file := tmp_path / "m.rule")
+    assert list(ncfair.load(file).evaluate(table, "score")[:3] > 0.5) == [False, True, False]
+    told = command("explain", file, "--data", table, "--row", "2").stdout
+    assert "score >= 0.5 = true" in told and 'zip from "7"' in told
+
+
+@pytest.mark.parametrize(
+    ("own", "check", "status"),
+    [
+        ('sex: {"F", "M"} from "gender"', "ignores(old.ok, sex)", "inconclusive"),
+        ('gender: {"F", "M"}', "ignores(old.ok, gender)", "pass"),
+    ],
+)
+def test_an_attribute_that_a_used_file_reads_elsewhere(tmp_path, own, check, status):
+    (tmp_path / "old.rule").write_text(
+        'input sex: {"F", "M"} input x: int let ok = sex == "M" or x > 5'
+    )
+    text = f'use "old.rule" as old input {own} audit a {{ system = old.ok require {check} }}'
+    (tmp_path / "new.rule").write_text(text)
+    data = {"sex": ["F", "M"], "gender": ["F", "M"], "x": [1, 2]}
+    report = ncfair.load(tmp_path / "new.rule").check(data)
+    assert report.status == status
+    assert "sex`" in (report.warnings[0] if status == "pass" else report.checks[-1].message)
+
+
+def test_a_flow_that_cannot_cross_a_flat_stretch():
+    chance = np.random.default_rng(0)
+    data = pd.DataFrame({"a": chance.normal(size=2000), "g": chance.random(2000) < 0.5})
+    data["b"] = chance.normal(data.g * 2.0 - 1, 0.3)
+    data["y"] = data.a + 1.5 * (data.g * 2 - 1) + chance.logistic(size=2000) / 2 > 0
+    hidden = np.array([[1.0, 0, 0], [0, 1, 1]]), np.array([10, 0.1, -0.1])
+    clamp = ncfair.Network([hidden, (np.array([[2.0], [30], [-30]]), np.array([-23.0]))])
+    report = ncfair.compile(
+        "input a: real input b: real input g: bool input y: bool let s = model(a, b) audit t {"
+        " system = s require gradient_flow(s, label = y, metric = sensitive_subspace(g)) }",
+        models={"s": clamp},
+    ).check(data)
+    assert report.status == "pass" and "a leap to another" in report.warnings[0]
