@@ -103,7 +103,7 @@ def test_checks_that_cannot_fail():
     assert_warned(report, "cannot fail")
     data = pd.DataFrame(jobs(job("x", 100, 0.2, 0.8))).assign(able=lambda table: table.ok)
     report = check("qualified = able require equalized_odds(delta = 0.1)", data, "input able: bool")
-    assert_warned(report, "a copy")
+    assert_warned(report, "restates the outcome")
 
 
 def test_the_flip_test_tries_a_rare_value_that_moved_its_own_rows():

@@ -101,6 +101,7 @@ class Bitsets:
         self._totals: dict[int, _Numbers] = {}
         self._plans: dict[frozenset[int], list[int]] = {}
         self._current: dict[int, Cases] = {}
+        self._known_today: dict[int, Bits] = {}
 
     def load(self, columns: Mapping[int, Column], size: int) -> None:
         self.size, self.everyone = size, packed(np.ones(size, bool))
@@ -135,7 +136,36 @@ class Bitsets:
         return self._floats(self.values(constants or {})[node], np.nan)
 
     def known(self, cases: Cases) -> Bits:
-        return reduce(operator.or_, cases.values()) if cases else self.nobody
+        return reduce(self._either, cases.values(), self.nobody)
+
+    # Most rows have most values, so most of these need not look at a word.
+    def _both(self, a: Bits, b: Bits) -> Bits:
+        if a is self.everyone or b is self.nobody:
+            return b
+        return a if b is self.everyone or a is self.nobody else a & b
+
+    def _either(self, a: Bits, b: Bits) -> Bits:
+        if a is self.nobody or b is self.everyone:
+            return b
+        return a if b is self.nobody or a is self.everyone else a | b
+
+    def _others(self, rows: Bits) -> Bits:
+        return self.nobody if rows is self.everyone else self.everyone ^ rows
+
+    def _merged(self, cases: Iterable[tuple[Any, Bits]]) -> Cases:
+        found: Cases = {}
+        for value, rows in cases:
+            if rows is not self.nobody:
+                found[value] = self._either(found.get(value, self.nobody), rows)
+        return found
+
+    def _known_at(self, node: int, found: Mapping[int, Cases]) -> Bits:
+        if found[node] is not self._current.get(node):
+            return self.known(found[node])
+        if node not in self._known_today:
+            known = self.known(found[node])
+            self._known_today[node] = self.everyone if (known == self.everyone).all() else known
+        return self._known_today[node]
 
     def _changing(self, inputs: frozenset[int]) -> list[int]:
         if inputs not in self._plans:
@@ -172,22 +202,25 @@ class Bitsets:
             case Op.AND | Op.OR:
                 settles = node.op is Op.OR
                 return {
-                    settles: reduce(operator.or_, (x.get(settles, nobody) for x in args)),
-                    not settles: reduce(operator.and_, (x.get(not settles, nobody) for x in args)),
+                    settles: reduce(self._either, (x.get(settles, nobody) for x in args)),
+                    not settles: reduce(self._both, (x.get(not settles, nobody) for x in args)),
                 }
             case Op.MISSING:
-                return {False: (known := self.known(args[0])), True: self.everyone ^ known}
+                return {
+                    False: (known := self._known_at(node.args[0], found)),
+                    True: self._others(known),
+                }
             case Op.DECIDE:
                 return self._decide(args, node)
             case Op.IF | Op.PICK:
-                return _merged(
-                    (value, rows if own is self.everyone else rows & own)
+                return self._merged(
+                    (value, self._both(rows, own))
                     for choice, rows in args[0].items()
                     for value, own in args[2 - choice if node.op is Op.IF else 1 + choice].items()
                 )
             case Op.CAST if node.type.is_number:
                 return args[0]
-        return _merged(
+        return self._merged(
             case
             for chosen in product(*(x.items() for x in args))
             for case in self._strict(node, *zip(*chosen, strict=True))
@@ -196,13 +229,15 @@ class Bitsets:
     def _decide(self, conditions: Sequence[Cases], node: Node) -> Cases:
         found, rest, all_false = {}, self.everyone, self.everyone
         for at, condition in enumerate(conditions):
-            found[at] = rest & condition.get(True, self.nobody)
-            all_false = all_false & condition.get(False, self.nobody)
+            found[at] = self._both(rest, condition.get(True, self.nobody))
+            all_false = self._both(all_false, condition.get(False, self.nobody))
             rest = all_false if node.value.ordered else rest ^ found[at]
         return found | ({len(conditions): all_false} if node.value.otherwise else {})
 
     def _strict(self, node: Node, values: Sequence[Any], masks: Sequence[Bits]) -> list[Any]:
-        rows = reduce(operator.and_, masks)
+        rows = reduce(self._both, masks)
+        if rows is self.nobody:
+            return []
         varying = [isinstance(value, _Shifted) for value in values]
         if not any(varying):
             value = apply(node, values, self._graph.type(node.args[0]))
@@ -214,7 +249,7 @@ class Bitsets:
                 own, bound = values if varying[0] else values[::-1]
                 test = (_COMPARISONS if varying[0] else _MIRRORED)[node.op]
                 true = own.numbers.compared(test, float(bound - own.offset))
-            return [(True, (true := true & rows)), (False, rows ^ true)]
+            return [(True, (true := self._both(true, rows))), (False, rows ^ true)]
         with np.errstate(all="ignore"):
             result = without_noise(_ON_FLOATS[node.op](*map(_flat, values)))
         return [(_Shifted(_Numbers(result)), rows & packed(np.isfinite(result)))]
@@ -230,16 +265,25 @@ class Bitsets:
         terms = self._terms[index]
         if index not in self._totals:
             self._totals[index] = self._total(terms, self._current)
-        known = reduce(operator.and_, (self.known(found[term]) for term in terms))
+        known = reduce(self._both, (self._known_at(term, found) for term in terms))
         shifts: Cases = {0: known}
         for term in (x for x in terms if found[x] is not self._current[x]):
-            old = _merged([*(x := self._current[term]).items(), (0, self.everyone ^ self.known(x))])
+            old = self._merged(
+                [
+                    *self._current[term].items(),
+                    (0, self._others(self._known_at(term, self._current))),
+                ]
+            )
             is_simple = not any(isinstance(value, _Shifted) for value in (*old, *found[term]))
             if not is_simple or len(shifts) * len(old) * len(found[term]) > _MOST_CASES:
                 return {_Shifted(self._total(terms, found)): known}
-            gains = _merged((b - a, x & y) for a, x in old.items() for b, y in found[term].items())
+            gains = self._merged(
+                (b - a, self._both(x, y)) for a, x in old.items() for b, y in found[term].items()
+            )
             gains = {gain: rows for gain, rows in gains.items() if rows.any()}
-            shifts = _merged((a + b, x & y) for a, x in shifts.items() for b, y in gains.items())
+            shifts = self._merged(
+                (a + b, self._both(x, y)) for a, x in shifts.items() for b, y in gains.items()
+            )
         return {_Shifted(self._totals[index], shift): rows for shift, rows in shifts.items()}
 
     def _total(self, terms: Sequence[int], found: Mapping[int, Cases]) -> _Numbers:
@@ -252,13 +296,6 @@ def _flat(value: Any) -> Any:
     return (
         value.numbers.values + float(value.offset) if isinstance(value, _Shifted) else float(value)
     )
-
-
-def _merged(cases: Iterable[tuple[Any, Bits]]) -> Cases:
-    found: Cases = {}
-    for value, rows in cases:
-        found[value] = found[value] | rows if value in found else rows
-    return found
 
 
 def _sums(graph: Graph, order: Sequence[int], roots: set[int]) -> dict[int, list[int]]:

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +118,8 @@ class Cut(Lever):
 
     @cached_property
     def _known(self) -> Any:
-        return packed(~np.isnan(self.values))
+        is_blank = np.isnan(self.values)
+        return packed(~is_blank) if is_blank.any() else self._bitsets.everyone
 
     def forced(self, is_below: bool) -> dict[int, Cases]:
         """Its comparisons, as if everyone with a value were on one side."""
@@ -186,6 +187,7 @@ class Cut(Lever):
         return list({roundest(*x, with_low=with_low, near=today): None for x in spans})
 
 
+@lru_cache(maxsize=1024)
 def _spread(count: int, here: int, size: int) -> list[int]:
     """All of so many places, or about `size`: close together near `here`, and both ends."""
     if count <= size + 1:
