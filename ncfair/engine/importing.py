@@ -14,6 +14,7 @@ from ncfair.gc_pause import collector_paused
 from ncfair.importers.decisions import DecisionTable, Hit, Policy
 from ncfair.importers.dmn.xml import MOST_BYTES
 from ncfair.importers.policy_text import policy_text
+from ncfair.importers.shorter import abridged, with_same_gaps
 from ncfair.ir.module import Module
 
 _XML_STARTS = (b"<?xml", b"<def", b"<dmn", b"<semantic:", b"<!")
@@ -29,28 +30,14 @@ def import_policy(path: str, options: ReadOptions, outcomes: Sequence[str], hit:
     with collector_paused():
         policy = _policy(content, path, options, outcomes, hit)
         try:
-            text = policy_text(policy, name)
-            if not any(each.optional for each in policy.inputs):
-                compile_module(policy_text(_abridged(policy), name))
-            elif partial := _undecided_only_by_blanks(compile_module(text), policy):
-                text = policy_text(policy, name, partial=partial)
-            return text
+            compile_module(policy_text(abridged(policy), name))
+            partial = set[str]()
+            if any(each.optional for each in policy.inputs):
+                module = compile_module(policy_text(with_same_gaps(policy), name))
+                partial = _undecided_only_by_blanks(module, policy)
+            return policy_text(policy, name, partial=partial)
         except RuleError as error:
             raise DataError(f"{path} cannot be written as a rule file:\n{error}") from None
-
-
-def _abridged(policy: Policy) -> Policy:
-    """With only the first row to have each cell, which shows any mistake that all would."""
-
-    def shorter(table: DecisionTable) -> DecisionTable:
-        firsts: dict[object, int] = {}
-        for at, row in enumerate(table.rows):
-            for cell in enumerate((*row.tests, *row.results)):
-                firsts.setdefault(cell, at)
-        return replace(table, rows=[table.rows[at] for at in dict.fromkeys(firsts.values())])
-
-    decisions = [shorter(x) if isinstance(x, DecisionTable) else x for x in policy.decisions]
-    return policy._replace(decisions=decisions)
 
 
 def _policy(

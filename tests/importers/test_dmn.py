@@ -228,3 +228,14 @@ def test_other_feel_is_refused_by_its_place(imported, cell):
 def test_a_file_that_is_no_sound_dmn_is_refused(saved, content, said):
     with pytest.raises(ncfair.DataError, match=said):
         import_policy(str(saved(content, "p.dmn")), ReadOptions(), (), None)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_only_a_table_without_a_gap_is_called_partial(imported, seed):
+    chance = random.Random(seed)
+    bands = [["< 1", "[1..2)", ">= 2"], ["1", "not(1)"], ["<= 5", "> 5"]]
+    rows = [[*x, str(chance.randrange(3))] for x in itertools.product(*bands)]
+    chance.shuffle(rows)
+    text = imported(table(dict.fromkeys("abc", "number"), rows[seed % 2 :]))
+    assert ("partial rule" in text) == (seed % 2 == 0)
+    assert ncfair.compile(text).verify().status == ("fail" if seed % 2 else "pass")
