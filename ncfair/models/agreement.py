@@ -16,7 +16,7 @@ from ncfair.models.blanks import as_asked
 from ncfair.models.rounding import rounding
 from ncfair.models.runtime import Columns, as_column
 from ncfair.models.structure import Column, Floats, Structure, Trees, Untranslatable
-from ncfair.models.tree_cells import Cells, labels_of
+from ncfair.models.tree_cells import Cells, cells_of, labels_of
 
 _SPREAD_ROWS, _CORNER_ROWS = 1024, 4096
 _MOST_DIGITS = 9  # of a trial value where no range is declared
@@ -44,7 +44,7 @@ def compare(
         for make in (typical_values, _possible_values)
     ]
     if isinstance(structure.body, Trees):
-        parts.append(_leaf_corners(Cells(structure, given), random))
+        parts.append(_leaf_corners(cells_of(structure, given), random))
     features = [
         as_column(given[position].type, np.concatenate(values))
         for position, values in enumerate(zip(*parts, strict=True))

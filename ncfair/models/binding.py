@@ -33,7 +33,7 @@ from ncfair.models.structure import (
     softmax,
 )
 from ncfair.models.training import LEAST_ROWS, unit_warnings
-from ncfair.models.tree_cells import Cells
+from ncfair.models.tree_cells import cells_of
 
 _ASKED_AGAIN = 16
 _STATED: dict[str, Output] = {"logit": "logits", "probability": "probabilities", "value": "value"}
@@ -216,7 +216,7 @@ class Bound:
             return [str(x) for column in self._columns_of(position) for x in column.table or ()]
         if isinstance(structure, Structure) and isinstance(structure.body, Trees):
             with suppress(Untranslatable):
-                return list(Cells(structure, self.features).axes[position].cuts.tolist())
+                return list(cells_of(structure, self.features).axes[position].cuts.tolist())
         return []
 
     def _with_blanks(self, columns: Columns) -> Columns:

@@ -222,23 +222,26 @@ class Tree(NamedTuple):
 
     def leaves(self, matrix: Floats) -> NDArray[np.intp]:
         """The leaf that each row reaches."""
-        nodes = np.zeros(len(matrix), dtype=np.intp)
-        rows = np.flatnonzero(self.left[nodes] >= 0)
-        by_code = np.zeros(len(self.left), dtype=np.bool_)
+        is_leaf, own = self.left < 0, np.arange(len(self.left))
+        # A leaf leads to itself, so that no row needs to be set aside when it arrives.
+        children = np.where(is_leaf, own, [self.right, self.left]).T.ravel()
+        tested = np.where(is_leaf, 0, self.column)
+        by_code = np.zeros(len(own), dtype=np.bool_)
         by_code[[*self.members]] = True
         # A node and a code in one number, so that a whole level of the tree is one lookup.
-        pairs = [code * len(by_code) + at for at, codes in self.members.items() for code in codes]
-        while len(rows):
-            at = nodes[rows]
-            numbers = matrix[rows, self.column[at]]
-            goes_left = numbers <= self.threshold[at]
-            if (coded := by_code[at]).any():
-                keys = np.nan_to_num(numbers[coded], nan=-1) * len(by_code) + at[coded]
+        pairs = [code * len(own) + at for at, codes in self.members.items() for code in codes]
+        cells, starts = matrix.ravel(), np.arange(len(matrix)) * matrix.shape[1]
+        nodes, level = np.zeros(len(matrix), dtype=np.intp), own[:1]
+        while len(level := level[~is_leaf[level]]):
+            numbers = cells.take(starts + tested.take(nodes))
+            goes_left = numbers <= self.threshold.take(nodes)
+            if pairs and (coded := by_code[nodes]).any():
+                keys = np.nan_to_num(numbers[coded], nan=-1) * len(own) + nodes[coded]
                 goes_left[coded] = np.isin(keys.astype(np.int64), pairs)
-            if self.blank_left is not None:
-                goes_left |= np.isnan(numbers) & self.blank_left[at]
-            nodes[rows] = at = np.where(goes_left, self.left[at], self.right[at])
-            rows = rows[self.left[at] >= 0]
+            if self.blank_left is not None and (is_blank := np.isnan(numbers)).any():
+                goes_left |= is_blank & self.blank_left.take(nodes)
+            nodes = children.take(2 * nodes + goes_left)
+            level = np.append(self.left[level], self.right[level])
         return nodes
 
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -140,6 +141,16 @@ class Cells:
                 last, blanks[axis.flag] = -2 - inside[:, -2::-1].argmax(axis=1), is_blank
             features.append(np.where(low, axis.lows[first], axis.highs[last]))
         return [blanks.get(at, values) for at, values in enumerate(features)]
+
+
+_made: WeakKeyDictionary[Structure, Cells] = WeakKeyDictionary()
+
+
+def cells_of(structure: Structure, features: Sequence[Feature]) -> Cells:
+    """Made once for a bound model: its comparison and each of its proofs need the same."""
+    if structure not in _made:
+        _made[structure] = Cells(structure, features)
+    return _made[structure]
 
 
 def _tests_value(tree: Tree) -> NDArray[np.bool_]:

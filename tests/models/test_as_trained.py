@@ -90,6 +90,6 @@ def test_a_saved_booster_that_took_zero_for_a_blank(missing, tmp_path):
     booster = tmp_path / "m.json"
     XGBClassifier(n_estimators=5, missing=missing).fit(table, target).save_model(booster)
     text = "input score: int input gap: int in 0..4 let m = model(%s)"
-    for option, is_warned in (("", missing == 0), ('blanks = "pass"', False)):
+    for option in ("", 'blanks = "pass"'):
         warnings = ncfair.compile(text % option, models={"m": booster}).verify().warnings
-        assert any("`gap`" in each for each in warnings) == is_warned
+        assert any("`gap`" in each for each in warnings) == (missing == 0)

@@ -100,6 +100,12 @@ class Simplifier:
             low = max(-1, math.floor(too_near / unit))
             high = math.ceil(abs(smt.value(term) - origin) / unit)
             stride = 1
+            # The solver's own value is often at a bound already, which one question shows.
+            reach = (high - 1) * unit
+            if high - low > 2 and not self._possible(
+                smt.between(term, sort, origin - reach, origin + reach)
+            ):
+                low = high - 1
             while high - low > 1:
                 middle = min(low + stride, (low + high) // 2)
                 reach = middle * unit

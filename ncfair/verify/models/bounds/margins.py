@@ -22,7 +22,7 @@ from ncfair.models.structure import (
     sigmoid,
     softmax,
 )
-from ncfair.models.tree_cells import LARGEST, Cells
+from ncfair.models.tree_cells import LARGEST, cells_of
 
 _SATURATED = 2000.0
 
@@ -54,7 +54,7 @@ class Margins:
         self.rounding = error = rounding(structure)
         body = structure.body
         self.body: Dense | Trees = body.logits if isinstance(body, Mixture) else body
-        self.cells = Cells(structure, features) if isinstance(body, Trees) else None
+        self.cells = cells_of(structure, features) if isinstance(body, Trees) else None
         self.count = len(body.shares) if isinstance(body, Mixture) else 1
         if structure.link == "curves":
             self.count = structure.width
