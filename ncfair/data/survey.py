@@ -21,7 +21,7 @@ from ncfair.ir.types import BOOL, DATE, INT, NO_ANSWER, REAL, TEXT, Kind, Type, 
 from ncfair.syntax.source import Source, Span
 
 MOST_LABELS = 20
-_GLANCE = 32  # rows that nearly always rule a kind out
+_GLANCES = (1, 32)  # rows that nearly always rule a kind out
 _FORMATS = [f"{order}{gap}%Y" for gap in "/.-" for order in (f"%d{gap}%m", f"%m{gap}%d")]
 # From the narrowest to the widest.
 # The second of each is a date's format, or a number's unit.
@@ -116,7 +116,7 @@ class _Surveyor:
                 continue
             if (
                 not is_ruled_out
-                and _see(converter, cells[:_GLANCE])
+                and all(_see(converter, cells[:rows]) for rows in _GLANCES)
                 and (seen := _see(converter, cells))
             ):
                 ways[way] = seen

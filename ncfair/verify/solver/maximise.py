@@ -8,13 +8,13 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import REAL
+from ncfair.ir.types import REAL, Kind
 from ncfair.verify.solver.solver import Found, Nobody, Solver, Unknown
 from ncfair.verify.solver.z3_api import OUT_OF_BUDGET, Runaway
 
 _FINE, _COARSE = Fraction(1, 10**9), Fraction(1, 10**4)
 _ROUNDS, _ROUNDS_WITH_A_MODEL = 200, 24
-_SHORT = 10**6
+_SHORT, _FEW_PEOPLE = 10**6, 2048
 _SUSPICIOUSLY_LARGE = 10**9
 _BEYOND_FLOATS = Fraction(10**310)
 
@@ -44,6 +44,8 @@ def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
             answer = solver.find(*conditions, past, show=[distance], simplest=False)
             return Fraction(answer.values[distance] or 0) if isinstance(answer, Found) else answer
 
+        if _count_people(solver, distance) <= _FEW_PEOPLE and (top := _climb(replayed)):
+            return top
         return _search(replayed, _ROUNDS_WITH_A_MODEL, _COARSE)
     try:
         with solver.posing(conditions, [distance]) as (session, encoder):
@@ -67,6 +69,29 @@ def maximum(solver: Solver, distance: int, *conditions: int) -> Maximum | None:
             return _search(solved, _ROUNDS, tolerance)
     except Runaway:
         return None
+
+
+def _count_people(solver: Solver, node: int) -> float:
+    inputs, count = solver.module.inputs, 1.0
+    for input in (inputs[at] for at in solver.graph.inputs_of([node]) if at < len(inputs)):
+        type = input.type
+        if type.kind is Kind.INT and type.low is not None and type.high is not None:
+            count *= float(type.high - type.low + 1)
+        else:
+            count *= 2 if type.kind is Kind.BOOL else len(type.labels) or math.inf
+    return count
+
+
+def _climb(probe: _Probe) -> Maximum | None:
+    """Finding someone higher is quick, and ruling that out is slow: this does it only once."""
+    low = probe(Op.LE, Fraction(0))
+    for _ in range(_ROUNDS_WITH_A_MODEL):
+        if not isinstance(low, Fraction):
+            break
+        if isinstance(higher := probe(Op.LT, low), Nobody):
+            return Maximum("reached", low)
+        low = higher
+    return None
 
 
 def _search(probe: _Probe, rounds: int, tolerance: Fraction) -> Maximum | None:
