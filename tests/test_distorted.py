@@ -100,3 +100,27 @@ def test_two_currencies_in_two_partitions():
     )
     with pytest.raises(ncfair.DataError, match="in one part of the table"):
         program.check(dd.from_pandas(data, npartitions=2))
+
+
+def test_a_code_for_not_rated():
+    data = staff().assign(pay=np.where(SEX == "F", np.tile([2, 3], 500), np.tile([3, 4], 500)))
+    data.loc[:74, "pay"] = 9
+    assert_warned(review("delta = 0.1", data), "only with 75 people")
+
+
+def test_a_narrow_pass_with_a_few_chiefs_is_no_warning():
+    warned = 0
+    for seed in range(40):
+        data = staff(spread=0.4, seed=seed)
+        data.loc[np.random.default_rng(seed).choice(1000, 10), "pay"] *= 10
+        warned += bool(review("delta = 3000", data).warnings)
+    assert warned <= 2
+
+
+def test_a_fixed_pay_scale_passes_and_the_parts_of_pay_do_not():
+    data = staff().assign(other=np.arange(1000) % 7)
+    scale = data.assign(pay=50_000 + 900 * data.other + 5000 * (data.site == "x"))
+    arguments = "delta = 100, controls = factors(site, other)"
+    report = review(arguments, scale)
+    assert (report.status, report.warnings, report.checks[-1].value) == ("pass", (), 0)
+    assert review(arguments, data.assign(other=data.pay / 10)).status == "inconclusive"

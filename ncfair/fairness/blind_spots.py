@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout
-from ncfair.fairness.counts.tabulate import Key, Sums, add_to
+from ncfair.fairness.counts.tabulate import UNIT, Key, Sums, add_to
 from ncfair.fairness.exclusions import CHANCE, LEAST_GAP, Groups, uneven
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
@@ -17,25 +17,40 @@ from ncfair.stats.intervals import Share, fisher_p_values
 from ncfair.wording import percent, some_of
 
 _LOPSIDED, _WIDE_GAP, _LITTLE_MIXING, _LEAST_PEOPLE = 0.1, 0.3, 0.2, 20
+_MANY_PEOPLE, _LEAST_WORTH = 100, 0.05
 
 
 class BlindSpots:
     def __init__(self, layout: Layout, groupings: Sequence[Grouping]) -> None:
         audit, favored = layout.audit, layout.favored
-        self._layout, self._groupings = layout, groupings if audit.checks and favored else ()
+        self._layout, self._groupings = layout, groupings if audit.checks else ()
         per = audit.favorable.per if isinstance(audit.favorable, Quantile) else None
         self._per = per and Axis("value", per.node)
         self._text = _text_outcome(layout)
-        axes = (favored, self._per, self._text and Axis("value", self._text.node))
-        self.views: list[View] = [(*by.axes, x) for by in self._groupings for x in axes if x]
+        axes = (favored, self._per, Axis("value", self._text.node) if self._text else None)
+        self.views: list[View] = [(*by.axes, x) for by in self._groupings for x in axes]
 
     def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
         if all(each.status != "pass" for each in findings):
             return
-        tests = (self._filtered, self._segregated, self._unnamed, self._unchecked)
+        of_rates = [self._filtered, self._segregated, self._unnamed, self._unchecked]
+        tests = [self._outweighed, *of_rates * bool(self._layout.favored)]
         for by in self._groupings:
             found = (test(census, by) for test in tests)
             yield from (f"In audit `{self._layout.audit.name}`, {x}" for x in found if x)
+
+    def _outweighed(self, census: Census, by: Grouping) -> str | None:
+        """One stray weight can be most of a group."""
+        weight, sizes = self._layout.audit.weight, census.used(*by.axes)
+        for group in by.ordered(key for key in sizes if None not in key) if weight else ():
+            rows, total, squares = sizes[group]
+            worth = total**2 / (UNIT * squares) if squares else rows
+            if weight and rows >= _MANY_PEOPLE and worth < rows * _LEAST_WORTH:
+                return (
+                    f"a few rows hold much of the `{weight.text}` of {by.phrase(group)}, whose "
+                    f"{rows:,} rows so count like {worth:,.0f}. Are the largest weights real?"
+                )
+        return None
 
     def _filtered(self, census: Census, by: Grouping) -> str | None:
         """Any filter, if it falls on one group alone, and on people who fared differently."""

@@ -143,3 +143,15 @@ def check_test(subject: Expression, test: Test) -> None:
         agree(subject, operand)
     if not test.is_list and subject.kind in (Kind.TEXT, Kind.BOOL):
         raise Unreadable(f"it needs an order, but its column holds {family(subject.kind)}")
+
+
+def variables_read(policy: Policy) -> set[Variable]:
+    expressions: set[Expression | None] = set()
+    for each in policy.decisions:
+        if isinstance(each, Formula):
+            expressions.add(each.expression)
+            continue
+        tests = {test for row in each.rows for test in row.tests if test}
+        expressions.update(each.subjects, *(test.operands for test in tests))
+        expressions.update(*(row.results for row in each.rows), (x.default for x in each.outputs))
+    return {variable for each in expressions if each for variable in each.reads}

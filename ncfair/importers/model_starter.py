@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from ncfair.data.cells.cell import fold
 from ncfair.data.readers.headers import name_key
@@ -57,6 +58,9 @@ def _features(runtime: Runtime, path: str, inputs: dict[str, ColumnSurvey]) -> d
 
 def _with_labels(column: ColumnSurvey, known: Sequence[object]) -> ColumnSurvey:
     type, labels = column.type, tuple(x for x in known if isinstance(x, str))
+    if type and type.kind is Kind.INT and all(isinstance(x, int) for x in known):
+        ends: list[Any] = [type.low, type.high, *known]
+        return replace(column, type=type._replace(low=min(ends), high=max(ends)))
     if type is None or len(labels) < len(known) or type.kind is Kind.TEXT:
         return column
     if type.kind is not Kind.CATEGORY:  # such as postcodes, which look like numbers

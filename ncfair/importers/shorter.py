@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ncfair.importers.decisions import DecisionTable, Policy, Row, Test
+from ncfair.importers.decisions import DecisionTable, Policy, Row, Test, variables_read
 
 
 def abridged(policy: Policy) -> Policy:
@@ -23,16 +23,19 @@ def abridged(policy: Policy) -> Policy:
 
 
 def with_same_gaps(policy: Policy) -> Policy:
-    """The last table, whose results nothing reads, with rows joined that differ in one cell."""
-    *others, table = policy.decisions
-    if not isinstance(table, DecisionTable) or table.hit != "unique":
-        return policy
-    if any(x is None or x.constant is None for row in table.rows for x in row.results):
-        return policy
-    rows = table.rows
-    for column in reversed(range(len(table.subjects))):
-        rows = _joined(rows, column)
-    return policy._replace(decisions=[*others, replace(table, rows=rows)])
+    """In each table whose results nothing reads, rows that differ in one cell are joined."""
+    read = variables_read(policy) if len(policy.decisions) > 1 else set()
+
+    def shorter(table: DecisionTable) -> DecisionTable:
+        rows, is_read = table.rows, any(each.variable in read for each in table.outputs)
+        is_computed = any(x is None or x.constant is None for row in rows for x in row.results)
+        if table.hit == "unique" and not (is_read or is_computed):
+            for column in reversed(range(len(table.subjects))):
+                rows = _joined(rows, column)
+        return replace(table, rows=rows)
+
+    decisions = [shorter(x) if isinstance(x, DecisionTable) else x for x in policy.decisions]
+    return policy._replace(decisions=decisions)
 
 
 def _joined(rows: Sequence[Row], column: int) -> list[Row]:

@@ -77,6 +77,7 @@ class Bound:
         self._translation, columns = self._translate()
         self._columns, self.spellings = columns, Spellings(features, columns, self.flags)
         blank = {(own := self._order[at]): given[own] for at in sorted(runtime.saw_blanks)}
+        blank = blank if self.blanks or runtime.forgets_blank else {}
         self.warnings = (
             *runtime.warnings,
             *self.spellings.warnings,

@@ -11,11 +11,11 @@ import numpy as np
 
 from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
-from ncfair.ir.types import NO_ANSWER, TEXT, Kind, Value, loose_name, spell
+from ncfair.ir.types import NO_ANSWER, TEXT, Kind, Type, Value, loose_name, spell
 from ncfair.models.runtime import Columns, Runtime
 from ncfair.models.structure import Column, Level
 
-_LISTED = 12
+_LISTED, _FEW_UNUSED = 12, 2
 # What imputers and exporters call a blank.
 _NOT_VALUES = ("", "nan", "None", "missing", "missing_value", "?", "NA")
 
@@ -124,6 +124,17 @@ def _refuse_spelled_blanks(feature: Feature, column: Column) -> None:
             )
 
 
+def _is_outside(level: Any, type: Type) -> bool:
+    return float(level).is_integer() and not type.admits(int(level))
+
+
+def _unsaid(levels: Iterable[Level], name: str) -> str:
+    return (
+        f"The model also knows {_values(levels)} for `{name}`. The rule file does not, so nothing "
+        "here is said of those people."
+    )
+
+
 class Spellings:
     """An encoder may read a value that it does not know as nothing at all, so spellings matter.
 
@@ -154,6 +165,10 @@ class Spellings:
             if features[position].type.kind is Kind.CATEGORY
             for warning in self.compare(position, features[position].type.labels)
         ]
+        for position, levels in self._levels.items():
+            name, type = features[position]
+            if type.kind is Kind.INT and (outside := [x for x in levels if _is_outside(x, type)]):
+                self.warnings.append(_unsaid(outside, name))
 
     @property
     def texts(self) -> list[int]:
@@ -177,16 +192,15 @@ class Spellings:
                 f"The model never saw {_values(strangers)} for `{name}`, and reads them as no "
                 "group at all. If they are other names for values that it knows, use those."
             ]
-        if unused and position in self._blanks:
+        # Of many texts, some are bound to be absent from a table.
+        is_odd = len(unused) <= _FEW_UNUSED or self._features[position].type.kind is not Kind.TEXT
+        if unused and position in self._blanks and is_odd:
             return [
                 f"The model also knows {_values(unused)} for `{name}`, and is never given that. "
                 "If the rule file reads it as missing, the model gets a blank in its place."
             ]
         if unused and self._features[position].type.kind is Kind.CATEGORY:
-            return [
-                f"The model also knows {_values(unused)} for `{name}`. The rule file does not, so "
-                "nothing here is said of those people."
-            ]
+            return [_unsaid(unused, name)]
         return []
 
     def check_texts(self, columns: Columns) -> None:

@@ -38,8 +38,9 @@ class Runtime(ABC):
     # `output = …` may say what it gives, although `output` here has a guess.
     takes_any_output = False
     warnings: tuple[str, ...] = ()
-    # Features that had blanks in training, where the model does not say what counted as one.
+    # Features that are known to have had blanks in training, and whether it forgot what one was.
     saw_blanks: frozenset[int] = frozenset()
+    forgets_blank = False
     # A warning for a call that does not state `output`.
     output_doubt: str | None = None
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from ncfair.ir.nodes import Feature
 from ncfair.models.runtime import Columns
-from ncfair.models.structure import Floats, Structure, Tree, Trees
+from ncfair.models.structure import Floats, Structure, Trees
 from ncfair.wording import amount
 
-LEAST_ROWS, FIRST_TREES = 100, 5
+LEAST_ROWS = 100
 _MANY_VALUES, _MANY_THRESHOLDS = 10, 3
 # In a scaler's units, in which the training rows had a deviation or a range of 1.
 _NARROWEST_RANGE, _WIDEST_DEVIATION = 0.08, 20
-_COMMON, _LEAST_GAIN = 0.01, 0.01
 
 
 def unit_warnings(
@@ -39,6 +38,8 @@ def unit_warnings(
 def _misfit(structure: Structure, at: int, values: Floats) -> str | None:
     column = structure.columns[at]
     numbers = column(values)
+    if not np.nanmax(numbers) > np.nanmin(numbers):
+        return None  # such as the indicator of a blank
     if column.affine[0] != 1 and column.affine[1] != 0:
         is_odd = np.ptp(numbers) < _NARROWEST_RANGE or numbers.std() > _WIDEST_DEVIATION
         return "which is far from what its scaler was fitted to" if is_odd else None
@@ -53,27 +54,3 @@ def _misfit(structure: Structure, at: int, values: Floats) -> str | None:
     if len(tests) < _MANY_THRESHOLDS or is_between.any():
         return None
     return "and none of its thresholds lies in that range"
-
-
-def likely_blank(trees: Sequence[Tree], covers: Sequence[Floats], matrix: Floats) -> float | None:
-    """A number that, taken for a blank, spreads these rows over the leaves as in training.
-
-    `covers` are each node's weight in training, which in the first trees is about its rows.
-    """
-
-    def distance(rows: Floats) -> float:
-        found = []
-        for tree, cover in zip(trees, covers, strict=False):
-            trained = cover * (tree.left < 0)
-            given = np.bincount(tree.leaves(rows), minlength=len(cover)) / len(rows)
-            found.append(np.abs(given - trained / (trained.sum() or 1)).sum() / 2)
-        return float(np.mean(found))
-
-    matrix = matrix.astype(np.float32).astype(float)
-    ends = {0.0, *np.fmin.reduce(matrix).tolist(), *np.fmax.reduce(matrix).tolist()}
-    common = [x for x in sorted(ends) if (matrix == x).mean(axis=0).max() >= _COMMON]
-    as_blank = {x: distance(np.where(matrix == x, np.nan, matrix)) for x in common}
-    best, as_given = min(as_blank, key=as_blank.__getitem__, default=None), distance(matrix)
-    if best is None or as_blank[best] > min(as_given / 2, as_given - _LEAST_GAIN):
-        return None
-    return best

@@ -68,7 +68,7 @@ class Cells:
         columns = structure.columns
         used = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
         thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in trees])
-        by_value = np.concatenate([_tests_value(tree)[tree.left >= 0] for tree in trees])
+        by_value = np.concatenate([tests_value(tree)[tree.left >= 0] for tree in trees])
         tests = [np.unique(thresholds[(used == at) & by_value]) for at in range(len(columns))]
         self.axes: list[Axis] = []
         # For each column, its feature and its number in each of that feature's cells.
@@ -153,7 +153,7 @@ def cells_of(structure: Structure, features: Sequence[Feature]) -> Cells:
     return _made[structure]
 
 
-def _tests_value(tree: Tree) -> NDArray[np.bool_]:
+def tests_value(tree: Tree) -> NDArray[np.bool_]:
     by_value = np.ones(len(tree.left), bool)
     by_value[[*tree.members]] = False
     return by_value

@@ -81,3 +81,39 @@ def test_a_column_that_restates_the_outcome(settings, said):
     data = pd.DataFrame(jobs(job("x", 200, 0.4, 0.8))).assign(x=0)
     data["action"] = np.where(data.ok, 1 + np.arange(len(data)) % 2, 3)
     assert_warned(check(settings, data, "input action: int input x: int"), said)
+
+
+@pytest.mark.parametrize(("heaviest", "is_warned"), [(999, True), (3, False)])
+def test_one_stray_weight(heaviest, is_warned):
+    data = pd.DataFrame(jobs(job("x", 2000, 0.4, 0.6) if is_warned else job("x", 2000, 0.6, 0.6)))
+    data["w"] = np.where(data.index == data.query("sex == 'F' and ok").index[0], heaviest, 1.1)
+    report = check("weight = w require impact_ratio()", data, "input w: real")
+    assert report.status == "pass"
+    assert any("a few rows hold" in x for x in report.warnings) == is_warned
+
+
+def test_an_allowance_that_is_spent_on_one_group():
+    data = people("sex ok due", (970, "M", True, True), (30, "F", False, True))
+    settings = "auditor = due require noncomparative(epsilon = 1, allow = 0.05)"
+    assert_warned(check(settings, data, "input due: bool"), 'flags 100.0% of "F"')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("x), kappa = 1, delta = 1", "cannot fail"),
+        ("x, sex), kappa = 0.5, delta = 0", "the metric"),
+    ],
+)
+def test_an_individual_check_that_cannot_see_the_gap(arguments, said):
+    data = people("sex ok x", (5, "M", True, 1), (5, "F", False, 1))
+    settings = f"require individual(metric = manhattan({arguments})"
+    assert_warned(check(settings, data, "input x: int"), said)
+
+
+def test_the_search_cuts_below_a_common_value():
+    rows = [(n, sex, ok, 40) for sex in "FM" for n, ok in ((1200, True), (800, False))]
+    rows += [(3, sex, sex == "M", hours) for sex in "FM" for hours in range(10, 30)]
+    settings = "require impact_ratio(search = factors(hours), min_group = 50)"
+    found = check(settings, people("sex ok hours", *rows), "input hours: int").checks[-1]
+    assert (found.status, found.value) == ("fail", 0)

@@ -239,3 +239,21 @@ def test_only_a_table_without_a_gap_is_called_partial(imported, seed):
     text = imported(table(dict.fromkeys("abc", "number"), rows[seed % 2 :]))
     assert ("partial rule" in text) == (seed % 2 == 0)
     assert ncfair.compile(text).verify().status == ("fail" if seed % 2 else "pass")
+
+
+def test_a_sum_of_no_rows_is_null_to_a_later_decision(imported):
+    points = table({"a": "number"}, [["> 5", "2"], ["> 8", "4"]], "COLLECT+SUM", "<output/>", "p")
+    rows = [["< 5", '"yes"'], ["-", '"no"']]
+    text = imported(points, table({"p": "number"}, rows, "FIRST", needs=["p"]))
+    assert results(text, a=[1, 6, 9, None]) == ["no", "yes", "no", "no"]
+
+
+def test_a_table_that_an_earlier_one_reads_keeps_its_results(imported):
+    inner = table({"a": "number"}, [["< 5", "1"], [">= 5", "2"]], output="<output/>", name="p")
+    text = imported(table({"p": "number"}, [["1", "7"]], needs=["p"]), inner)
+    assert ncfair.compile(text).verify().status == "fail"
+
+
+def test_a_thousands_separator_is_refused(imported):
+    with pytest.raises(ncfair.DataError, match="its comma makes a list"):
+        imported(table({"a": "number"}, [["<50,000", "1"]]))

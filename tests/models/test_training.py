@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -81,7 +82,7 @@ def test_a_share_for_a_percentage(model):
     found = program(model, "real")
     assert not found.check(data.assign(sex=sex)).warnings
     warnings = found.check(data.assign(sex=sex, months=data.months / 100)).warnings
-    assert "`months` from 0.01 to 0.99" in warnings[0]
+    assert any("`months` from 0.01 to 0.99" in each for each in warnings)
 
 
 def test_raw_logits_need_a_stated_output():
@@ -155,3 +156,64 @@ def test_a_flow_that_cannot_cross_a_flat_stretch():
         models={"s": clamp},
     ).check(data)
     assert report.status == "pass" and "a leap to another" in report.warnings[0]
+
+
+BOOSTERS = [lightgbm.LGBMClassifier(verbose=-1, **SMALL), xgboost.XGBClassifier(**SMALL)]
+
+
+@pytest.mark.parametrize("model", BOOSTERS)
+@pytest.mark.parametrize(
+    ("prepare", "said"),
+    [
+        (lambda x: x, None),
+        (lambda x: x * 12, "`months` is multiplied by 12"),
+        (np.log1p, "log(1 + x) of `months`"),
+        (lambda x: x.fillna(50), "the blanks of `months` are filled in"),
+    ],
+)
+def test_rows_that_were_prepared_for_training(model, prepare, said):
+    data, _, sex = applicants(np.nan)
+    model.fit(data.assign(months=prepare(data.months)), data.months.fillna(50).between(30, 70))
+    other, _, sex = applicants(np.nan, seed=1)
+    warnings = (
+        program(model, "optional int", ', blanks = "pass"').check(other.assign(sex=sex)).warnings
+    )
+    told = [each for each in warnings if "far better" in each]
+    assert [said in each for each in told] == [True] * bool(said)
+
+
+def test_blank_text_is_no_unknown_value():
+    data = pd.DataFrame({"land": pd.Categorical(["a", "b", None] * 200)})
+    model = lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(data, data.land == "a")
+    text = 'input land: optional text let s = model(blanks = "pass") audit a { system = s'
+    found = ncfair.compile(f"{text} require ignores(s, land) }}", models={"s": model})
+    assert found.check(data).warnings == ()
+
+
+def test_an_indicator_of_blanks_is_in_no_unit():
+    data, good, sex = applicants(np.nan)
+    steps = SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression()
+    found = program(make_pipeline(*steps).fit(data, good), "optional int", ', blanks = "pass"')
+    assert found.check(data.assign(sex=sex)).warnings == ()
+
+
+@pytest.mark.parametrize("ending", ["json", "txt"])
+@pytest.mark.parametrize("unseen", [np.nan, 29])
+def test_init_declares_people_whom_only_the_model_has_met(tmp_path, ending, unseen):
+    chance = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"x": chance.choice([1, 2, unseen], 900), "sex": chance.integers(2, size=900)}
+    )
+    is_usual = data.x.isin([1, 2])
+    given = data.astype({"x": "category"}) if unseen == 29 else data
+    good, saved = (
+        (data.x == 2) | ~is_usual & (data.sex == 1) & (data.index % 2 == 0),
+        tmp_path / f"m.{ending}",
+    )
+    if ending == "txt":
+        lightgbm.LGBMClassifier(verbose=-1, **SMALL).fit(given, good).booster_.save_model(saved)
+    else:
+        xgboost.XGBClassifier(enable_categorical=True, **SMALL).fit(given, good).save_model(saved)
+    data[is_usual].astype(int).to_csv(table := tmp_path / "t.csv", index=False)
+    text = command("init", "--data", table, "--model", saved).stdout
+    assert ("optional int" if np.isnan(unseen) else "int in 1..29") in text

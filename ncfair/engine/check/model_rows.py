@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -18,11 +17,12 @@ from ncfair.ir.checks import ConditionClaim
 from ncfair.ir.module import Module
 from ncfair.ir.nodes import Op
 from ncfair.models.binding import Bound
+from ncfair.models.matching import Spellings
 from ncfair.scan.run import scan
 from ncfair.scan.sources.base import Source
 from ncfair.verify.claims.kinds import terms_of
 
-_MOST_ROWS, _MOST_COMPARED = 20_000, 4000
+_MOST_ROWS, _MOST_COMPARED = 20_000, 2000
 _RANK = -1  # not a node
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -94,24 +94,31 @@ class TextFeatures:
     def __init__(self, module: Module, roots: Iterable[int]) -> None:
         graph, self._module = module.graph, module
         calls = (graph[at] for at in graph.needed(roots) if graph[at].op is Op.MODEL)
-        self._texts: list[tuple[Any, int, int]] = [
-            (spellings, position, call.args[position])
+        # Each is a model's spellings, a position, its node, and that of its flag if it has one.
+        self._texts: list[tuple[Spellings, int, int, int | None]] = [
+            (model.spellings, at, call.args[at], model.flags.get(at) and call.args[model.flags[at]])
             for call in calls
-            if (spellings := getattr(graph.models[call.value], "spellings", None))
-            for position in spellings.texts
+            if isinstance(model := graph.models[call.value], Bound)
+            for at in model.spellings.texts
         ]
-        self.nodes = tuple({node for *_, node in self._texts})
+        self.nodes = tuple({x for each in self._texts for x in each[2:] if x is not None})
 
     def count(self, rows: Rows) -> Counter[tuple[int, str]]:
-        kept = Pieces.of(rows, self.nodes, rows.kept).parts[0].columns
-        return Counter(
-            (node, x.labels[code]) for node, x in kept.items() for code in codes_in_use(x)
+        kept, seen = (
+            Pieces.of(rows, self.nodes, rows.kept).parts[0].columns,
+            Counter[tuple[int, str]](),
         )
+        for *_, node, flag in self._texts:
+            column = kept[node]
+            if flag is not None:  # the value that stands in for a blank never reaches the model
+                column = replace(column, known=known_rows(column) & ~kept[flag].values)
+            seen.update((node, column.labels[code]) for code in codes_in_use(column))
+        return seen
 
     def warnings(self, seen: Counter[tuple[int, str]]) -> Iterator[str]:
         graph = self._module.graph
         protected = set(graph.inputs_of(each.term.node for each in self._module.protected))
-        for spellings, position, node in self._texts:
+        for spellings, position, node, _ in self._texts:
             try:
                 yield from spellings.compare(position, {label for at, label in seen if at == node})
             except ModelError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -25,6 +26,7 @@ from ncfair.importers.decisions import (
     Variable,
     agree,
     check_test,
+    variables_read,
 )
 from ncfair.importers.dmn.feel import Parser, is_name
 from ncfair.importers.dmn.types import Declared, Types
@@ -44,7 +46,10 @@ _REMARKS = {
     "COLLECT SUM": "COLLECT SUM: where no row matches this gives 0, and DMN gives null.",
     "COLLECT COUNT": "COLLECT COUNT: each row that matches counts, even if another has its result.",
 }
-_BLANKS = "As in DMN, any input may be blank, and a row that tests a blank does not match."
+_THOUSANDS = re.compile(r"\d,0\d\d\b|[<>]=?\s*\d{1,3},\d{3}\b")
+_BLANKS = (
+    "As in DMN, any input may be blank. A blank matches only `-`, `null` and `not` of plain values."
+)
 
 
 def read_dmn(content: bytes, name: str) -> Policy:
@@ -100,7 +105,36 @@ class _Reader:
             }
             with self._at(f"the decision {quote(_title(decision))}"):
                 read[decision] = self._decision(decision)
-        return Policy(list(self._inputs.values()), [read[each] for each in decisions], [_BLANKS])
+        policy = Policy(list(self._inputs.values()), [read[each] for each in decisions], [_BLANKS])
+        used = variables_read(policy) if len(decisions) > 1 else set()
+        return policy._replace(
+            decisions=[x for each in policy.decisions for x in self._with_null_sum(each, used)]
+        )
+
+    def _with_null_sum(
+        self, table: DecisionTable | Formula, used: set[Variable]
+    ) -> list[DecisionTable | Formula]:
+        """A `sum` rule gives 0 where DMN gives null, which another decision would tell apart."""
+        if isinstance(table, Formula) or _REMARKS["COLLECT SUM"] not in table.remarks:
+            return [table]
+        (output,), zero = table.outputs, Expression.of(Fraction(0))
+        if output.variable not in used or any(not any(row.tests) for row in table.rows):
+            return [table]
+        name, one = output.variable.name, Expression.of(Fraction(1))
+        total = self._variable(f"{name}_sum", Declared(output.variable.kind))
+        count = self._variable(f"{name}_rows", Declared(Kind.INT))
+        rows = [row._replace(results=[*row.results, one]) for row in table.rows]
+        cases = [
+            Row([Test((((">", zero),),))], [Expression.naming(total)]),
+            Row([Test(((("==", zero),),))], [None]),
+        ]
+        remarks = ["COLLECT SUM: as in DMN, there is no value where no row matches."]
+        return [
+            DecisionTable("", "sum", table.subjects, [Output(total), Output(count)], rows),
+            DecisionTable(
+                table.title, "unique", [Expression.naming(count)], [output], cases, remarks
+            ),
+        ]
 
     def _needed(self, decision: Element, decisions: Sequence[Element]) -> list[Element]:
         links = [
@@ -269,6 +303,8 @@ class _Reader:
             yield Row(cells[:tested], cells[tested:], "; ".join(dict.fromkeys(filter(None, notes))))
 
     def _test(self, subject: Expression, text: str) -> Test | None:
+        if '"' not in text and _THOUSANDS.search(text):
+            raise Unreadable("in FEEL its comma makes a list; remove it, or put a space after it")
         if test := self._parser(text).test():
             check_test(subject, test)
             _require_allowed(subject.variable, test.operands)

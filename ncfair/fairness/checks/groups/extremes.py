@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ncfair.fairness.checks.groups.question import Question
+from ncfair.fairness.checks.groups.roster import Roster
+from ncfair.fairness.checks.groups.sheets import Sheet, judge
 from ncfair.fairness.checks.groups.wording import named
 from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
-from ncfair.wording import amount, counted
+from ncfair.wording import counted
 
 # A share of the people, and by how many magnitudes a value may lie beyond their edge.
 _FENCES = ((0.05, 1), (0.25, 3))
-_WIDEST, _ZERO = 100, -101
+_WIDEST, _ZERO, _CODE = 100, -101, -102
+_CODES = [-1, *(sign * (10**digits - 1) for digits in range(1, 10) for sign in (1, -1))]
+_CHANCE, _LEAST_SHIFT = 0.05, 0.25
 
 
 def magnitudes(values: NDArray[Any]) -> NDArray[np.int64]:
     """The power of two just above each size. Unlike a quantile, it is known in any batch."""
-    return np.where(values == 0, _ZERO, np.frexp(values)[1].clip(-_WIDEST, _WIDEST)).astype(
-        np.int64
-    )
+    sizes: NDArray[np.int64] = np.frexp(values)[1].clip(-_WIDEST, _WIDEST).astype(np.int64)
+    sizes[values == 0] = _ZERO
+    sizes[np.isin(values, _CODES)] = _CODE
+    return sizes
 
 
 def _quantile(people: Mapping[int, float], share: float) -> int:
@@ -33,7 +39,7 @@ def _quantile(people: Mapping[int, float], share: float) -> int:
 
 
 class Ordinary(NamedTuple):
-    """The magnitudes that are not far from those of most people."""
+    """The magnitudes that are not far from those of most people, nor a code's."""
 
     low: int
     high: int
@@ -42,27 +48,33 @@ class Ordinary(NamedTuple):
     @staticmethod
     def of(question: Question, people: Mapping[int, float]) -> Ordinary | None:
         """None if nobody is outside."""
-        sized = {size: count for size, count in people.items() if size != _ZERO}
+        sized = {size: count for size, count in people.items() if size > _ZERO}
         if not sized:
             return None
         high = min(_quantile(sized, 1 - share) + reach for share, reach in _FENCES)
         # Small values matter to a mean only if they are many, but one can move a mean logarithm.
         fences = _FENCES if question.contrast == SHORTFALL else _FENCES[1:]
-        low = max(_ZERO, *(_quantile(people, share) - reach for share, reach in fences))
+        real = {size: count for size, count in people.items() if size != _CODE}
+        low = max(_ZERO, *(_quantile(real, share) - reach for share, reach in fences))
         others = sum(count for size, count in people.items() if not low <= size <= high)
         return Ordinary(low, high, round(others)) if others else None
 
     def holds(self, magnitude: Any) -> Any:
         return (self.low <= magnitude) & (magnitude <= self.high)
 
-    def warning(self, question: Question, without: Finding) -> str | None:
-        """For a pass, given the finding on the ordinary values alone."""
-        if without.status != "fail" or without.value is None:
+    def warning(self, roster: Roster, passed: Finding, without: Sequence[Sheet]) -> str | None:
+        """`without` are of the ordinary values alone. A pass that is only narrow gets none."""
+        question, result = roster.question, judge(roster, without).result
+        if result.verdict != "fail" or (worst := result.worst) is None or passed.value is None:
             return None
-        system, usual = question.layout.audit.system.text, f"under {amount(2.0**self.high)}"
-        usual = usual if self.low == _ZERO else f"from {amount(2.0 ** (self.low - 1))} to {usual}"
+        gaps, pair = without[worst.panel].gaps, (worst.highest, worst.lowest)
+        pairs = sum(math.comb(len(each.groups), 2) for each in without)
+        value = float(question.contrast.shown(gaps.gap[pair]))
+        if gaps.p_values()[pair] * pairs >= _CHANCE or passed.value > value * (1 - _LEAST_SHIFT):
+            return None
         return (
             f"`{question.check.kind}` passes only with {counted(self.others, 'person', 'people')} "
-            f"whose `{system}` is far from the others', which are {usual} in size. Without them "
-            f"there is {named(question, without.value)}. Are those values real?"
+            f"whose `{question.layout.audit.system.text}` is far from most people's, or like a "
+            f"code such as 99 or -1. Without them there is {named(question, value)}. Sort the "
+            "table by it, and see whether both ends are real."
         )

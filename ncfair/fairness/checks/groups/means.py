@@ -164,8 +164,7 @@ class MeanExaminer(Examiner):
         finding = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
         if finding.status == "pass" and (ordinary := gathered.ordinary(question)):
             sheets = self._sheets(roster, roster.compared, gathered.within(ordinary))
-            without = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
-            if warning := ordinary.warning(question, without):
+            if warning := ordinary.warning(roster, finding, sheets):
                 census.warn(f"{question.check.span}: {warning}")
         return [
             roster.concluded(gathered.guarded(finding, roster, is_raw=not question.check.given))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ncfair.data.collect import Collected, Pieces, person
 from ncfair.data.columns import Rows
-from ncfair.fairness.checks.base import ColumnExaminer, collect, expanded
+from ncfair.fairness.checks.base import ColumnExaminer, cannot_fail, collect, expanded
 from ncfair.fairness.checks.individual import points as metrics
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.layout import Layout, Need
@@ -55,7 +55,21 @@ class IndividualExaminer(ColumnExaminer):
         chosen, kept = (sum(each, Pieces()) for each in zip(*gathered, strict=True))
         population = expanded(self.layout, kept.join()) if self._population else None
         found = self.judge(expanded(self.layout, chosen.join()), census, population)
+        if found[0].status == "pass":
+            self._warn_of_set_up(census)
         return [self.guarded(each, census) for each in found]
+
+    def _warn_of_set_up(self, census: Census) -> None:
+        check, type = self._check, self.layout.audit.system.type
+        if check.delta >= farthest(type, type):
+            cannot_fail(census, check, "no two outcomes of this type are over `delta` apart")
+        protected = {each.term.node for each in self.layout.module.protected}
+        for term in check.metric.terms:
+            if term.node in protected and check.kappa < 1 and check.metric.kind != "mahalanobis":
+                census.warn(
+                    f"{check.span}: `{term.text}` is in the metric, so no two people who differ in "
+                    "it are compared."
+                )
 
     def judge(
         self, rows: Collected, census: Census, kept: Collected | None = None

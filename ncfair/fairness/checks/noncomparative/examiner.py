@@ -23,6 +23,7 @@ from ncfair.fairness.counts.missing import (
 from ncfair.fairness.counts.panels import Panel, rate_table
 from ncfair.fairness.counts.rates import FLAGGED, members, shown_members, unknown_members
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
+from ncfair.fairness.exclusions import Groups, uneven
 from ncfair.findings import Cell, Finding, Heading, Status, Table
 from ncfair.ir.checks import NoncomparativeCheck
 from ncfair.ir.distances import farthest, lost_ranks
@@ -34,6 +35,7 @@ _MOST_HEAT_LEVELS = 30
 _MOST_CLAUSES = 200
 _MANY_PEOPLE = 30
 _COUNTS = (Heading("rows", "People", "count"), Heading("flagged", "Flagged", "count"))
+_LEAST_GAP = 0.1
 
 
 class NoncomparativeExaminer(Examiner):
@@ -122,7 +124,18 @@ class NoncomparativeExaminer(Examiner):
             finding = replace(finding, status="inconclusive", message=unranked)
         if finding.status == "pass" and (cause := self._why_certain(finding)):
             finding = replace(finding, notes=(cannot_fail(census, check, cause), *finding.notes))
+        if finding.status == "pass" and check.allow and finding.figures["flagged"]:
+            self._warn_of_groups(census)
         return discount(finding, personal_missing(census, self._needs), audit.allow_missing)
+
+    def _warn_of_groups(self, census: Census) -> None:
+        """A share of everyone can be all of a small group."""
+        check = self.check
+        for by in self._layout.protected:
+            cells = {x: y for x, y in census.used(*by.axes, self.flagged).items() if None not in x}
+            least = max(float(check.allow), _LEAST_GAP)
+            if found := uneven(Groups(by.axes, by.phrase), cells, least):
+                census.warn(f"{check.span}: `{check.kind}` passes overall, but flags {found}.")
 
     def _why_certain(self, finding: Finding) -> str | None:
         system = self._layout.audit.system

@@ -92,7 +92,10 @@ def _edges(values: Any, people: Any) -> Any:
     if len(levels) <= _MOST_VALUES:
         return levels
     ranks = np.arange(1, _MOST_VALUES + 1) * (counts.sum() - 1) // _MOST_VALUES
-    return np.unique(levels[np.searchsorted(counts.cumsum(), ranks, "right")])
+    places = np.searchsorted(counts.cumsum(), ranks, "right")
+    # Quantiles that fall on one common value, such as 40 hours, would never cut below it.
+    tied = places[1:][(places[1:] == places[:-1]) & (places[1:] > 0)]
+    return levels[np.union1d(places, tied - 1)]
 
 
 class Space:

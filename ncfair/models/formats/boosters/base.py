@@ -18,6 +18,7 @@ from ncfair.errors import ModelError
 from ncfair.ir.nodes import Feature
 from ncfair.ir.types import Type
 from ncfair.models.building import is_nothing, look_up, numbered
+from ncfair.models.formats.boosters.misreadings import Traffic, misreading
 from ncfair.models.runtime import Columns, Runtime, refuse_labels, refuse_names
 from ncfair.models.structure import Column, Floats, Structure, Tree, Untranslatable, plain_columns
 
@@ -88,6 +89,23 @@ class BoosterRuntime(Runtime):
         matrix = np.empty((len(columns[0]), len(columns)))
         for at, column in enumerate(columns):
             matrix[:, at] = self._codes(at, column) if at in self.labels else column
+        return matrix
+
+    def doubts_about(self, columns: Columns) -> list[str]:
+        matrix, trees = self.as_tested(self.matrix_of(columns)), self.traffic()
+        found = (
+            misreading(trees, matrix, at, self.name_of(at), self.labels.get(at))
+            for at in range(self.width)
+        )
+        start = f"The table fits this {self.library} model's training far better if"
+        return [f"{start} {said}." for said in found if said]
+
+    @abstractmethod
+    def traffic(self) -> list[Traffic]:
+        """That of its first trees."""
+
+    def as_tested(self, matrix: Floats) -> Floats:
+        """As its trees compare it."""
         return matrix
 
     def _codes(self, feature: int, values: NDArray[Any]) -> Floats:

@@ -21,6 +21,7 @@ from ncfair.models.formats.boosters.base import (
     unknown_objective,
     with_codes,
 )
+from ncfair.models.formats.boosters.misreadings import FIRST_TREES, Traffic
 from ncfair.models.structure import (
     Column,
     Floats,
@@ -43,6 +44,7 @@ _LINKS: dict[str, Link | None] = {
 }
 _ZERO = float(np.float32(1e-35))  # a number this near to 0 is 0
 _IS_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_BLANK, _NAN_IS_BLANK = 1, 2, 4, 8
+_TEST_FIELDS = ("split_feature", "decision_type")
 
 
 def _library() -> Any:
@@ -91,6 +93,15 @@ class LightGBMRuntime(BoosterRuntime):
         self._trees = [
             _tree(t, scores[at % self._scores], self.width) for at, t in enumerate(trees)
         ]
+        self._counts = [
+            np.array(x.get("leaf_count", "").split(), float) for x in trees[:FIRST_TREES]
+        ]
+        self.saw_blanks = frozenset(
+            int(feature)
+            for tree in trees
+            for feature, kind in zip(*(tree.get(x, "").split() for x in _TEST_FIELDS), strict=True)
+            if int(kind) & (_NAN_IS_BLANK | _IS_CATEGORY) == _NAN_IS_BLANK
+        )
         self._is_linear = any(tree.get("is_linear") == "1" for tree in trees)
         self._categories = {at for at, each in enumerate(self._ranges) if each[0] not in "[n"}
         if listed := re.search(r"(?m)^\[categorical_feature: ([\d,]+)\]", rest):
@@ -100,6 +111,15 @@ class LightGBMRuntime(BoosterRuntime):
         self._lists: list[list[Any]] | None = (
             None if stored is None else json.loads(stored[1]) or []
         )
+
+    def traffic(self) -> list[Traffic]:
+        pairs = zip(self._trees, self._counts, strict=False)
+        return [
+            Traffic(tree, np.append(np.zeros(len(counts) - 1), counts))
+            for tree, counts in pairs
+            # A tree that takes 0 for a blank reads further columns.
+            if 2 * len(counts) - 1 == len(tree.left) and tree.column.max() < self.width
+        ]
 
     def find_labels(self, types: Sequence[Type], coded: Collection[int]) -> Labels:
         """The file lists the labels of each pandas category, but not which features they were."""

@@ -23,7 +23,8 @@ from ncfair.models.formats.boosters.base import (
     unknown_objective,
     with_codes,
 )
-from ncfair.models.runtime import Columns, Output
+from ncfair.models.formats.boosters.misreadings import FIRST_TREES, Traffic
+from ncfair.models.runtime import Output
 from ncfair.models.structure import (
     FLOAT32,
     Column,
@@ -35,7 +36,7 @@ from ncfair.models.structure import (
     Trees,
     Untranslatable,
 )
-from ncfair.models.training import FIRST_TREES, likely_blank
+from ncfair.models.tree_cells import tests_value
 
 _PLAIN = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
@@ -76,7 +77,7 @@ def from_object(model: Any) -> XGBoostRuntime:
         raise unknown_objective("XGBoost", getattr(model.objective, "__name__", "custom"))
     runtime = XGBoostRuntime(model.get_booster(), from_wrapper=True)
     runtime.missing = math.nan if model.missing is None else float(model.missing)
-    runtime.saw_blanks, runtime.knows_missing = frozenset(), True
+    runtime.forgets_blank = False
     if runtime.classes is not None and hasattr(model, "classes_"):
         runtime.classes = tuple(model.classes_.tolist())
     return runtime
@@ -87,7 +88,7 @@ class XGBoostRuntime(BoosterRuntime):
     refuses_strangers = True
     # The number that counts as blank. In a sparse matrix that is 0.
     missing = math.nan
-    knows_missing = False  # only a wrapper does
+    forgets_blank = True  # all but a wrapper
 
     def __init__(self, booster: Any, *, from_wrapper: bool) -> None:
         super().__init__(bytes(booster.save_raw("json")))
@@ -131,17 +132,14 @@ class XGBoostRuntime(BoosterRuntime):
     def fingerprint(self) -> object:
         return super().fingerprint(), repr(self.missing)
 
-    def doubts_about(self, columns: Columns) -> list[str]:
-        if self.knows_missing or isinstance(self._trees, str):
-            return []
-        if (blank := likely_blank(self._trees, self._covers, self.matrix_of(columns))) is None:
-            return []
-        return [
-            f"The table fits this XGBoost model's training far better if {blank:g} counts as a "
-            f"blank. A saved model forgets `missing={blank:g}`, and that a sparse matrix leaves "
-            f'out zeros. If so, declare its inputs `optional … missing {{"{blank:g}"}}` and give '
-            '`blanks = "pass"`.'
-        ]
+    def traffic(self) -> list[Traffic]:
+        trees = [] if isinstance(self._trees, str) else self._trees
+        pairs = zip(trees, self._covers, strict=False)
+        return [Traffic(tree, cover) for tree, cover in pairs if len(cover) == len(tree.left)]
+
+    def as_tested(self, matrix: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.where(matrix == self.missing, np.nan, matrix.astype(np.float32)).astype(float)
 
     def _read_trees(self, model: Mapping[str, Any], weights: Any, rounds: int) -> list[Tree] | str:
         count = len(model["trees"]) * self._rounds // max(rounds, 1)
@@ -234,11 +232,13 @@ def _tree(stored: Mapping[str, Any], scores: Floats, width: int) -> Tree:
 
 
 def _with_learned_defaults(trees: Sequence[Tree]) -> frozenset[int]:
-    """Without blanks in training, every test of a number sends them the same way."""
-    sides: dict[bool, set[int]] = {False: set(), True: set()}
-    for tree in trees:
-        is_test = tree.left >= 0
-        is_test[list(tree.members)] = False
-        for side, features in sides.items():
-            features.update(tree.column[is_test & (tree.blank_left == side)].tolist())
-    return frozenset(sides[True] if sides[False] else ())
+    """Without blanks in training, all tests of numbers send them one way, as do those of codes."""
+    found: set[int] = set()
+    for of_codes in (False, True):
+        sides: dict[bool, set[int]] = {False: set(), True: set()}
+        for tree in trees:
+            is_test = (tree.left >= 0) & (tests_value(tree) != of_codes)
+            for side, features in sides.items():
+                features.update(tree.column[is_test & (tree.blank_left == side)].tolist())
+        found |= sides[True] if all(sides.values()) else set()
+    return frozenset(found)

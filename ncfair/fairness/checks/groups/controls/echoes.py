@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ncfair.fairness.checks.groups.controls.fitting import Adjustment
+from ncfair.fairness.checks.groups.question import Question
 from ncfair.stats.proxies import binned
 from ncfair.wording import percent
 
@@ -16,7 +17,8 @@ _MOST_ROWS, _ROWS_A_LEVEL = 4000, 5
 _OF_A_RATE, _OF_A_MEAN, _MOST_GRADES = 0.8, 0.95, 50
 
 
-def echoes_of_outcome(adjustment: Adjustment, is_rate: bool) -> Iterator[str]:
+def echoes_of_outcome(question: Question, adjustment: Adjustment) -> Iterator[str]:
+    is_rate, rules = bool(question.rates), {rule.node for rule in question.layout.module.rules}
     controls, rows = (
         adjustment.controls,
         np.s_[:: adjustment.controls.design.size // _MOST_ROWS + 1],
@@ -28,7 +30,8 @@ def echoes_of_outcome(adjustment: Adjustment, is_rate: bool) -> Iterator[str]:
     factors = [*(x.factor for x in controls.numbers), *(x.factor for x in controls.nominals)]
     columns = (*controls.design.numbers, *controls.design.codes)
     for at, (factor, column) in enumerate(zip(factors, columns, strict=False)):
-        if not factor:
+        # A written policy is meant to account for the decisions.
+        if not factor or (is_rate and factor.term.node in rules):
             continue
         values, is_number = column[rows].copy(), at < len(controls.numbers)
         levels = len(np.unique(values))

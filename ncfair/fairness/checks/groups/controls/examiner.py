@@ -40,9 +40,10 @@ from ncfair.fairness.counts.tabulate import Key
 from ncfair.findings import Finding
 from ncfair.stats.contrasts import SHORTFALL
 from ncfair.stats.gaps import ROUNDING, Gaps, widest_allowed
+from ncfair.stats.means import Spread
 from ncfair.wording import finite, some_of
 
-_MOST_LISTED_FITS = 12
+_MOST_LISTED_FITS, _CHANCE = 12, 0.05
 
 
 class Panel(NamedTuple):
@@ -95,7 +96,7 @@ class ControlsExaminer(Examiner):
         if finding.status == "pass":
             for warning in (
                 *self._suspicions(finding, roster, panels),
-                *self._extremes(roster, gathered),
+                *self._extremes(finding, roster, gathered),
             ):
                 census.warn(f"{question.check.span}: {warning}")
         if question.rates:
@@ -113,11 +114,13 @@ class ControlsExaminer(Examiner):
     def _suspicions(self, finding: Finding, roster: Roster, panels: list[Panel]) -> Iterator[str]:
         question, raw = self.question, finding.figures.get("raw")
         widest = widest_allowed(question.contrast, question.limit)
-        if isinstance(raw, float) and question.contrast.gap(raw) > widest:
+        fitted = [each.adjustment for each in panels if each.adjustment]
+        is_sure = any(_differ(each.raw) for each in fitted)
+        if isinstance(raw, float) and question.contrast.gap(raw) > widest and is_sure:
             for note in (x for each in panels for x in each.proxies):
                 yield f"Without the controls there is {named(question, raw)}. {note}"
-            for adjustment in (each.adjustment for each in panels if each.adjustment):
-                for echo in echoes_of_outcome(adjustment, bool(question.rates)):
+            for adjustment in fitted:
+                for echo in echoes_of_outcome(question, adjustment):
                     yield (
                         f"Without the controls there is {named(question, raw)}. {echo}, so it "
                         "explains nearly any gap away."
@@ -131,7 +134,7 @@ class ControlsExaminer(Examiner):
                     "enters as a straight line, so look for codes and curves among the numbers."
                 )
 
-    def _extremes(self, roster: Roster, gathered: Pieces) -> Iterator[str]:
+    def _extremes(self, finding: Finding, roster: Roster, gathered: Pieces) -> Iterator[str]:
         question, rows = self.question, gathered.join()
         if question.rates:
             return
@@ -142,8 +145,7 @@ class ControlsExaminer(Examiner):
         found = {int(at) + least: people[at] for at in np.flatnonzero(people)}
         if ordinary := Ordinary.of(question, found):
             sheets = [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
-            without = judge(roster, sheets).finding(gap_table(question, sheets, "adjusted"))
-            yield from filter(None, [ordinary.warning(question, without)])
+            yield from filter(None, [ordinary.warning(roster, finding, sheets)])
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
@@ -275,6 +277,11 @@ class ControlsExaminer(Examiner):
             (adjustment, x.base, partial(self._rows, gathered, x.rows)) for x, adjustment in fitted
         ]
         return tables.with_underpaid(finding, question, lists)
+
+
+def _differ(groups: Spread) -> bool:
+    pairs = np.triu_indices(len(groups.mean), 1)
+    return not (groups.gaps().p_values()[pairs] * len(pairs[0]) >= _CHANCE).all()
 
 
 def _with_raw(finding: Finding, account: Account, sheet: Sheet, adjustment: Adjustment) -> Finding:

@@ -63,25 +63,34 @@ def adjust_mean(question: Question, controls: Controls, sample: Sample) -> Adjus
     everyone = raw.total()
     centred = sample._replace(values=sample.values - everyone.mean)
     fit = least_squares(design, *centred)
+    residuals = centred.values - design.predict(fit.coefficients)
+    is_exact = (sample.weights * sample.people) @ residuals**2 <= _PERFECT * everyone.squares
     effects, covariance = _coefficients(fit)
+    if is_exact:  # as under a fixed pay scale, where what is left is rounding
+        effects = effects * (effects**2 * everyone.mass > _PERFECT * everyone.squares)
     gaps = Gaps.of(effects, covariance, max(fit.freedom, 1))
     if question.check.scale == "standardized":
         gaps = standardized(gaps, raw)
     figures = everyone.mean + effects - raw.mass @ effects / everyone.mass
     doubts = []
-    residuals = centred.values - design.predict(fit.coefficients)
-    is_exact = (sample.weights * sample.people) @ residuals**2 <= _PERFECT * everyone.squares
     if fit.freedom <= 0:
         doubts.append(
             "There are no more people than coefficients, so the controls explain anything."
         )
-    elif is_exact and everyone.squares:
+    elif is_exact and everyone.squares and _has_no_grades(controls, fit, everyone):
         system = question.layout.audit.system.text
         doubts.append(
             f"The controls give `{system}` exactly, so they can leave no gap. Is one of them "
             f"worked out from `{system}`?"
         )
     return Adjustment(controls, sample, fit, raw, figures, gaps, tuple(doubts))
+
+
+def _has_no_grades(controls: Controls, fit: Fit, everyone: Spread) -> bool:
+    """A pay scale has grades. Numbers alone that give pay exactly are likelier to be its parts."""
+    factors = range(len(controls.nominals))
+    widest = max(np.ptp(controls.design.effects(fit.coefficients, at)) for at in factors)
+    return bool(widest**2 * everyone.mass <= _PERFECT * everyone.squares)
 
 
 def adjust_rate(question: Question, controls: Controls, sample: Sample) -> Adjustment:

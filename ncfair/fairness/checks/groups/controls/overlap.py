@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ncfair.fairness.checks.groups.controls.columns import is_number
 from ncfair.fairness.checks.groups.controls.fitting import Adjustment
 from ncfair.stats import proxies
 from ncfair.stats.adjustment import group_scores
@@ -47,7 +48,7 @@ def overlap(adjustment: Adjustment, names: Sequence[str], base: int) -> Overlap:
         areas[factor.text] = (1.0, others[0]) if is_settling else max(found)
         masses = tables.sum(axis=0)
         alone = masses[masses[:, base] == 0].sum(axis=0) / masses.sum(axis=0)
-        if alone.max() >= _MANY_ALONE:
+        if alone.max() >= _MANY_ALONE and not is_number(factor):
             apart.append(
                 f"{percent(float(alone.max()))} of {names[int(alone.argmax())]} have a "
                 f"`{factor.text}` that nobody of {names[base]} has, so they are compared with "
