@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout
 from ncfair.fairness.counts.tabulate import UNIT, Key, Sums, add_to
-from ncfair.fairness.exclusions import CHANCE, LEAST_GAP, Groups, uneven
+from ncfair.fairness.counts.unevenness import CHANCE, LEAST_GAP, Groups, uneven
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.module import Input, Quantile

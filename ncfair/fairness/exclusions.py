@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from ncfair.fairness.counts.cells import ByKey, cells_of
 from ncfair.fairness.counts.census import Census, View
 from ncfair.fairness.counts.layout import Axis, Grouping, Layout, true_rows
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums
+from ncfair.fairness.counts.unevenness import CHANCE, LEAST_GAP, Groups, uneven
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.nodes import Op
@@ -23,8 +24,7 @@ from ncfair.stats.intervals import Share, fisher_p_values
 from ncfair.stats.means import Spread
 from ncfair.wording import amount, percent
 
-# A clean table must seldom be warned of, and a small difference hides little.
-CHANCE, LEAST_GAP, _LEAST_UNJUDGED_GAP = 0.01, 0.1, 0.3
+_LEAST_UNJUDGED_GAP = 0.3
 _LEAST_DEVIATIONS, _MOST_GROUPS = 0.5, 100
 _NO_WEIGHT = Fraction(1, 10**8)
 # These judge only the favored, so leaving the others out is their ordinary use.
@@ -37,11 +37,6 @@ class Exclusion(NamedTuple):
     axis: Axis  # true for the rows that it leaves out
     is_keep: bool = False
     of_blanks: bool = False
-
-
-class Groups(NamedTuple):
-    axes: tuple[Axis, ...]
-    phrase: Callable[[Key], str]
 
 
 def _groups(layout: Layout, groupings: Sequence[Grouping]) -> Iterator[Groups]:
@@ -187,20 +182,3 @@ def _among(by: Groups, cells: Mapping[Key, Sums]) -> str | None:
     """Of the favored among those left out. A key ends in whether it is, and whether favored."""
     left_out = {(*key[:-2], key[-1]): sums for key, sums in cells.items() if key[-2]}
     return uneven(by, left_out, _LEAST_UNJUDGED_GAP)
-
-
-def uneven(by: Groups, cells: Mapping[Key, Sums], least_gap: float) -> str | None:
-    """The group that is surely most unlike the rest, in its share of rows that end in true."""
-    groups = sorted({key[:-1] for key in cells if None not in key})
-    sides = [[cells.get((*x, side), NOBODY).rows for side in (True, False)] for x in groups]
-    hits, total = sum(x for x, _ in sides), sum(map(sum, sides))
-    pairs = [(Share(x, x + y), Share(hits - x, total - x - y)) for x, y in sides]
-    sure = [
-        (abs(own.less(rest)), own.less(rest), at)
-        for at, ((own, rest), p_value) in enumerate(zip(pairs, fisher_p_values(pairs), strict=True))
-        if p_value * len(pairs) < CHANCE and abs(own.less(rest)) >= least_gap
-    ]
-    if not sure:
-        return None
-    own, rest = (percent(x.count / x.total) for x in pairs[max(sure)[2]])
-    return f"{own} of {by.phrase(groups[max(sure)[2]])}, against {rest} of the others"

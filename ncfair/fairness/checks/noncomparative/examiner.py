@@ -23,7 +23,7 @@ from ncfair.fairness.counts.missing import (
 from ncfair.fairness.counts.panels import Panel, rate_table
 from ncfair.fairness.counts.rates import FLAGGED, members, shown_members, unknown_members
 from ncfair.fairness.counts.tabulate import NOBODY, Key, Sums, add_to
-from ncfair.fairness.exclusions import Groups, uneven
+from ncfair.fairness.counts.unevenness import LEAST_GAP, Groups, uneven
 from ncfair.findings import Cell, Finding, Heading, Status, Table
 from ncfair.ir.checks import NoncomparativeCheck
 from ncfair.ir.distances import farthest, lost_ranks
@@ -35,7 +35,6 @@ _MOST_HEAT_LEVELS = 30
 _MOST_CLAUSES = 200
 _MANY_PEOPLE = 30
 _COUNTS = (Heading("rows", "People", "count"), Heading("flagged", "Flagged", "count"))
-_LEAST_GAP = 0.1
 
 
 class NoncomparativeExaminer(Examiner):
@@ -133,7 +132,7 @@ class NoncomparativeExaminer(Examiner):
         check = self.check
         for by in self._layout.protected:
             cells = {x: y for x, y in census.used(*by.axes, self.flagged).items() if None not in x}
-            least = max(float(check.allow), _LEAST_GAP)
+            least = max(float(check.allow), LEAST_GAP)
             if found := uneven(Groups(by.axes, by.phrase), cells, least):
                 census.warn(f"{check.span}: `{check.kind}` passes overall, but flags {found}.")
 

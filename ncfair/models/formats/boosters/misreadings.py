@@ -16,7 +16,8 @@ FIRST_TREES = 20
 _TREES_A_FEATURE, _COMMON = 5, 0.01
 # In the share of a feature's tests that go the other way than in training.
 _LEAST_MISFIT, _MOST_LEFT = 0.05, 0.35
-_FILLS, _FACTORS = (0, -1, -9, -99, -999, 99, 999, 9999), (12, 100, 1000)
+_CODES = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)))
+_FACTORS, _MANY_VALUES, _MOST_LABELS = (12, 100, 1000), 30, 8
 
 
 class Traffic:
@@ -75,20 +76,20 @@ def _of_numbers(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
     known = values[~is_blank]
     if not len(known):
         return
-    for code in sorted({0.0, known.min(), known.max()}):
+    for code in (x for x in _CODES if x in (0, known.min(), known.max())):
         if np.mean(values == code) >= _COMMON:
             advice = f'declare it `optional … missing {{"{code:g}"}}` and give `blanks = "pass"`'
             yield (
                 f"{code:g} counts as a blank in {name}. If so, {advice}",
                 np.where(values == code, np.nan, values),
             )
-    for fill in (*_FILLS, np.median(known), known.mean()) if is_blank.mean() >= _COMMON else ():
+    for fill in (*_CODES, np.median(known), known.mean()) if is_blank.mean() >= _COMMON else ():
         yield _filled(name, f"{fill:g}"), np.where(is_blank, fill, values)
     advice = "If so, give the model that"
     for factor in _FACTORS:
         yield f"{name} is multiplied by {factor}. {advice}", values * factor
         yield f"{name} is divided by {factor}. {advice}", values / factor
-    if known.min() >= 0:
+    if known.min() >= 0 and len(np.unique(known)) >= _MANY_VALUES:
         yield f"it gets log(1 + x) of {name}. If so, add that as a column", np.log1p(values)
 
 
@@ -96,7 +97,7 @@ def _of_codes(values: Floats, name: str, labels: Sequence[Any]) -> Iterator[tupl
     is_blank = np.isnan(values)
     codes, counts = np.unique(values[~is_blank], return_counts=True)
     commonest = codes[np.argsort(-counts)[:1]].astype(int).tolist()
-    unused = [code for code in range(len(labels)) if code not in codes][: len(_FILLS)]
+    unused = [code for code in range(len(labels)) if code not in codes][:_MOST_LABELS]
     for code in (*unused, *commonest) if is_blank.mean() >= _COMMON else ():
         said = f'"{labels[code]}"' if isinstance(labels[code], str) else f"{labels[code]}"
         yield _filled(name, said), np.where(is_blank, code, values)
