@@ -15,7 +15,7 @@ from ncfair.models.structure import Floats, Tree
 FIRST_TREES = 20
 _TREES_A_FEATURE, _COMMON = 5, 0.01
 # In the share of a feature's tests that go the other way than in training.
-_LEAST_MISFIT, _MOST_LEFT = 0.05, 0.35
+_LEAST_MISFIT, _WIDE_MISFIT, _MOST_LEFT = 0.05, 0.2, 0.35
 _CODES = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)))
 _FACTORS, _MANY_VALUES, _MOST_LABELS = (12, 100, 1000), 30, 8
 
@@ -66,6 +66,9 @@ def misreading(
     readings = dict(
         _of_numbers(values, name) if labels is None else _of_codes(values, name, labels)
     )
+    # A subgroup differs a little from training in many ways that some other unit would mend.
+    if labels is None and as_given >= _WIDE_MISFIT:
+        readings |= _in_other_units(values, name)
     found = {said: misfit(column) for said, column in readings.items()}
     best = min(found, key=found.__getitem__, default=None)
     return best if best and found[best] <= as_given * _MOST_LEFT else None
@@ -85,11 +88,14 @@ def _of_numbers(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
             )
     for fill in (*_CODES, np.median(known), known.mean()) if is_blank.mean() >= _COMMON else ():
         yield _filled(name, f"{fill:g}"), np.where(is_blank, fill, values)
-    advice = "If so, give the model that"
+
+
+def _in_other_units(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
+    known, advice = values[~np.isnan(values)], "If so, give the model that"
     for factor in _FACTORS:
         yield f"{name} is multiplied by {factor}. {advice}", values * factor
         yield f"{name} is divided by {factor}. {advice}", values / factor
-    if known.min() >= 0 and len(np.unique(known)) >= _MANY_VALUES:
+    if len(np.unique(known)) >= _MANY_VALUES and known.min() >= 0:
         yield f"it gets log(1 + x) of {name}. If so, add that as a column", np.log1p(values)
 
 
