@@ -8,7 +8,7 @@ import ncfair
 from tests.test_left_out import assert_warned, check, job, jobs
 
 SEX = np.repeat(["F", "M"], 500)
-OPTIONS = ["", ", given = site", ", controls = factors(site)"]
+OPTIONS = ["", ", given = site", ", given = site, pooled = true", ", controls = factors(site)"]
 
 
 def staff(share=1.0, spread=0.1, seed=0):
@@ -124,3 +124,33 @@ def test_a_fixed_pay_scale_passes_and_the_parts_of_pay_do_not():
     report = review(arguments, scale)
     assert (report.status, report.warnings, report.checks[-1].value) == ("pass", (), 0)
     assert review(arguments, data.assign(other=data.pay / 10)).status == "inconclusive"
+
+
+def test_strata_that_are_bands_of_pay():
+    data = staff(0.85, spread=0.3)
+    data["site"] = (data.pay // 2000).astype(str)
+    assert_warned(review("delta = 1000, given = site, pooled = true", data), "into bands")
+
+
+def test_numbers_that_nearly_add_up_to_pay():
+    data, chance = staff(0.85, spread=0.3), np.random.default_rng(2)
+    data["other"] = data.pay * chance.random(1000)
+    data["rest"] = data.pay - data.other + chance.normal(0, 200, 1000)
+    report = review("delta = 1000, controls = factors(other, rest)", data, head="input rest: real")
+    assert_warned(report, "all but add up")
+
+
+def test_the_coefficients_do_not_follow_the_order_of_the_rows():
+    def terms(data):
+        found = review("delta = 1000, controls = factors(site)", data).checks[-1]
+        return [row[0] for x in found.tables if x.name == "coefficients" for row in x.rows]
+
+    assert terms(staff()) == terms(staff()[::-1]) and "site = y" in terms(staff())
+
+
+def test_estimated_groups_that_are_all_too_small():
+    report = ncfair.compile(
+        "input p: real in 0..1 input x: real let e = probabilities(U = p) protected e"
+        " audit a { system = x require mean_gap(delta = 0.5, min_group = 10) }"
+    ).check({"p": [0.2, 0.9], "x": [1.0, 2.0]})
+    assert report.status == "inconclusive"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,12 +13,18 @@ from ncfair.fairness.counts.unevenness import CHANCE, LEAST_GAP, Groups, uneven
 from ncfair.findings import Finding
 from ncfair.ir.checks import GroupCheck
 from ncfair.ir.module import Input, Quantile
-from ncfair.ir.types import TEXT, spell
+from ncfair.ir.nodes import Op
+from ncfair.ir.types import NO_ANSWER, TEXT, spell
 from ncfair.stats.intervals import Share, fisher_p_values
 from ncfair.wording import percent, some_of
 
 _LOPSIDED, _WIDE_GAP, _LITTLE_MIXING, _LEAST_PEOPLE = 0.1, 0.3, 0.2, 20
 _MANY_PEOPLE, _LEAST_WORTH = 100, 0.05
+_CODES = (99, 999, 9999, -9, -99, -999)
+_UNSTATED = re.compile(
+    r"unknown|declin|refus|prefer not|(un|not )(stat|specif|disclos|provid|report)",
+    re.IGNORECASE,
+)
 
 
 class BlindSpots:
@@ -27,13 +34,19 @@ class BlindSpots:
         per = audit.favorable.per if isinstance(audit.favorable, Quantile) else None
         self._per = per and Axis("value", per.node)
         self._text = _text_outcome(layout)
-        axes = (favored, self._per, Axis("value", self._text.node) if self._text else None)
+        self._odd = list(_odd_cells(layout)) if favored and audit.checks else []
+        axes = (
+            favored,
+            *(axis for _, axis in self._odd),
+            self._per,
+            Axis("value", self._text.node) if self._text else None,
+        )
         self.views: list[View] = [(*by.axes, x) for by in self._groupings for x in axes]
 
     def warnings(self, census: Census, findings: Sequence[Finding]) -> Iterator[str]:
         if all(each.status != "pass" for each in findings):
             return
-        of_rates = [self._filtered, self._segregated, self._unnamed, self._unchecked]
+        of_rates = [self._filtered, self._segregated, self._unnamed, self._coded, self._unchecked]
         tests = [self._outweighed, *of_rates * bool(self._layout.favored)]
         for by in self._groupings:
             found = (test(census, by) for test in tests)
@@ -56,8 +69,10 @@ class BlindSpots:
         """Any filter, if it falls on one group alone, and on people who fared differently."""
         layout, graph = self._layout, self._layout.graph
         read = set(graph.inputs_of(node for _, node, _ in layout.filters))
-        if not read or read.intersection(graph.inputs_of(term.node for term in by.terms)):
+        if not read:
             return None
+        # To choose groups is ordinary, but those who gave no answer may be of any.
+        is_chosen = bool(read.intersection(graph.inputs_of(term.node for term in by.terms)))
         if layout.audit.system.node in graph.needed(node for _, node, _ in layout.filters):
             return None  # `Exclusions` has these
         assert layout.favored is not None
@@ -67,6 +82,7 @@ class BlindSpots:
         kept = Counter({key: sums.rows for key, sums in used.items() if None not in key})
         groups = by.ordered({key[:-1] for key in +lost})
         rest = Share(sum(y for x, y in kept.items() if x[-1]), kept.total())
+        groups = [x for x in groups if not is_chosen or any(map(_is_no_answer, x))]
         for group in groups if rest.total else ():
             out, inside = (
                 Share(x[*group, True], x[*group, True] + x[*group, False]) for x in (lost, kept)
@@ -139,6 +155,12 @@ class BlindSpots:
             f"{spell(labels[0], TEXT)} go to {found}. Declare the values of `{text.name}`."
         )
 
+    def _coded(self, census: Census, by: Grouping) -> str | None:
+        for what, axis in self._odd:
+            if found := uneven(Groups(by.axes, by.phrase), census.used(*by.axes, axis), LEAST_GAP):
+                return f"{what} for {found}, and that counts as an outcome like any other."
+        return None
+
     def _unchecked(self, census: Census, by: Grouping) -> str | None:
         layout = self._layout
         if by not in layout.protected:
@@ -153,6 +175,26 @@ class BlindSpots:
         return found and (
             f"no check is by `{by.name}`, which is protected, and the system favors {found}."
         )
+
+
+def _is_no_answer(level: object) -> bool:
+    return isinstance(level, str) and (
+        level.casefold() in NO_ANSWER or bool(_UNSTATED.search(level))
+    )
+
+
+def _odd_cells(layout: Layout) -> Iterator[tuple[str, Axis]]:
+    """Of the one column that the system reads: blanks that it fills in, and likely codes."""
+    graph, system = layout.graph, layout.audit.system
+    inputs = [layout.module.inputs[x] for x in graph.inputs_of([system.node])]
+    if len(inputs) != 1:
+        return
+    name, node, type = inputs[0].name, inputs[0].node, inputs[0].type
+    if any(graph[x].op is Op.MISSING for x in graph.needed([system.node])):
+        yield f"`{name}` is blank", Axis("value", graph.is_missing(node))
+    if type.is_number and (codes := [x for x in _CODES if type.admits(x)]):
+        tests = (graph.compare(Op.EQ, node, graph.const(x, graph.type(node))) for x in codes)
+        yield f"`{name}` is like a code, such as 999,", Axis("value", graph.any_of(tests))
 
 
 def _text_outcome(layout: Layout) -> Input | None:

@@ -117,3 +117,26 @@ def test_the_search_cuts_below_a_common_value():
     settings = "require impact_ratio(search = factors(hours), min_group = 50)"
     found = check(settings, people("sex ok hours", *rows), "input hours: int").checks[-1]
     assert (found.status, found.value) == ("fail", 0)
+
+
+@pytest.mark.parametrize(("third", "is_warned"), [("Unknown", True), ("X", False)])
+def test_leaving_out_those_who_gave_no_answer(third, is_warned):
+    rows = [(n, sex, ok) for sex in "FM" for n, ok in ((60, True), (40, False))]
+    report = ncfair.compile(
+        "input sex: text input ok: bool protected sex audit a { system = ok favorable = true"
+        ' where = sex in {"F", "M"} require impact_ratio() }'
+    ).check(people("sex ok", *rows, (80, third, False)))
+    assert (report.status, bool(report.warnings)) == ("pass", is_warned)
+
+
+@pytest.mark.parametrize(
+    ("system", "odd", "said"),
+    [("x >= 5", 999, "like a code"), ("missing(x) or x >= 5", None, "blank")],
+)
+def test_odd_cells_that_count_as_favorable(system, odd, said):
+    data = people("sex x", (60, "M", 7), (40, "M", 2), (30, "F", 7), (40, "F", 2), (30, "F", odd))
+    report = ncfair.compile(
+        f"input sex: text input x: optional int protected sex audit a {{ system = {system}"
+        " favorable = true require impact_ratio() }"
+    ).check(data)
+    assert_warned(report, f"{said}")

@@ -166,9 +166,10 @@ BOOSTERS = [lightgbm.LGBMClassifier(verbose=-1, **SMALL), xgboost.XGBClassifier(
     ("prepare", "said"),
     [
         (lambda x: x, None),
-        (lambda x: x * 12, "`months` is multiplied by 12"),
-        (np.log1p, "log(1 + x) of `months`"),
-        (lambda x: x.fillna(50), "the blanks of `months` are filled in"),
+        (lambda x: x * 12, "in another unit"),
+        (np.log1p, "in another unit"),
+        (lambda x: (x - x.mean()) / x.std(), "in another unit"),
+        (lambda x: x.fillna(50), "blanks are filled in"),
     ],
 )
 def test_rows_that_were_prepared_for_training(model, prepare, said):
@@ -178,7 +179,7 @@ def test_rows_that_were_prepared_for_training(model, prepare, said):
     warnings = (
         program(model, "optional int", ', blanks = "pass"').check(other.assign(sex=sex)).warnings
     )
-    told = [each for each in warnings if "far better" in each]
+    told = [each for each in warnings if "tests of `months`" in each]
     assert [said in each for each in told] == [True] * bool(said)
 
 
@@ -217,3 +218,12 @@ def test_init_declares_people_whom_only_the_model_has_met(tmp_path, ending, unse
     data[is_usual].astype(int).to_csv(table := tmp_path / "t.csv", index=False)
     text = command("init", "--data", table, "--model", saved).stdout
     assert ("optional int" if np.isnan(unseen) else "int in 1..29") in text
+
+
+def test_a_claim_beside_a_table_that_gives_it_no_rows():
+    data, good, sex = applicants(5)
+    model = xgboost.XGBClassifier(**SMALL).fit(data, good)
+    audit = "let ok = s >= 0.5 prove ignores(s, sex) " + AUDIT.replace("s >= 0.5", "ok")
+    found, table = program(model, audit=audit), data.assign(sex=sex)
+    assert found.check(table[:0]).status == "inconclusive"
+    assert found.repair(table, "ok").checks[0].kind == "repair"

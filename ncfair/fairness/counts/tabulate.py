@@ -134,7 +134,10 @@ def tabulate(
         # A square that would vanish is overstated, which can only widen an interval.
         squares = np.maximum(weights, 1 / HEAVIEST) ** 2 * (weights > 0)
         times = 1 if people is None else people
-        parts = (np.minimum(values, _LARGEST / times) * times for values in (weights, squares))
+        parts = (
+            np.minimum(values, _LARGEST / np.maximum(times, 1)) * times
+            for values in (weights, squares)
+        )
         columns += [_exact_sums(values, cells, present) for values in parts]
     return Tabulation(
         *(dict(compress(zip(keys, column, strict=True), counts)) for column in columns)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster
 from ncfair.fairness.checks.groups.sheets import Sheet, gap_table, judge
 from ncfair.fairness.checks.groups.unjudged import sure_gap, warn_of
+from ncfair.fairness.checks.groups.wording import named
 from ncfair.fairness.counts.cells import ByKey, cells_of
 from ncfair.fairness.counts.census import Census
 from ncfair.fairness.counts.tabulate import Key
@@ -30,6 +31,8 @@ from ncfair.stats.gaps import Gaps
 from ncfair.stats.means import NOBODY, Spread, standardized
 
 _MOST_GROUPS = 1000  # whose every pair is tested
+_MOSTLY = 0.9
+_HALF_BAND = 1.1  # in deviations: 1.7 for an even band, and less where it thins out
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,37 @@ class Sums:
             if warn(stratum, groups, self.spread(stratum, groups), small):
                 break
 
+    def warn_of_distortions(
+        self, finding: Finding, roster: Roster, sheets_of: Callable[[Sums], Sequence[Sheet]]
+    ) -> None:
+        question = roster.question
+        if finding.status != "pass":
+            return
+        ordinary = self.ordinary(question)
+        far = ordinary and ordinary.warning(roster, finding, sheets_of(self.within(ordinary)))
+        for warning in filter(None, [far, self._banded(roster)]):
+            roster.census.warn(f"{question.check.span}: {warning}")
+
+    def _banded(self, roster: Roster) -> str | None:
+        """Strata that each cover one stretch of the outcome hold the outcome itself equal."""
+        question = roster.question
+        if len(roster.strata) < 3 or len(roster.judged) > _MOST_GROUPS:
+            return None
+        strata = Spread.stacked([self.spread(x, roster.judged).total() for x in roster.strata])
+        strata = strata.at(np.argsort(strata.mean))
+        reach = _HALF_BAND * np.sqrt(np.nan_to_num(strata.variance))
+        apart = strata.people[1:] @ (np.diff(strata.mean) >= reach[1:] + reach[:-1])
+        is_banded = reach.any() and apart >= _MOSTLY * strata.people[1:].sum()
+        gaps = _gaps(question, self.overall(roster))
+        pair = sure_gap(roster, gaps, [True] * len(roster.judged))
+        if not (pair and is_banded):
+            return None
+        raw = named(question, float(question.contrast.shown(gaps.gap[pair])))
+        return (
+            f"Without the strata there is {raw}. `{question.strata.name}` only cuts the outcome "
+            "into bands, which explains nearly any gap away."
+        )
+
     def guarded(self, finding: Finding, roster: Roster, *, is_raw: bool) -> Finding:
         question = roster.question
         if self.low == self.high:
@@ -162,10 +196,9 @@ class MeanExaminer(Examiner):
         roster = Roster(question, census)
         sheets = list(self._sheets(roster, roster.compared, gathered))
         finding = judge(roster, sheets).finding(gap_table(question, sheets, "means"))
-        if finding.status == "pass" and (ordinary := gathered.ordinary(question)):
-            sheets = self._sheets(roster, roster.compared, gathered.within(ordinary))
-            if warning := ordinary.warning(roster, finding, sheets):
-                census.warn(f"{question.check.span}: {warning}")
+        gathered.warn_of_distortions(
+            finding, roster, partial(self._sheets, roster, roster.compared)
+        )
         return [
             roster.concluded(gathered.guarded(finding, roster, is_raw=not question.check.given))
         ]

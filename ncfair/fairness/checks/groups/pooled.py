@@ -99,6 +99,7 @@ class PooledExaminer(Examiner):
                 finding, roster, unplaced.of_rates(roster), is_raw=False
             )
         else:
+            gathered.warn_of_distortions(finding, roster, lambda x: [_of_means(roster, x).sheet])
             finding = gathered.guarded(finding, roster, is_raw=False)
         return [roster.concluded(finding)]
 

@@ -169,7 +169,7 @@ class Roster:
             grouping.phrase(group) + self.where(() if is_pooled else stratum)
             for stratum, groups in self.strata.items()
             for group in groups
-            if group in self.small[stratum]
+            if group and group in self.small[stratum]
         )
         if small:
             yield f"Too small, and left out of the verdict: {some_of(list(small))}."

@@ -97,8 +97,7 @@ class BoosterRuntime(Runtime):
             misreading(trees, matrix, at, self.name_of(at), self.labels.get(at))
             for at in range(self.width)
         )
-        start = f"The table fits this {self.library} model's training far better if"
-        return [f"{start} {said}." for said in found if said]
+        return [said for said in found if said]
 
     @abstractmethod
     def traffic(self) -> list[Traffic]:

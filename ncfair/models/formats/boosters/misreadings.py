@@ -5,19 +5,22 @@ A saved booster keeps how many rows reached each node, but not how their cells w
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ncfair.models.structure import Floats, Tree
+from ncfair.wording import percent
 
 FIRST_TREES = 20
 _TREES_A_FEATURE, _COMMON = 5, 0.01
 # In the share of a feature's tests that go the other way than in training.
-_LEAST_MISFIT, _WIDE_MISFIT, _MOST_LEFT = 0.05, 0.2, 0.35
+_LEAST_MISFIT, _WIDE_MISFIT, _GROSS_MISFIT = 0.05, 0.15, 0.5
+_SHIFTED, _MOST_LEFT, _LEAST_ROWS = 0.3, 0.35, 200
 _CODES = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 7) for sign in (1, -1)))
-_FACTORS, _MANY_VALUES, _MOST_LABELS = (12, 100, 1000), 30, 8
+_MOST_LABELS, _MANY_VALUES = 8, 30
 
 
 class Traffic:
@@ -52,29 +55,52 @@ class Traffic:
 def misreading(
     trees: Sequence[Traffic], matrix: Floats, feature: int, name: str, labels: Sequence[Any] | None
 ) -> str | None:
-    """A clause on what was probably done to this feature in training, and what to do."""
+    """A sentence, if this feature was probably prepared otherwise in training."""
     trees = [each for each in trees if len(each.tests(feature))][:_TREES_A_FEATURE]
     values, trial = matrix[:, feature], matrix.copy()
 
     def misfit(column: Floats) -> float:
         trial[:, feature] = column
         astray, reached = np.sum([each.misfit(trial, feature) for each in trees], axis=0)
-        return float(astray / reached) if reached else 1.0
+        return float(astray / reached) if reached * len(matrix) >= _LEAST_ROWS else math.nan
 
-    if not trees or (as_given := misfit(values)) < _LEAST_MISFIT:
+    if not trees or not (as_given := misfit(values)) >= _LEAST_MISFIT:
         return None
-    readings = dict(
-        _of_numbers(values, name) if labels is None else _of_codes(values, name, labels)
+    start = (
+        f"At the tests of {name}, {percent(as_given)} of the rows go another way than in training."
     )
-    # A subgroup differs a little from training in many ways that some other unit would mend.
+    readings = [*(_of_numbers(values) if labels is None else _of_codes(values, labels))]
+    # A subgroup differs a little from training in many ways that some other scale would mend.
     if labels is None and as_given >= _WIDE_MISFIT:
-        readings |= _in_other_units(values, name)
-    found = {said: misfit(column) for said, column in readings.items()}
-    best = min(found, key=found.__getitem__, default=None)
-    return best if best and found[best] <= as_given * _MOST_LEFT else None
+        readings[:0] = (("", each) for each in _on_other_scales(values, as_given))
+    found = ((misfit(column), said) for said, column in readings)
+    left, said = min((each for each in found if not math.isnan(each[0])), default=(1.0, ""))
+    is_mended = left <= as_given * _MOST_LEFT
+    if is_mended and said:
+        return f"{start} They fit far better if {said}."
+    if is_mended or (labels is None and as_given >= _GROSS_MISFIT and len(np.unique(values)) > 1):
+        return (
+            f"{start} Was it in another unit, scaled, coded otherwise or in another place? If the "
+            "table is only a part of the population, give all of it, and choose with `where`."
+        )
+    return None
 
 
-def _of_numbers(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
+def _on_other_scales(values: Floats, misfit: float) -> Iterator[Floats]:
+    """Any that fits shows that something is amiss, but not that it is the right one."""
+    known = values[~np.isnan(values)]
+    if not len(known) or not np.ptp(known):
+        return
+    yield from (values * factor**power for factor in (12, 100, 1000) for power in (1, -1))
+    yield (values - known.mean()) / known.std()
+    yield (values - known.min()) / np.ptp(known)
+    if known.min() >= 0 and len(np.unique(known)) >= _MANY_VALUES:
+        yield np.log1p(values)
+    if len(np.unique(known)) <= _MOST_LABELS and misfit >= _SHIFTED:
+        yield from (values + 1, values - 1)
+
+
+def _of_numbers(values: Floats) -> Iterator[tuple[str, Floats]]:
     is_blank = np.isnan(values)
     known = values[~is_blank]
     if not len(known):
@@ -83,34 +109,25 @@ def _of_numbers(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
         if np.mean(values == code) >= _COMMON:
             advice = f'declare it `optional … missing {{"{code:g}"}}` and give `blanks = "pass"`'
             yield (
-                f"{code:g} counts as a blank in {name}. If so, {advice}",
+                f"{code:g} counts as a blank. If so, {advice}",
                 np.where(values == code, np.nan, values),
             )
     for fill in (*_CODES, np.median(known), known.mean()) if is_blank.mean() >= _COMMON else ():
-        yield _filled(name, f"{fill:g}"), np.where(is_blank, fill, values)
+        yield _filled(f"{fill:g}"), np.where(is_blank, fill, values)
 
 
-def _in_other_units(values: Floats, name: str) -> Iterator[tuple[str, Floats]]:
-    known, advice = values[~np.isnan(values)], "If so, give the model that"
-    for factor in _FACTORS:
-        yield f"{name} is multiplied by {factor}. {advice}", values * factor
-        yield f"{name} is divided by {factor}. {advice}", values / factor
-    if len(np.unique(known)) >= _MANY_VALUES and known.min() >= 0:
-        yield f"it gets log(1 + x) of {name}. If so, add that as a column", np.log1p(values)
-
-
-def _of_codes(values: Floats, name: str, labels: Sequence[Any]) -> Iterator[tuple[str, Floats]]:
+def _of_codes(values: Floats, labels: Sequence[Any]) -> Iterator[tuple[str, Floats]]:
     is_blank = np.isnan(values)
     codes, counts = np.unique(values[~is_blank], return_counts=True)
     commonest = codes[np.argsort(-counts)[:1]].astype(int).tolist()
     unused = [code for code in range(len(labels)) if code not in codes][:_MOST_LABELS]
     for code in (*unused, *commonest) if is_blank.mean() >= _COMMON else ():
         said = f'"{labels[code]}"' if isinstance(labels[code], str) else f"{labels[code]}"
-        yield _filled(name, said), np.where(is_blank, code, values)
+        yield _filled(said), np.where(is_blank, code, values)
 
 
-def _filled(name: str, value: str) -> str:
+def _filled(value: str) -> str:
     return (
-        f"the blanks of {name} are filled in, as with {value}. If so, give the model "
+        f"blanks are filled in, as with {value}. If so, give the model "
         f"`if missing(x) then {value} else x`, or whatever filled them"
     )

@@ -53,7 +53,9 @@ class Guesses:
 
     def fresh(self, size: int) -> Floats:
         random = self._random
-        crowd = np.array([random.choice(pool, size) for pool in self._pools]).reshape(-1, size)
+        crowd = np.array([random.choice(pool, size) for pool in self._pools]).reshape(
+            len(self._pools), size
+        )
         # Most pairs differ in few inputs, and in those by little.
         likeness = random.random(size) * (len(self._originals) > 1)
         for row, original in self._originals.items():

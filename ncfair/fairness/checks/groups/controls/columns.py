@@ -89,13 +89,15 @@ def controls_of(
         values = column.values[rows]
         values = values.view(np.int8) if values.dtype == bool else values
         present = np.flatnonzero(np.bincount(values))
+        if factor.term.type.kind is Kind.TEXT:  # whose codes follow the order of the rows
+            present = present[np.argsort([column.labels[at] for at in present.tolist()])]
         names = [
             column.labels[at]
             if factor.term.type.is_label
             else level_name(bool(at), factor.term.type)
             for at in present.tolist()
         ]
-        codes = np.zeros(present[-1] + 1, np.int32)
+        codes = np.zeros(present.max() + 1, np.int32)
         codes[present] = np.arange(len(present))
         coded.append((Nominal(factor, names), codes.take(values)))
     coded.sort(key=lambda each: -len(each[0].names))

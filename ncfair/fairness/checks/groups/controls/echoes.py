@@ -10,11 +10,12 @@ import numpy as np
 from ncfair.fairness.checks.groups.controls.fitting import Adjustment
 from ncfair.fairness.checks.groups.question import Question
 from ncfair.stats.proxies import binned
-from ncfair.wording import percent
+from ncfair.wording import percent, some_of
 
 _MOST_ROWS, _ROWS_A_LEVEL = 4000, 5
 # Shares of the outcome's variance. Grades and titles may rightly explain nearly all of pay.
 _OF_A_RATE, _OF_A_MEAN, _MOST_GRADES = 0.8, 0.95, 50
+_LEFT = 0.01  # by several numbers together
 
 
 def echoes_of_outcome(question: Question, adjustment: Adjustment) -> Iterator[str]:
@@ -29,6 +30,14 @@ def echoes_of_outcome(question: Question, adjustment: Adjustment) -> Iterator[st
     ranks = np.searchsorted(outcome[order], outcome).astype(float)
     factors = [*(x.factor for x in controls.numbers), *(x.factor for x in controls.nominals)]
     columns = (*controls.design.numbers, *controls.design.codes)
+    parts = controls.design.slopes(adjustment.fit.coefficients) @ controls.design.numbers[:, rows]
+    if (
+        not is_rate
+        and len(controls.numbers) > 1
+        and (outcome - parts).var() < _LEFT * outcome.var()
+    ):
+        names = some_of([f"`{each.factor.text}`" for each in controls.numbers])
+        yield f"The numbers {names} all but add up to the outcome"
     for at, (factor, column) in enumerate(zip(factors, columns, strict=False)):
         # A written policy is meant to account for the decisions.
         if not factor or (is_rate and factor.term.node in rules):

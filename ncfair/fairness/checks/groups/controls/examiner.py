@@ -122,7 +122,7 @@ class ControlsExaminer(Examiner):
             for adjustment in fitted:
                 for echo in echoes_of_outcome(question, adjustment):
                     yield (
-                        f"Without the controls there is {named(question, raw)}. {echo}, so it "
+                        f"Without the controls there is {named(question, raw)}. {echo}, which "
                         "explains nearly any gap away."
                     )
         for each in panels:
