@@ -84,7 +84,9 @@ def repairs() -> Iterator[Comparison]:
         "a scorecard": f"sum rule r: int {{ {points} }}" + end % ("r >= 29", 0.89),
     }.items():
         program, task = ncfair.compile(start + text), f"`repair` of {kind}, 20 clauses, 1M rows"
-        assert program.repair(table, "r").alternatives
+        found = program.repair(table, "r")
+        assert found.alternatives
+        assert found.checks[0].figures["complete"]
         (file := SCRATCH / "repair.rule").write_text(start + text)
         ours = run_command([*NCFAIR, "repair", file, "--data", data, "--rule", "r"], 1).seconds
         check = run_command([*NCFAIR, "check", file, "--data", data], 3, exit_code=1).seconds

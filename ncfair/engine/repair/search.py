@@ -20,6 +20,8 @@ _GRIDS = (48, 32, 24, 16, 12, 8, 6, 4)
 _FINE_GRIDS, _FINE_CELLS = (2048, 1024, 512, 256, 128, 64), 1_000_000
 # In operations on one word of a bitset. A call costs as much as so many words.
 _WORK, _CALL = 3e10, 1500
+# Trying every combination matters more than a fine grid, so the coarsest may take longer.
+_OVERRUN = 3
 _MOST_COMBINATIONS = 200_000
 
 
@@ -61,7 +63,7 @@ class Search:
         self.fine_grid = next(finer, self.grid) if swept else self.grid
         self.is_every_value = all(x.grid(self._grid_for(y))[1] for y in several for x in y)
         spent = accumulate(self._work(each, self.grid) for each in several[:_MOST_COMBINATIONS])
-        affordable = several[: sum(total <= allowed for total in spent)]
+        affordable = several[: sum(total <= allowed * _OVERRUN for total in spent)]
         self.is_finished = len(affordable) == len(several)
         chosen = [*((each,) for each in self.levers), *affordable]
         for done, tried in enumerate(parallel_map(self._try, chosen)):
