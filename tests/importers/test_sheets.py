@@ -181,6 +181,13 @@ def test_a_workbook_with_merged_cells(tmp_path, imported):
         ("Job,Decision\n!Driver,Approve\nDriver,Deny\n", "stand for others"),
         ("Score,Priority,Decision\n<620,2,Deny\n<500,1,Refer\n", "the rows' order"),
         ("Min score,Max score,Decision\n300,619,Deny\n620,850,Approve\n", "ends of ranges"),
+        *(
+            (f"{name},Decision\n{bound},Deny\notherwise,Approve\n", "ends of ranges")
+            for name in ("Age >=", "Age at least", "MaxAge", "min_age", "From age", "Age (cut-off)")
+            for bound in ("50", "45%", "$50k", "2024-01-31", "31 Jan 2024")
+        ),
+        ("Min score,Max DTI,Decision\n700,45%,Approve\nany,any,Deny\n", "ends of ranges"),
+        ("Sex,Decision\nBoth,Approve\nMale,Deny\n", "unclear"),
         ("Score,Points\n<620,1\n620+,2\nTotal,3\n", "a total"),
     ],
 )

@@ -29,10 +29,13 @@ ANY = (
     "doesn't matter",
     "irrelevant",
     "either",
+    "anyone",
+    "everyone",
 )
 OTHERWISE = ("otherwise", "else", "default", "all others", "everyone else", "anything else")
 _NULL = ("null", "missing", "blank", "(blank)")
-_UNCLEAR = ("n/a", "na", "?", "tbd", '"', "〃", "ditto", "same", "as above", "same as above")
+_REPEATS = ('"', "〃", "ditto", "same", "as above", "same as above")
+_UNCLEAR = ("n/a", "na", "?", "tbd", "both", *_REPEATS)
 _SIGNS = str.maketrans(
     {
         "≥": ">=",

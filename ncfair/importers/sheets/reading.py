@@ -9,7 +9,16 @@ from ncfair.data.cells.cell import fold, tidy, written
 from ncfair.data.faults import data_error, listed, quote
 from ncfair.data.readers.grid import Grid, cell_name
 from ncfair.data.readers.headers import name_key
-from ncfair.importers.decisions import DecisionTable, Expression, Hit, Output, Policy, Row, Variable
+from ncfair.importers.decisions import (
+    DecisionTable,
+    Expression,
+    Hit,
+    Output,
+    Policy,
+    Row,
+    Unreadable,
+    Variable,
+)
 from ncfair.importers.sheets.cells import ANY, OTHERWISE
 from ncfair.importers.sheets.columns import SheetColumn
 from ncfair.importers.sheets.values import Values, decimal_mark
@@ -23,10 +32,14 @@ _NUMBERING = re.compile(r"#|no\.?|nr\.?|id|row|line|rule( ?(#|no\.?|number|id))?
 _CORNERS: dict[str, Hit] = {"f": "first", "c+": "sum"}
 _CONDITION = re.compile(r"[<>≥≤=\[\]$€£]|[\d\s.,%+–-]+$|(any|true|false|yes)$", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
-_PLAIN_NUMBER = re.compile(r"[-$€£]?[\d.,]+ ?[%kK]?")
+# In a name split into words. "Debt to income" has no bound, so `to` counts only at an end.
 _END_OF_RANGE = re.compile(
-    r"(^|[ _(])(min|max|minimum|maximum|lower|upper)([ _.)]|$)|(^|[ _])(from|to)$"
+    r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by)$"
+    r"|\b(min|max|m(in|ax)imum|lo(w|wer|west)|high(er|est)?|upper|floor|ceiling|cap|limit|bound"
+    r"|threshold|cut ?off|required|least|most|up to|over|under|above|below|before|after|since|until"
+    r"|within|exceeds?|than|(or|and) (more|less|older|younger|up))\b"
 )
+_WORD_BREAK = re.compile(r"[_()\s-]+|(?<=[a-z])(?=[A-Z])")
 _ORDER = re.compile(r"(rule )?(priority|precedence|order|sequence|seq|salience|step)")
 _MOST_ROWS = 100_000
 
@@ -46,9 +59,9 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
     tested = [
         at for at in tested if any(fold(texts[row][at]) not in (*ANY, *OTHERWISE) for row in rows)
     ]
-    _refuse_misread(grid, {x: texts[x] for x in rows}, {at: names[at] for at in tested})
     typed = {grid.rows[row][at] for row in rows for at in (*tested, *results)}
     values = Values(mark or decimal_mark([x for x in typed if isinstance(x, str)], grid.separator))
+    _refuse_misread(grid, {x: texts[x] for x in rows}, {at: names[at] for at in tested}, values)
     taken, columns = reserved_names(), {}
     for at in (*tested, *results):
         taken.add(name := free_name(names[at], taken))
@@ -89,7 +102,9 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
     return Policy(inputs, [DecisionTable("", hit or "unique", subjects, outputs, clauses)], remarks)
 
 
-def _refuse_misread(grid: Grid, rows: dict[int, list[str]], tested: dict[int, str]) -> None:
+def _refuse_misread(
+    grid: Grid, rows: dict[int, list[str]], tested: dict[int, str], values: Values
+) -> None:
     """Layouts that would import, but with another meaning than their author's."""
     for row, cells in rows.items():
         if _TOTAL.fullmatch(fold(next(filter(None, cells)))) and row == max(rows):
@@ -100,14 +115,23 @@ def _refuse_misread(grid: Grid, rows: dict[int, list[str]], tested: dict[int, st
                 f"{grid.name}: the numbers under {quote(name)} could be values, or the rows' order",
                 "sort the rows by it, remove it and pass `--hit first`; or write values as `= 3`",
             )
-        is_plain = all(
-            _PLAIN_NUMBER.fullmatch(cells[at]) or not cells[at] for cells in rows.values()
-        )
-        if is_plain and _END_OF_RANGE.search(fold(name)):
+        if _END_OF_RANGE.search(fold(_WORD_BREAK.sub(" ", name)).strip()) and any(
+            _is_plain(grid.rows[row][at], values) for row in rows
+        ):
             raise data_error(
                 f"{grid.name}: the numbers under {quote(name)} could be values, or ends of ranges",
                 "write ranges in one column, as `620-679` or `>= 620`, and a single value as `= 3`",
             )
+
+
+def _is_plain(cell: object, values: Values) -> bool:
+    """A number or a date, with no comparison."""
+    try:
+        return (
+            bool(values.of_cell(cell) or values.ordered(written(cell))) and type(cell) is not bool
+        )
+    except Unreadable:
+        return False  # its column will name the cell
 
 
 def _are_numbered(cells: Sequence[str]) -> bool:
