@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 
 from ncfair.engine.loading import Models, edited_module
@@ -15,7 +15,8 @@ from ncfair.engine.repair.sites import (
     with_variables,
 )
 from ncfair.errors import Error, UsageError
-from ncfair.ir.module import Module, Term
+from ncfair.ir.checks import GroupCheck
+from ncfair.ir.module import Audit, Estimate, Module, Quantile, Term
 from ncfair.ir.nodes import Op
 from ncfair.ir.types import Kind
 from ncfair.syntax.diagnostics import did_you_mean
@@ -96,11 +97,7 @@ class Subject:
 
     def _standards(self) -> set[str]:
         """An edit of what says who is counted, or who deserves what, would move the test itself."""
-        nodes = [keep.node for keep in self.module.keeps]
-        nodes += (each.term.node for each in self.module.protected)
-        for audit in self.audits:
-            settings = (getattr(audit, x.name) for x in fields(audit) if x.name != "system")
-            nodes += (each.node for each in settings if isinstance(each, Term))
+        nodes = [node for audit in self.audits for _, node in _settings(self.module, audit)]
         graph, values = self.module.graph, self.module.values
         needed = {node for node in graph.needed(nodes) if graph[node].op is not Op.CONST}
         names = {
@@ -177,7 +174,21 @@ class Subject:
                 self.left_alone.setdefault("needed as a constant", set()).add(site.line)
         module, names = self._with_inputs(stem, types)
         inputs = {each.name: each.node for each in module.inputs}
-        return module, {site: inputs[names[site]] for site in self.sites if site in names}
+        nodes = {site: inputs[names[site]] for site in self.sites if site in names}
+        self._refuse_moving_the_test(module, set(nodes.values()))
+        return module, nodes
+
+    def _refuse_moving_the_test(self, module: Module, edited: set[int]) -> None:
+        """Such an edit could pass by leaving the harmed out, or by redefining who they are."""
+        names = {audit.name for audit in self.audits}
+        for audit in (each for each in module.audits if each.name in names):
+            for setting, node in _terms_of_test(module, audit):
+                if edited.intersection(module.graph.needed([node])):
+                    raise UsageError(
+                        f"in audit `{audit.name}`, `{setting}` reads `{self.name}`, so an edit "
+                        "would change the test along with the rule\n"
+                        f"help: write that `{setting}` in terms of the inputs"
+                    )
 
     def _with_inputs(self, stem: str, types: Mapping[Site, str]) -> tuple[Module, dict[Site, str]]:
         names = {site: f"{stem}{number}" for number, site in enumerate(types)}
@@ -189,6 +200,25 @@ class Subject:
         except Error:
             return False
         return True
+
+
+def _settings(module: Module, audit: Audit) -> Iterator[tuple[str, int]]:
+    """The name and node of all but the system that an audit's checks share."""
+    yield from (("keep", keep.node) for keep in module.keeps)
+    yield from (("protected", each.term.node) for each in module.protected)
+    for field in fields(audit):
+        if field.name != "system" and isinstance(term := getattr(audit, field.name), Term):
+            yield field.name, term.node
+
+
+def _terms_of_test(module: Module, audit: Audit) -> Iterator[tuple[str, int]]:
+    yield from _settings(module, audit)
+    if isinstance(audit.favorable, Quantile) and audit.favorable.per:
+        yield "per", audit.favorable.per.node
+    for check in (each for each in audit.checks if isinstance(each, GroupCheck)):
+        yield from (("by", x.node) for x in (() if isinstance(check.by, Estimate) else check.by))
+        yield from (("given", x.node) for x in check.given)
+        yield from (("controls", x.term.node) for x in check.controls)
 
 
 def _term(module: Module, name: str) -> Term:

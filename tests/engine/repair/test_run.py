@@ -242,6 +242,23 @@ def test_a_wrong_call_names_its_cause(more, rule, said):
         program(more=more).repair(people(1), rule)
 
 
+@pytest.mark.parametrize(
+    ("settings", "option", "more", "said"),
+    [
+        ("where = r or flag", "", "", "where"),
+        ("qualified = r and flag", "", "", "qualified"),
+        ("weight = if r then 1 else 2", "", "", "weight"),
+        ("", ", given = r and flag", "", "given"),
+        ("", ", by = cross(sex, r)", "", "by"),
+        ("", "", "keep r or flag", "keep"),
+    ],
+)
+def test_an_audit_that_an_edit_would_change(settings, option, more, said):
+    failing = program(check=f"impact_ratio(minimum = 0.99{option})", more=more, settings=settings)
+    with pytest.raises(ncfair.UsageError, match=f"`{said}` reads `r`"):
+        failing.repair(people(1), "r")
+
+
 def test_a_rule_with_nothing_to_edit():
     with pytest.raises(ncfair.UsageError, match="nothing to edit"):
         program("let r = flag").repair(people(1), "r")
