@@ -154,3 +154,54 @@ def test_estimated_groups_that_are_all_too_small():
         " audit a { system = x require mean_gap(delta = 0.5, min_group = 10) }"
     ).check({"p": [0.2, 0.9], "x": [1.0, 2.0]})
     assert report.status == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_monthly_pay_among_salaries(seed):
+    scale = 2 ** (seed / 8)
+    data = staff(0.91, spread=0.25, seed=seed)
+    data["pay"] *= scale
+    data.loc[500:549, "pay"] /= 12
+    assert_warned(review(f"delta = {3500 * scale:.0f}", data), "far from most people's")
+
+
+def test_a_limit_wider_than_the_values():
+    data = staff(0.5).assign(pay=lambda x: x.pay / x.pay.max())
+    assert_warned(review("delta = 5", data), "cannot fail")
+    assert not review("delta = 0.5", data).warnings
+
+
+def totals(settings, hired):
+    data = {"sex": [*"FMFMFM"], "applicants": [200, 200, 100, 100, 10, 10], "hired": hired}
+    return ncfair.compile(
+        "input sex: text input applicants: int input hired: int protected sex "
+        f"audit a {{ {settings} count = applicants require impact_ratio() }}"
+    ).check(data)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    ["system = hired favorable = 1..", "system = hired > 0 favorable = true"],
+)
+def test_hires_beside_applicants(settings):
+    assert_warned(totals(settings, [10, 80, 5, 40, 0, 0]), "how many of them")
+    assert not totals(settings, [1, 1, 0, 0, 0, 0]).warnings
+
+
+def test_counted_ratings_are_no_subtotal():
+    assert not totals("system = hired favorable = 4..", [5, 5, 3, 3, 1, 1]).warnings
+
+
+def test_probabilities_that_say_next_to_nothing():
+    program = ncfair.compile(
+        "input p: real input ok: bool let sex = probabilities(F = p, M = 1 - p) protected sex "
+        "audit a { system = ok favorable = true require impact_ratio() }"
+    )
+    chance = np.random.default_rng(0)
+    ok = np.tile([True, False], 1000)
+    vague, telling = (
+        np.repeat(x, 2) for x in (chance.normal(0.2, 0.03, 1000), chance.beta(0.3, 1.2, 1000))
+    )
+    assert_warned(program.check({"p": vague, "ok": ok}), "say so little")
+    report = program.check({"p": telling, "ok": ok})
+    assert (report.status, report.warnings) == ("pass", ())

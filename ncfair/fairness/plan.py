@@ -175,6 +175,7 @@ class AuditPlan:
                 *suspicions.repeated_keys(self._audit, tally.keys),
                 *suspicions.outcome_filtered(census),
                 *suspicions.rows_like_totals(census, findings),
+                *suspicions.outcome_like_subtotal(census, findings),
                 *suspicions.copied_outcome(census, findings),
                 *self._exclusions.warnings(census, tally.left_out, findings),
                 *self._blind_spots.warnings(census, findings),

@@ -15,7 +15,7 @@ from ncfair.fairness.counts.tabulate import NOBODY, UNIT
 from ncfair.findings import Finding
 from ncfair.ir.module import Audit, Term
 from ncfair.ir.nodes import Op
-from ncfair.ir.types import BOOL, TEXT, spell
+from ncfair.ir.types import BOOL, INT, TEXT, Kind, spell
 from ncfair.wording import counted, some_of
 
 # Survey weights are whole numbers too, but a table of counts has few rows for each person.
@@ -37,7 +37,36 @@ def views(layout: Layout) -> list[View]:
     return [
         (outcome, layout.qualified, layout.deserving),
         *((*by.axes, outcome) for by in layout.protected),
+        *([(outcome, *tests)] if (tests := _tests_of_subtotal(layout)) else []),
     ]
+
+
+def _tests_of_subtotal(layout: Layout) -> tuple[Axis, ...]:
+    """Whether the outcome's one column is above 0, above 1, and at most the row's people."""
+    graph, audit = layout.graph, layout.audit
+    total, inputs = audit.count or audit.weight, graph.inputs_of([audit.system.node])
+    if total is None or len(inputs) != 1 or not _outcome(layout):
+        return ()
+    node = layout.module.inputs[next(iter(inputs))].node
+    if graph.type(node).kind is not Kind.INT or node == total.node:
+        return ()
+    above = (graph.compare(Op.LT, graph.const(bound, INT), node) for bound in (0, 1))
+    return tuple(Axis("value", x) for x in (*above, graph.compare(Op.LE, node, total.node)))
+
+
+def outcome_like_subtotal(census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+    """As in columns of applicants and hires, where one hire makes the whole row favored."""
+    layout, audit = census.layout, census.layout.audit
+    if not (tests := _tests_of_subtotal(layout)) or all(x.status == "fail" for x in findings):
+        return
+    rows = [key for key in census.used(_outcome(layout), *tests) if None not in key]
+    is_cut_at_one = len({favored == some for favored, some, _, _ in rows}) == 1
+    if is_cut_at_one and any(key[2] for key in rows) and all(key[3] for key in rows):
+        yield (
+            f"In audit `{audit.name}`, all the people of a row get one outcome, but "
+            f"`{audit.system.text}` looks like how many of them got it. If so, give each outcome "
+            "a row of its own, with its number of people."
+        )
 
 
 def undecided_by_blanks(census: Census, blank: Axis | None) -> Iterator[str]:

@@ -58,6 +58,8 @@ class Estimates(NamedTuple):
     regression: Means
     mean: float  # of everyone
     variance: float
+    # For each group, how many times the regression's variance is that with the groups known.
+    inflation: Floats
 
 
 def estimate(moments: Moments, merging: Floats) -> Estimates | None:
@@ -91,12 +93,16 @@ def estimate(moments: Moments, merging: Floats) -> Estimates | None:
         found.one_more[block] = (inverse * typical**2) @ inverse
         return found
 
-    mean = totals.sum() / masses.sum()
+    mean, inverse = totals.sum() / masses.sum(), _inverse(gram[block])
+    inflation = np.full(size, np.inf)
+    if inverse is not None:
+        inflation[present] = inverse.diagonal() * masses[present]
     return Estimates(
         means(np.diag(1 / masses[present]), own_residuals=True),
-        means(_inverse(gram[block]), own_residuals=False),
+        means(inverse, own_residuals=False),
         float(mean),
         max(float(second[-1, -1] / masses.sum() - mean**2), 0.0),
+        inflation,
     )
 
 

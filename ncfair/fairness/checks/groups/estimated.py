@@ -33,6 +33,7 @@ from ncfair.wording import finite, share, some_of
 
 _ROUNDING = 0.005  # of each probability, as if written with two decimals
 _SURE = 2.576  # standard errors, for one chance in a hundred
+_VAGUE = 10  # times the variance that known groups would have
 _REST = "(other)"
 _PLACED, _UNPLACED, _LACKING = "placed", "unplaced", "lacking"
 _CAVEAT = (
@@ -145,6 +146,7 @@ class Estimation:
         self.regression: list[Sheet] = []
         self._small: dict[str, None] = {}
         self.unjudged: tuple[Any, ...] | None = None
+        self._vague: dict[str, None] = {}
         self._everyone: list[Estimates | None] = []
         for stratum in roster.strata:
             for index, quantity in enumerate(self._question.quantities):
@@ -185,6 +187,7 @@ class Estimation:
         (first, gaps), (second, others) = (self._gaps(x, found) for x in found[:2])
         if pair := sure_gap(self._roster, gaps, is_small & (masses > 0)):
             self.unjudged = (stratum, *(self._groups[at] for at in pair), gaps.gap[pair])
+        self._note_vague(others.among(judged), found.inflation[judged], what[2])
         why = "nobody counts toward it"
         self.weighted.append(
             Sheet(*what, first[judged], people[judged], gaps.among(judged), "weighted", {}, why)
@@ -193,6 +196,13 @@ class Estimation:
         self.regression.append(
             Sheet(*what, second[judged], people[judged], others.among(judged), "regression", beside)
         )
+
+    def _note_vague(self, gaps: Gaps, inflation: Floats, groups: list[Any]) -> None:
+        question = self._question
+        is_open = gaps.limits(0.05)[1] > widest_allowed(question.contrast, question.limit)
+        np.fill_diagonal(is_open, False)
+        for at in np.flatnonzero((inflation > _VAGUE) & (is_open | is_open.T).any(axis=0)):
+            self._vague[question.grouping.phrase(groups[at])] = None
 
     def _gaps(self, means: Means, everyone: Estimates) -> tuple[Floats, Gaps]:
         question, values = self._question, means.value
@@ -290,6 +300,12 @@ class Estimation:
                 f"than `allow_missing` ({share(allowed, allowed)})."
             )
         yield unknown_doubt(census, question.grouping, float(unknown))
+        if passes and self._vague:
+            census.warn(
+                f"{question.check.span}: `{question.check.kind}` passes, but the probabilities "
+                f"say so little of who is {some_of(list(self._vague), 'or')} that a gap beyond "
+                "the limit would hardly show. Set `confidence` to allow for that."
+            )
         for key, moments in self._tally.moments.tallies.items() if passes else ():
             if key[0] == _UNPLACED:
                 self._warn_if_unlike(moments, self._tally.moments.tallies[_PLACED, *key[1:]])

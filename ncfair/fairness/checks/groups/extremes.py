@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from ncfair.wording import counted
 
 # A share of the people, and by how many magnitudes a value may lie beyond their edge.
 _FENCES = ((0.05, 1), (0.25, 3))
+# Monthly pay among salaries is nearer than that, and matters only where many have it.
+_NEAR_BELOW, _NEAR_ABOVE, _MANY = 1, 2, 0.01
 _WIDEST, _ZERO, _CODE = 100, -101, -102
 _CODES = [-1, *(sign * (10**digits - 1) for digits in range(1, 10) for sign in (1, -1))]
 _CHANCE, _LEAST_SHIFT = 0.05, 0.25
@@ -46,18 +48,26 @@ class Ordinary(NamedTuple):
     others: int  # people
 
     @staticmethod
-    def of(question: Question, people: Mapping[int, float]) -> Ordinary | None:
-        """None if nobody is outside."""
+    def of(question: Question, people: Mapping[int, float]) -> Iterator[Ordinary]:
+        """Each that leaves out more people than the last."""
         sized = {size: count for size, count in people.items() if size > _ZERO}
         if not sized:
-            return None
+            return
         high = min(_quantile(sized, 1 - share) + reach for share, reach in _FENCES)
         # Small values matter to a mean only if they are many, but one can move a mean logarithm.
         fences = _FENCES if question.contrast == SHORTFALL else _FENCES[1:]
         real = {size: count for size, count in people.items() if size != _CODE}
         low = max(_ZERO, *(_quantile(real, share) - reach for share, reach in fences))
-        others = sum(count for size, count in people.items() if not low <= size <= high)
-        return Ordinary(low, high, round(others)) if others else None
+        near = (
+            max(low, _quantile(real, 0.25) - _NEAR_BELOW),
+            min(high, _quantile(sized, 0.75) + _NEAR_ABOVE),
+        )
+        least = 0.0
+        for first, last in ((low, high), near):
+            others = sum(count for size, count in people.items() if not first <= size <= last)
+            if others > least:
+                yield Ordinary(first, last, round(others))
+            least = others + _MANY * sum(people.values())
 
     def holds(self, magnitude: Any) -> Any:
         return (self.low <= magnitude) & (magnitude <= self.high)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 
 from ncfair.data.collect import Collected, Pieces, known_rows
 from ncfair.data.columns import Rows
-from ncfair.fairness.checks.base import Examiner, doubted
+from ncfair.fairness.checks.base import Examiner, cannot_fail, doubted
 from ncfair.fairness.checks.groups import unplaced
 from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes
 from ncfair.fairness.checks.groups.kinds import MEAN
@@ -78,7 +78,7 @@ class Sums:
         merged = Spread.stacked(list(tallies.values())).merged(cells, len(places))
         return dict(zip(places, map(Spread._make, zip(*merged, strict=True)), strict=True))
 
-    def ordinary(self, question: Question) -> Ordinary | None:
+    def ordinary(self, question: Question) -> Iterator[Ordinary]:
         people: dict[Any, float] = defaultdict(float)
         for key, spread in self.by_magnitude.tallies.items():
             people[key[-1]] += spread.people
@@ -124,8 +124,10 @@ class Sums:
         question = roster.question
         if finding.status != "pass":
             return
-        ordinary = self.ordinary(question)
-        far = ordinary and ordinary.warning(roster, finding, sheets_of(self.within(ordinary)))
+        each = (
+            x.warning(roster, finding, sheets_of(self.within(x))) for x in self.ordinary(question)
+        )
+        far = next(filter(None, each), None)
         for warning in filter(None, [far, self._banded(roster)]):
             roster.census.warn(f"{question.check.span}: {warning}")
 
@@ -158,6 +160,10 @@ class Sums:
             )
         if finding.status == "pass" and not math.isnan(self.high):
             self._warn_of_unjudged(roster)
+            if question.check.scale == "units" and self.high - self.low <= question.limit:
+                cause = f"all values lie from {self.low:g} to {self.high:g}, within its `delta`"
+                note = cannot_fail(roster.census, question.check, cause)
+                finding = replace(finding, notes=(*finding.notes, note))
         rows = self.unplaced.join()
         values = question.values(MEAN, rows.columns).values
         found = unplaced.of_means(

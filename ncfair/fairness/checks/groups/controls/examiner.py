@@ -143,9 +143,11 @@ class ControlsExaminer(Examiner):
         least = int(sizes.min())
         people = np.bincount(sizes - least, question.layout.masses(rows)[1] * known)
         found = {int(at) + least: people[at] for at in np.flatnonzero(people)}
-        if ordinary := Ordinary.of(question, found):
+        for ordinary in Ordinary.of(question, found):
             sheets = [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
-            yield from filter(None, [ordinary.warning(roster, finding, sheets)])
+            if warning := ordinary.warning(roster, finding, sheets):
+                yield warning
+                break
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
