@@ -12,6 +12,7 @@ from ncfair.data.faults import data_error, first_line, listed, quote
 from ncfair.data.options import ReadOptions
 from ncfair.data.readers.foreign import refuse_foreign
 from ncfair.data.readers.streams import ByteStream, TextStream
+from ncfair.data.readers.workbooks import cells_and_merges, plain_sheet
 from ncfair.data.readers.xlsx_cells import restyled_cells, unsound_cells
 from ncfair.errors import Error, import_extra
 
@@ -35,7 +36,7 @@ def _sheet(content: bytes, name: str, options: ReadOptions) -> Grid:
     calamine = import_extra("python_calamine", "xlsx", "Reading a workbook")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        titles = [x for x in book.sheet_names if book.get_sheet_by_name(x).height]
+        titles = [x for x in book.sheet_names if plain_sheet(book, x).height]
         chosen = [x for x in titles if (options.sheet or x).casefold() == x.casefold()]
         if len(chosen) != 1:
             problem = (
@@ -44,8 +45,12 @@ def _sheet(content: bytes, name: str, options: ReadOptions) -> Grid:
                 else f"has {len(titles)} sheets with cells"
             )
             raise data_error(f"{name} {problem}", f"choose one with `--sheet`: {listed(titles)}")
-        sheet = book.get_sheet_by_name(chosen[0])
-        rows, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or ()
+        rows, merged = cells_and_merges(book, chosen[0])
+        if merged is None:
+            raise data_error(
+                f"{name} is an OpenDocument file, in which merged cells would read as empty",
+                "save it as .xlsx",
+            )
         unsound = next(unsound_cells(content, chosen[0]), None)
         restyled = next(restyled_cells(content, chosen[0]), None)
     except (Error, KeyboardInterrupt):

@@ -17,6 +17,7 @@ from ncfair.data.readers.headers import (
     refuse_header,
     refuse_people_above,
 )
+from ncfair.data.readers.workbooks import cells_and_merges, plain_sheet
 from ncfair.data.readers.xlsx_cells import Unsound, unsound_cells
 from ncfair.errors import Error, import_extra
 
@@ -32,9 +33,7 @@ class WorkbookReader(Reader):
         try:
             book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
             self._title = self._choose_sheet(book, name)
-            sheet = book.get_sheet_by_name(self._title)
-            rows = sheet.to_python(skip_empty_area=False)
-            merged = getattr(sheet, "merged_cell_ranges", None) or ()
+            rows, merged = cells_and_merges(book, self._title)
             unsound = list(unsound_cells(content, self._title))
         except (Error, KeyboardInterrupt):
             raise
@@ -64,7 +63,7 @@ class WorkbookReader(Reader):
         ]
         self.size = len(self._rows)
         # A cell that is merged downwards is stored once, but shows in all its rows.
-        for (top, left), (bottom, _) in merged:
+        for (top, left), (bottom, _) in merged or ():
             if top > header and left < len(self.names):
                 for row in rows[top + 1 : bottom + 1]:
                     row[left] = rows[top][left]
@@ -110,7 +109,7 @@ class WorkbookReader(Reader):
             return titles[0]
         found, names, tops = {}, {}, {}
         for title in titles:
-            if rows := book.get_sheet_by_name(title).to_python(nrows=HEADER_ROWS):
+            if rows := plain_sheet(book, title).to_python(nrows=HEADER_ROWS):
                 header, found[title] = header_among(_as_text(rows), self.request.inputs)
                 tops[title] = _as_text(rows)[header:] if found[title] else _as_text(rows)
                 names[title] = [name_key(written(cell)) for cell in rows[header] if cell != ""]

@@ -6,7 +6,9 @@ import openpyxl
 import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
+import ncfair
 from ncfair.errors import DataError
+from tests.command import ncfair as command
 from tests.data.reading import BAD, batches, rows
 
 
@@ -141,3 +143,20 @@ def test_people_under_a_renamed_column_are_not_passed_over(book):
         rows(book(First=first, Second=second), "age: int; n: int")
     with pytest.raises(DataError, match="2 rows above it look like"):
         rows(book(People=first + second), "age: int; n: int")
+
+
+def test_an_opendocument_table_is_read_but_not_imported(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>%s</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{cell % a}{cell % b}</table:table-row>"
+        for a, b in [("job", "result"), ("cook", "yes"), ("clerk", "no")]
+    )
+    with zipfile.ZipFile(path := tmp_path / "people.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    assert (
+        ncfair.compile("input job: text input result: bool keep result").check(path).data.rows_kept
+        == 1
+    )
+    assert "save it as .xlsx" in command("import", path).stderr
