@@ -42,4 +42,9 @@ def command(
     from ncfair.engine.importing import import_policy
 
     options.refuse_replacing(output)
-    options.write_text(import_policy(file, ReadOptions(**reading), outcome, hit), output, [file])
+    text = import_policy(file, ReadOptions(**reading), outcome, hit, _warn)
+    options.write_text(text, output, [file])
+
+
+def _warn(warning: str) -> None:
+    click.echo(f"warning: {warning}", err=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ncfair.data.options import ReadOptions
@@ -20,7 +20,13 @@ from ncfair.ir.module import Module
 _XML_STARTS = (b"<?xml", b"<def", b"<dmn", b"<semantic:", b"<!")
 
 
-def import_policy(path: str, options: ReadOptions, outcomes: Sequence[str], hit: Hit | None) -> str:
+def import_policy(
+    path: str,
+    options: ReadOptions,
+    outcomes: Sequence[str],
+    hit: Hit | None,
+    warn: Callable[[str], object] = lambda _: None,
+) -> str:
     try:
         with open(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -29,6 +35,8 @@ def import_policy(path: str, options: ReadOptions, outcomes: Sequence[str], hit:
     name = os.path.basename(path)
     with collector_paused():
         policy = _policy(content, path, options, outcomes, hit)
+        for warning in policy.warnings:
+            warn(warning)
         try:
             compile_module(policy_text(abridged(policy), name))
             partial = set[str]()

@@ -115,6 +115,7 @@ class Policy(NamedTuple):
     inputs: Sequence[Variable]
     decisions: Sequence[DecisionTable | Formula]
     remarks: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 def family(kind: Kind | None) -> str | None:

@@ -91,7 +91,7 @@ def test_a_sheet_as_people_save_it_gives_the_same_rule(imported, content):
         ("null", [None], ["a"]),
         (">= 2024-01-31", ["2024-01-31"], ["2024-01-30"]),
         ("Yes", [True], [False]),
-        ("not rent", ["own"], ["rent"]),
+        ('not "rent"', ["own"], ["rent"]),
         ("self-employed", ["self-employed"], ["self"]),
         ('"Black or African American"', ["Black or African American"], ["Black"]),
         ("007", ["007"], ["7"]),
@@ -187,6 +187,14 @@ def test_a_workbook_with_merged_cells(tmp_path, imported):
             for bound in ("50", "45%", "$50k", "2024-01-31", "31 Jan 2024")
         ),
         ("Min score,Max DTI,Decision\n700,45%,Approve\nany,any,Deny\n", "ends of ranges"),
+        ("Sex,Decision\nNot stated,Refer\nMale,Approve\n", "all but one"),
+        ("Home,Decision\nExcluding Rent,Approve\nRent,Deny\n", "all but some"),
+        ('Home,Decision\n"Rent\nOther",Deny\nOwn,Approve\n', "one value or several"),
+        ("Home,Decision\nOwn and Rent,Deny\nOwn,Approve\n", "one value or several"),
+        *(
+            (f"Level,Decision\n{cell},Approve\nJunior,Deny\n", "stand for others")
+            for cell in ("Senior+", "Senior and above", "Fair to Good", "Senior only")
+        ),
         ("Sex,Decision\nBoth,Approve\nMale,Deny\n", "unclear"),
         ("Score,Points\n<620,1\n620+,2\nTotal,3\n", "a total"),
     ],
@@ -208,3 +216,32 @@ def test_a_cell_whose_look_changes_its_meaning(tmp_path, look):
     book.save(path := tmp_path / "p.xlsx")
     with pytest.raises(ncfair.DataError, match="cell A2"):
         import_policy(str(path), ReadOptions(), (), None)
+
+
+@pytest.mark.parametrize("cell", ["A+", "Decline to state", "Sales and Marketing", '"Not stated"'])
+def test_a_label_that_only_looks_like_more(imported, cell):
+    text = imported([["Kind", "Decision"], [cell, "Approve"], ["Other", "Deny"]])
+    assert 'kind == "{}"'.format(cell.strip('"')) in text
+
+
+@pytest.mark.parametrize(
+    ("cell", "warns"),
+    [
+        *((each, True) for each in ("80", "43%", "$5,000", "0.5", "2024-01-31")),
+        *((each, False) for each in ("3", "= 80", ">= 80", "36, 60")),
+    ],
+)
+def test_a_bare_value_that_may_be_a_limit(saved, cell, warns):
+    path = saved(as_csv([["Passing", "Decision"], [cell, "Approve"], ["else", "Deny"]]), "p.csv")
+    warnings = []
+    import_policy(str(path), ReadOptions(), (), None, warnings.append)
+    assert len(warnings) == warns
+
+
+def test_a_condition_merged_across_columns(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["One", "Other", "Decision"], ["620+", None, "Approve"], ["<620", "<620", "Deny"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:B2")
+    book.save(path := tmp_path / "p.xlsx")
+    assert "A2 is merged across" in command("import", path).stderr

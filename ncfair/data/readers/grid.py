@@ -23,6 +23,7 @@ class Grid(NamedTuple):
     name: str
     rows: list[list[Any]]  # of one length; a merged cell's value is in each of its rows
     separator: str | None = None
+    merged_across: tuple[tuple[int, int], ...] = ()  # the first cell of each
 
 
 def read_grid(content: bytes, name: str, options: ReadOptions) -> Grid:
@@ -73,7 +74,8 @@ def _sheet(content: bytes, name: str, options: ReadOptions) -> Grid:
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    return Grid(table, rows)
+    across = tuple(first for first, last in merged if last[1] > first[1])
+    return Grid(table, rows, merged_across=across)
 
 
 def _delimited(content: bytes, name: str, options: ReadOptions) -> Grid:

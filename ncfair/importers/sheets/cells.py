@@ -31,6 +31,8 @@ ANY = (
     "either",
     "anyone",
     "everyone",
+    "regardless",
+    "no limit",
 )
 OTHERWISE = ("otherwise", "else", "default", "all others", "everyone else", "anything else")
 _NULL = ("null", "missing", "blank", "(blank)")
@@ -62,13 +64,20 @@ _AFTER = {
 }
 _NEGATED = re.compile(r"not\s*\((.*)\)|(?:not |!=|<>|except |other than )\s*(.+)", re.IGNORECASE)
 _OF_THE_REST = re.compile(
-    r"non[- ]\w|(all|any|every\w*) (other|but|except|else|remaining)|rest of |(all|any) \w+s$",
+    r"non[- ]\w|(all|any|every\w*) (other|but|except|else|remaining)|rest of |(all|any) \w+s$"
+    r"|exclud|remaining$|(the )?rest$|(any|all)\.$",
     re.IGNORECASE,
 )
 _SEVERAL = re.compile(r'[^\W\d][^"/|]*([/|] ?[^\W\d][^"/|]*)+')
 # A-C, A1 to A4, Eng* and !Driver
 _PATTERN = re.compile(
     r'[A-Z]\d?( ?[-–—] ?| to | through )[A-Z]\d?|[^"“]*\*[^"]*|[!~^][^"]+|%\w[^"]*|[^\W\d]+%'
+)
+# Senior+, Senior and above, Fair to Good and Rent only
+_RUN_OF_LABELS = re.compile(
+    r'[^\W\d][^"]*(?i:[a-z]{3}\+| only| (?:or|and|&) (?:more|above|over|older|higher|up|better'
+    r"|less|below|under|younger|lower|worse))"
+    r"|[A-Z]\w* (?:to|through) [A-Z]\w*"
 )
 _INTERVAL = re.compile(r"([\[(\]])(.+?)(?:\.\.|,\s|;)(.+?)([\])\[])")
 
@@ -86,6 +95,7 @@ class Cells:
 
     def __init__(self, values: Values, texts: Collection[str]) -> None:
         self._values, self._texts = values, texts
+        self._named = {x.strip(' "') for text in texts for x in re.split("[,;]", text)}
 
     def read(self, cell: object) -> Cell | None:
         if own := self._values.of_cell(cell):
@@ -99,9 +109,20 @@ class Cells:
         if negated := _NEGATED.fullmatch(signed if "≠" in text else text):
             text = negated[1] or negated[2] or ""
         whole = self._bounds(text)
+        if not whole and re.fullmatch(r'[^"“]*[^,;\s"]\s*\n\s*[^"“]+', str(cell).strip()):
+            raise Unreadable("its lines could be one value or several; use commas, or quotes")
+        if not whole and negated and negated[2] and fold(negated[0]).startswith("not "):
+            self._refuse_label_with_not(text)
         parts = [] if whole else self._parts(text)
         found = [whole] if whole else [self._alternative(x) for x in parts if fold(x) not in _NULL]
         return Cell(tuple(found), len(found) < len(parts), negated is not None)
+
+    def _refuse_label_with_not(self, rest: str) -> None:
+        """`Not stated` is a value, where `not Rent` beside `Rent` is all the others."""
+        if not (rest.startswith(('"', "“")) or "," in rest or fold(rest) in (*self._named, *_NULL)):
+            raise Unreadable(
+                f"it could be one value, or all but one; write `not({rest})`, or quotes for a value"
+            )
 
     def _parts(self, text: str) -> list[str]:
         if re.fullmatch(r"\d+,\d+", text):
@@ -138,11 +159,12 @@ class Cells:
             raise Unreadable(
                 "it could be one value, or all but some; write `not(…)`, or quotes for one value"
             )
-        if _PATTERN.fullmatch(text):
+        if _PATTERN.fullmatch(text) or _RUN_OF_LABELS.fullmatch(text):
             raise Unreadable(
                 "it could be one value, or stand for others; list the values, or use quotes for one"
             )
-        if _SEVERAL.fullmatch(text):
+        parts = fold(text).split(" and ")
+        if _SEVERAL.fullmatch(text) or (len(parts) > 1 and self._named.intersection(parts)):
             raise Unreadable(
                 "it could be one value or several; use commas for several, or quotes for one"
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +15,8 @@ from ncfair.importers.decisions import Expression, Test, Unreadable, Variable, c
 from ncfair.importers.sheets.cells import ANY, Cell, Cells
 from ncfair.importers.sheets.values import Typed, Values
 from ncfair.ir.types import Kind
+
+_MOST_CODES = 12  # as of grades, months or dependents
 
 
 class SheetColumn:
@@ -26,6 +29,8 @@ class SheetColumn:
         self._firsts = {self._key(row): row for row in reversed(rows)}
         self._firsts = dict(sorted(self._firsts.items(), key=lambda each: each[1]))
         self._spellings: dict[str, str] = {}
+        # A cell with no comparison, whose value is more like a limit than a code.
+        self.bare_measure: str | None = None
 
     def _key(self, row: int) -> tuple[type, Any]:
         return type(cell := self._grid.rows[row][self._at]), cell
@@ -67,6 +72,10 @@ class SheetColumn:
             )
         if variable.kind is Kind.REAL and _are_whole_bands([bound for _, bound in bounds]):
             variable.kind = Kind.INT
+        if variable.kind is not Kind.TEXT:
+            typed = ((written(self._key(row)[1]).strip(), x) for row, (_, x) in bounds)
+            bare = (text for text, x in typed if _is_measure(x) and text == x.text)
+            self.bare_measure = next(bare, None)
         return self._by_row(tests)
 
     def results(self) -> list[Expression]:
@@ -124,6 +133,12 @@ class SheetColumn:
         with self._in(row):
             check_test(Expression.naming(self.variable), test)
         return test
+
+
+def _is_measure(typed: Typed) -> bool:
+    if not isinstance(number := typed.value, Fraction):
+        return isinstance(number, date)
+    return number != 0 and (bool(typed.unit) or number.denominator > 1 or number > _MOST_CODES)
 
 
 def _are_whole_bands(bounds: Sequence[tuple[str, Typed]]) -> bool:

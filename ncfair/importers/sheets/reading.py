@@ -34,10 +34,10 @@ _CONDITION = re.compile(r"[<>≥≤=\[\]$€£]|[\d\s.,%+–-]+$|(any|true|false
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
 # In a name split into words. "Debt to income" has no bound, so `to` counts only at an end.
 _END_OF_RANGE = re.compile(
-    r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by)$"
-    r"|\b(min|max|m(in|ax)imum|lo(w|wer|west)|high(er|est)?|upper|floor|ceiling|cap|limit|bound"
+    r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by|low|high|start|end)$|\b[gl]te?\b"
+    r"|\b(min|max|m(in|ax)imum|low(er|est)|high(er|est)|upper|floor|ceiling|cap|limit|bound"
     r"|threshold|cut ?off|required|least|most|up to|over|under|above|below|before|after|since|until"
-    r"|within|exceeds?|than|(or|and) (more|less|older|younger|up))\b"
+    r"|within|exceed(s|ing)?|than|(or|and) (more|less|older|younger|up|better|worse))\b"
 )
 _WORD_BREAK = re.compile(r"[_()\s-]+|(?<=[a-z])(?=[A-Z])")
 _ORDER = re.compile(r"(rule )?(priority|precedence|order|sequence|seq|salience|step)")
@@ -99,7 +99,14 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
         "Types are those that the cells suggest. Add each input's range, and `optional` where "
         "it may be blank."
     ]
-    return Policy(inputs, [DecisionTable("", hit or "unique", subjects, outputs, clauses)], remarks)
+    table = DecisionTable("", hit or "unique", subjects, outputs, clauses)
+    warnings = [
+        f"Under {quote(names[at])}, {bare} is read as exactly that value. If it is a limit, write "
+        f"`>= {bare}` or `<= {bare}` in the sheet."
+        for at in tested
+        if (bare := columns[at].bare_measure)
+    ]
+    return Policy(inputs, [table], [*remarks, *warnings], warnings)
 
 
 def _refuse_misread(
@@ -109,6 +116,12 @@ def _refuse_misread(
     for row, cells in rows.items():
         if _TOTAL.fullmatch(fold(next(filter(None, cells)))) and row == max(rows):
             raise data_error(f"{grid.name}, row {row + 1}: a total is no clause", "remove it")
+    for row, left in grid.merged_across:
+        if row in rows and left in tested and fold(rows[row][left]) not in (*ANY, *OTHERWISE):
+            raise data_error(
+                f"{grid.name}: cell {cell_name(row, left)} is merged across columns",
+                "unmerge it, and write the condition under each name that it holds for",
+            )
     for at, name in tested.items():
         if _ORDER.fullmatch(fold(name)) and all(cells[at].isdigit() for cells in rows.values()):
             raise data_error(
