@@ -93,6 +93,11 @@ class _Run:
                 f"The repaired rule still reads a protected attribute, on line {lines[0]} of the "
                 "old file. Rates that pass do not make that equal treatment."
             )
+        if found and (others := self._subject.other_audits_reading(found[0].edits)):
+            warnings.append(
+                f"This repair also changes what {some_of([f'`{x}`' for x in others])} reads, and "
+                "was not held to that audit. Run `check` on the repaired file."
+            )
         tables = (x for each in findings[:1] for x in each.tables if x.name == "movements")
         if any(table.rows[0][4] and not table.rows[0][3] for table in tables):
             warnings.append(

@@ -105,9 +105,8 @@ class Subject:
         }
         parts = [x for x in self._statements if x.kind in ("keep", "protected")]
         for statement in (x for x in self._statements if x.kind == "audit"):
-            if statement.child("NAME").identifier in (each.name for each in self.audits):
-                parts += (x for x in statement.all("setting") if x.children[0].text != "system")
-                parts += statement.all("require")
+            parts += (x for x in statement.all("setting") if x.children[0].text != "system")
+            parts += statement.all("require")
         read = {name for part in parts for name in names_read(part)} | names
         # A check such as `ignores` names the rule, and must follow its edits.
         return self._reach(x for x in read if self.name not in self._reach([x]))
@@ -145,15 +144,22 @@ class Subject:
             for reason, lines in self.left_alone.items()
         ]
 
-    def concerns(self, file: str, line: int) -> bool:
-        """Whether the statement there reads something that may be edited."""
+    def other_audits_reading(self, edits: Iterable[Edit]) -> list[str]:
+        sites, own = [each.site for each in edits], {audit.name for audit in self.audits}
+        others = (x for x in self.module.audits if x.checks and x.name not in own)
+        return [x.name for x in others if self.concerns(x.span.source.path, x.span.line, sites)]
+
+    def concerns(self, file: str, line: int, sites: Sequence[Site] = ()) -> bool:
+        """Whether the statement there reads one of the sites, or any that may be edited."""
         statements = (x for x in reversed(self._statements) if x.span.line <= line)
         statement = next(statements, None) if file == self.source.path else None
         if statement is None:
             return file != self.source.path and self.source.path != self.module.sources[0].path
         read = [self._definitions[name] for name in self._reach(names_read(statement))]
         return any(
-            x.start <= site.tree.start < x.end for x in (statement, *read) for site in self.sites
+            x.start <= site.tree.start < x.end
+            for x in (statement, *read)
+            for site in sites or self.sites
         )
 
     def compiled(self, text: str) -> Module:

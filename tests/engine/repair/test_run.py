@@ -259,6 +259,17 @@ def test_an_audit_that_an_edit_would_change(settings, option, more, said):
         failing.repair(people(1), "r")
 
 
+def test_what_other_audits_read():
+    other = "audit other { system = flag favorable = true where = %s require impact_ratio() }"
+    rule = "let junior = a < 4\n" + TABLE.replace("a < 4", "junior")
+    report = program(rule, more=other % "junior").repair(people(1), "r", within=0.3)
+    assert report.alternatives
+    assert all("junior = a < 4" in each.text for each in report.alternatives)
+    assert not any("`other`" in each for each in report.warnings)
+    report = program(more=other % "r").repair(people(1), "r", within=0.3)
+    assert any("`other`" in each for each in report.warnings)
+
+
 def test_a_rule_with_nothing_to_edit():
     with pytest.raises(ncfair.UsageError, match="nothing to edit"):
         program("let r = flag").repair(people(1), "r")
