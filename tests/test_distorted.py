@@ -205,3 +205,25 @@ def test_probabilities_that_say_next_to_nothing():
     assert_warned(program.check({"p": vague, "ok": ok}), "say so little")
     report = program.check({"p": telling, "ok": ok})
     assert (report.status, report.warnings) == ("pass", ())
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize(("periods", "share"), [(2080, 0.25), (2080, 0.99), (12, 0.4)])
+def test_two_pay_periods(options, periods, share):
+    data = staff(spread=0.2)
+    data.loc[np.arange(1000) % 100 < 100 * share, "pay"] /= periods
+    assert_warned(review(f"delta = 3000{options}", data), "many times that for the others")
+
+
+def test_a_limit_of_many_deviations():
+    assert_warned(review('delta = 2, scale = "standardized"', staff(0.88)), "allows nearly any")
+
+
+@pytest.mark.parametrize(("label", "warns"), [("Total", True), ("Applied", True), ("No", False)])
+def test_a_total_among_the_outcomes(label, warns):
+    data = {"sex": [*"FFMM"], "result": ["Hired", label] * 2, "n": [700, 1000, 950, 1000]}
+    report = ncfair.compile(
+        "input sex: text input result: text input n: int protected sex "
+        'audit a { system = result favorable = "Hired" count = n require impact_ratio() }'
+    ).check(data)
+    assert (report.status, bool(report.warnings)) == ("pass", warns)

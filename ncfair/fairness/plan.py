@@ -176,6 +176,7 @@ class AuditPlan:
                 *suspicions.outcome_filtered(census),
                 *suspicions.rows_like_totals(census, findings),
                 *suspicions.outcome_like_subtotal(census, findings),
+                *suspicions.total_among_outcomes(census, findings),
                 *suspicions.copied_outcome(census, findings),
                 *self._exclusions.warnings(census, tally.left_out, findings),
                 *self._blind_spots.warnings(census, findings),

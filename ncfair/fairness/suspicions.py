@@ -21,6 +21,9 @@ from ncfair.wording import counted, some_of
 # Survey weights are whole numbers too, but a table of counts has few rows for each person.
 _MOST_COUNT_ROWS = 10_000
 _MANY_PEOPLE = 100
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?\b.*|all|sum|overall|appli(ed|cants|cations)|candidates"
+)
 _COUNT = re.compile(
     "n|count|cnt|freq|frequency|headcount"
     "|(n|num|numberof|total)?(applicants|candidates|people|persons)|(applicant|employee|row)count"
@@ -38,7 +41,28 @@ def views(layout: Layout) -> list[View]:
         (outcome, layout.qualified, layout.deserving),
         *((*by.axes, outcome) for by in layout.protected),
         *([(outcome, *tests)] if (tests := _tests_of_subtotal(layout)) else []),
+        *((axis,) for axis in _counted_labels(layout)),
     ]
+
+
+def _counted_labels(layout: Layout) -> list[Axis]:
+    """The outcome's column, where that holds labels and each row stands for many."""
+    audit, inputs = layout.audit, layout.graph.inputs_of([layout.audit.system.node])
+    if not (audit.count or audit.weight) or len(inputs) != 1:
+        return []
+    node = layout.module.inputs[inputs[0]].node
+    return [Axis("value", node)] if layout.graph.type(node).is_label else []
+
+
+def total_among_outcomes(census: Census, findings: Sequence[Finding]) -> Iterator[str]:
+    labels = (key[0] for axis in _counted_labels(census.layout) for key in census.used(axis))
+    totals = sorted(x for x in labels if x and _TOTAL.fullmatch(fold(x)))
+    if totals and any(each.status == "pass" for each in findings):
+        yield (
+            f"In audit `{census.layout.audit.name}`, {spell(totals[0], TEXT)} counts as an "
+            "outcome. If its rows add up others, those people are counted twice, which narrows "
+            "any gap. Leave such rows out, and give every real outcome a row."
+        )
 
 
 def _tests_of_subtotal(layout: Layout) -> tuple[Axis, ...]:
@@ -47,7 +71,7 @@ def _tests_of_subtotal(layout: Layout) -> tuple[Axis, ...]:
     total, inputs = audit.count or audit.weight, graph.inputs_of([audit.system.node])
     if total is None or len(inputs) != 1 or not _outcome(layout):
         return ()
-    node = layout.module.inputs[next(iter(inputs))].node
+    node = layout.module.inputs[inputs[0]].node
     if graph.type(node).kind is not Kind.INT or node == total.node:
         return ()
     above = (graph.compare(Op.LT, graph.const(bound, INT), node) for bound in (0, 1))

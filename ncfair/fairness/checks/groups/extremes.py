@@ -23,6 +23,7 @@ _FENCES = ((0.05, 1), (0.25, 3))
 _NEAR_BELOW, _NEAR_ABOVE, _MANY = 1, 2, 0.01
 _WIDEST, _ZERO, _CODE = 100, -101, -102
 _CODES = [-1, *(sign * (10**digits - 1) for digits in range(1, 10) for sign in (1, -1))]
+_VALLEY, _CLUSTER, _LEAST_CLUSTER = 0.2, 0.05, 20
 _CHANCE, _LEAST_SHIFT = 0.05, 0.25
 
 
@@ -38,6 +39,30 @@ def _quantile(people: Mapping[int, float], share: float) -> int:
     sizes = sorted(people)
     running = np.cumsum([people[size] for size in sizes])
     return sizes[int(np.searchsorted(running, running[-1] * share))]
+
+
+def two_scales(question: Question, people: Mapping[int, float]) -> str | None:
+    """Hourly or monthly pay beside annual: two humps, with next to nobody between them."""
+    sized = {size: count for size, count in people.items() if size > _ZERO}
+    if question.check.scale == "relative" or not sized:
+        return None
+    least = min(sized)
+    counts = np.array([sized.get(size, 0) for size in range(least, max(sized) + 1)])
+    for at in range(1, len(counts) - 1):
+        lower, upper = counts[:at], counts[at + 1 :]
+        below, above = int(lower.argmax()), at + 1 + int(upper.argmax())
+        is_parted = counts[at] < _VALLEY * min(counts[below], counts[above]) and above - below > 2
+        # However few the others are, no gap among these could reach the limit.
+        is_unjudged = question.check.scale == "units" and 2.0 ** (least + at) <= question.limit
+        many = max(_CLUSTER * counts.sum(), _LEAST_CLUSTER)
+        if is_parted and lower.sum() >= many and (upper.sum() >= many or is_unjudged):
+            return (
+                f"`{question.layout.audit.system.text}` is below {2.0 ** (least + at - 1):g} for "
+                f"{counted(round(lower.sum()), 'person', 'people')} and many times that for the "
+                "others, as with hourly or monthly pay beside annual. No one limit suits both: "
+                "bring them to one unit, or audit each with a `where`."
+            )
+    return None
 
 
 class Ordinary(NamedTuple):

@@ -24,7 +24,7 @@ from ncfair.fairness.checks.groups.controls.fitting import (
 )
 from ncfair.fairness.checks.groups.controls.overlap import overlap
 from ncfair.fairness.checks.groups.controls.uneven import uneven_factors
-from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes
+from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes, two_scales
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.means import Sums
 from ncfair.fairness.checks.groups.question import Question
@@ -147,7 +147,8 @@ class ControlsExaminer(Examiner):
             sheets = [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
             if warning := ordinary.warning(roster, finding, sheets):
                 yield warning
-                break
+                return
+        yield from filter(None, [two_scales(question, found)])
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
