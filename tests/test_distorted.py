@@ -215,6 +215,12 @@ def test_two_pay_periods(options, periods, share):
     assert_warned(review(f"delta = 3000{options}", data), "many times that for the others")
 
 
+def test_two_pay_periods_that_cancel_a_relative_gap():
+    data = staff(0.8)
+    data.loc[[*range(150), *range(500, 695)], "pay"] /= 12
+    assert_warned(review('delta = 0.05, scale = "relative"', data), "many times that")
+
+
 def test_a_limit_of_many_deviations():
     assert_warned(review('delta = 2, scale = "standardized"', staff(0.88)), "allows nearly any")
 

@@ -11,7 +11,7 @@ import numpy as np
 from ncfair.data.collect import Pieces, known_rows
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
-from ncfair.fairness import suspicions
+from ncfair.fairness import suspicions, totals
 from ncfair.fairness.blind_spots import BlindSpots
 from ncfair.fairness.checks.base import Examiner, doubted
 from ncfair.fairness.checks.groups.overview import overviews
@@ -104,6 +104,7 @@ class AuditPlan:
             *((axis,) for _, axis in self._accounted),
             *([(self._blank,)] if self._blank else []),
             *suspicions.views(layout),
+            *totals.views(layout),
             *self._exclusions.views,
             *self._blind_spots.views,
             *measure_views(layout, self._groupings, self._flagged),
@@ -174,13 +175,13 @@ class AuditPlan:
                 *suspicions.groups_in_two_cases(census, self._group_terms),
                 *suspicions.repeated_keys(self._audit, tally.keys),
                 *suspicions.outcome_filtered(census),
-                *suspicions.rows_like_totals(census, findings),
-                *suspicions.outcome_like_subtotal(census, findings),
-                *suspicions.total_among_outcomes(census, findings),
+                *totals.rows_like_totals(census, findings),
+                *totals.outcome_like_subtotal(census, findings),
+                *totals.total_among_outcomes(census, findings),
                 *suspicions.copied_outcome(census, findings),
                 *self._exclusions.warnings(census, tally.left_out, findings),
                 *self._blind_spots.warnings(census, findings),
-                *suspicions.weights_like_counts(census, tally.has_fractions),
+                *totals.weights_like_counts(census, tally.has_fractions),
                 *dict.fromkeys(census.warnings),
             ),
         )

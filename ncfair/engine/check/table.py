@@ -10,7 +10,7 @@ from ncfair.data.readers.headers import name_key
 from ncfair.engine.check.flagged import FlaggedOutput
 from ncfair.engine.check.warnings import file_warnings
 from ncfair.fairness.plan import AuditPlan
-from ncfair.fairness.suspicions import unread_counts
+from ncfair.fairness.totals import unread_counts
 from ncfair.findings import Finding
 from ncfair.gc_pause import collector_paused
 from ncfair.ir.checks import IndividualClaim

@@ -79,6 +79,7 @@ _RUN_OF_LABELS = re.compile(
     r"|less|below|under|younger|lower|worse))"
     r"|[A-Z]\w* (?:to|through) [A-Z]\w*"
 )
+_BROKEN_LINE = re.compile(r"[^,;\s][ \r]*\n")
 _INTERVAL = re.compile(r"([\[(\]])(.+?)(?:\.\.|,\s|;)(.+?)([\])\[])")
 
 Bounds = tuple[tuple[str, Typed], ...]
@@ -109,13 +110,19 @@ class Cells:
         if negated := _NEGATED.fullmatch(signed if "≠" in text else text):
             text = negated[1] or negated[2] or ""
         whole = self._bounds(text)
-        if not whole and re.fullmatch(r'[^"“]*[^,;\s"]\s*\n\s*[^"“]+', str(cell).strip()):
+        if not whole and _BROKEN_LINE.search(str(cell).strip()) and not text.startswith(('"', "“")):
             raise Unreadable("its lines could be one value or several; use commas, or quotes")
         if not whole and negated and negated[2] and fold(negated[0]).startswith("not "):
             self._refuse_label_with_not(text)
         parts = [] if whole else self._parts(text)
         found = [whole] if whole else [self._alternative(x) for x in parts if fold(x) not in _NULL]
         return Cell(tuple(found), len(found) < len(parts), negated is not None)
+
+    def bare(self, cell: object) -> Typed | None:
+        """A number or a date that stands alone, with no sign of comparison."""
+        if isinstance(cell, bool):
+            return None
+        return self._values.of_cell(cell) or self._values.ordered(str(cell))
 
     def _refuse_label_with_not(self, rest: str) -> None:
         """`Not stated` is a value, where `not Rent` beside `Rent` is all the others."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -17,6 +18,14 @@ from ncfair.importers.sheets.values import Typed, Values
 from ncfair.ir.types import Kind
 
 _MOST_CODES = 12  # as of grades, months or dependents
+# In a name split into words. "Debt to income" has no bound, so `to` counts only at an end.
+_END_OF_RANGE = re.compile(
+    r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by|low|high|start|end)$|\b[gl]te?\b"
+    r"|\b(min|max|m(in|ax)imum|low(er|est)|high(er|est)|upper|floor|ceiling|cap|limit|bound"
+    r"|threshold|cut ?off|required|least|most|up to|over|under|above|below|before|after|since|until"
+    r"|within|exceed(s|ing)?|than|(or|and) (more|less|older|younger|up|better|worse))\b"
+)
+_WORD_BREAK = re.compile(r"[_()\s-]+|(?<=[a-z])(?=[A-Z])")
 
 
 class SheetColumn:
@@ -29,8 +38,7 @@ class SheetColumn:
         self._firsts = {self._key(row): row for row in reversed(rows)}
         self._firsts = dict(sorted(self._firsts.items(), key=lambda each: each[1]))
         self._spellings: dict[str, str] = {}
-        # A cell with no comparison, whose value is more like a limit than a code.
-        self.bare_measure: str | None = None
+        self._bare: dict[str, Typed] = {}  # numbers and dates with no sign, as written
 
     def _key(self, row: int) -> tuple[type, Any]:
         return type(cell := self._grid.rows[row][self._at]), cell
@@ -54,6 +62,8 @@ class SheetColumn:
         for row in self._firsts.values():
             with self._in(row) as cell:
                 cells[row] = reader.read(cell)
+                if cells[row] and (bare := reader.bare(cell)):
+                    self._bare[tidy(written(cell))] = bare
         bounds = [
             (row, x) for row, cell in cells.items() if cell for y in cell.alternatives for x in y
         ]
@@ -72,11 +82,23 @@ class SheetColumn:
             )
         if variable.kind is Kind.REAL and _are_whole_bands([bound for _, bound in bounds]):
             variable.kind = Kind.INT
-        if variable.kind is not Kind.TEXT:
-            typed = ((written(self._key(row)[1]).strip(), x) for row, (_, x) in bounds)
-            bare = (text for text, x in typed if _is_measure(x) and text == x.text)
-            self.bare_measure = next(bare, None)
         return self._by_row(tests)
+
+    def check_bare_values(self) -> Iterator[str]:
+        """After `tests`. A bare value is tested for equality, but its author may mean a limit."""
+        name = self.variable.column or ""
+        if self._bare and _END_OF_RANGE.search(fold(_WORD_BREAK.sub(" ", name)).strip()):
+            raise data_error(
+                f"{self._grid.name}: the numbers under {quote(name)} could be values, or ends of "
+                "ranges",
+                "write ranges in one column, as `620-679` or `>= 620`, and a single value as `= 3`",
+            )
+        measures = (text for text, typed in self._bare.items() if _is_measure(typed))
+        if self.variable.kind is not Kind.TEXT and (bare := next(measures, None)):
+            yield (
+                f"Under {quote(name)}, {bare} is read as exactly that value. If it is a limit, "
+                f"write `>= {bare}` or `<= {bare}` in the sheet."
+            )
 
     def results(self) -> list[Expression]:
         found = {}

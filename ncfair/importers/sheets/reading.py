@@ -16,7 +16,6 @@ from ncfair.importers.decisions import (
     Output,
     Policy,
     Row,
-    Unreadable,
     Variable,
 )
 from ncfair.importers.sheets.cells import ANY, OTHERWISE
@@ -32,14 +31,6 @@ _NUMBERING = re.compile(r"#|no\.?|nr\.?|id|row|line|rule( ?(#|no\.?|number|id))?
 _CORNERS: dict[str, Hit] = {"f": "first", "c+": "sum"}
 _CONDITION = re.compile(r"[<>≥≤=\[\]$€£]|[\d\s.,%+–-]+$|(any|true|false|yes)$", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
-# In a name split into words. "Debt to income" has no bound, so `to` counts only at an end.
-_END_OF_RANGE = re.compile(
-    r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by|low|high|start|end)$|\b[gl]te?\b"
-    r"|\b(min|max|m(in|ax)imum|low(er|est)|high(er|est)|upper|floor|ceiling|cap|limit|bound"
-    r"|threshold|cut ?off|required|least|most|up to|over|under|above|below|before|after|since|until"
-    r"|within|exceed(s|ing)?|than|(or|and) (more|less|older|younger|up|better|worse))\b"
-)
-_WORD_BREAK = re.compile(r"[_()\s-]+|(?<=[a-z])(?=[A-Z])")
 _ORDER = re.compile(r"(rule )?(priority|precedence|order|sequence|seq|salience|step)")
 _MOST_ROWS = 100_000
 
@@ -61,7 +52,7 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
     ]
     typed = {grid.rows[row][at] for row in rows for at in (*tested, *results)}
     values = Values(mark or decimal_mark([x for x in typed if isinstance(x, str)], grid.separator))
-    _refuse_misread(grid, {x: texts[x] for x in rows}, {at: names[at] for at in tested}, values)
+    _refuse_misread(grid, {x: texts[x] for x in rows}, {at: names[at] for at in tested})
     taken, columns = reserved_names(), {}
     for at in (*tested, *results):
         taken.add(name := free_name(names[at], taken))
@@ -78,6 +69,7 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
                 "if the first row that matches decides, pass `--hit first`",
             )
     tests = [columns[at].tests(is_open=has_default or hit in ("first", "sum")) for at in tested]
+    warnings = [x for at in tested for x in columns[at].check_bare_values()]
     given = [columns[at].results() for at in results]
     clauses = [
         Row(
@@ -100,18 +92,10 @@ def read_sheet(grid: Grid, outcomes: Sequence[str], hit: Hit | None, mark: str |
         "it may be blank."
     ]
     table = DecisionTable("", hit or "unique", subjects, outputs, clauses)
-    warnings = [
-        f"Under {quote(names[at])}, {bare} is read as exactly that value. If it is a limit, write "
-        f"`>= {bare}` or `<= {bare}` in the sheet."
-        for at in tested
-        if (bare := columns[at].bare_measure)
-    ]
     return Policy(inputs, [table], [*remarks, *warnings], warnings)
 
 
-def _refuse_misread(
-    grid: Grid, rows: dict[int, list[str]], tested: dict[int, str], values: Values
-) -> None:
+def _refuse_misread(grid: Grid, rows: dict[int, list[str]], tested: dict[int, str]) -> None:
     """Layouts that would import, but with another meaning than their author's."""
     for row, cells in rows.items():
         if _TOTAL.fullmatch(fold(next(filter(None, cells)))) and row == max(rows):
@@ -128,23 +112,6 @@ def _refuse_misread(
                 f"{grid.name}: the numbers under {quote(name)} could be values, or the rows' order",
                 "sort the rows by it, remove it and pass `--hit first`; or write values as `= 3`",
             )
-        if _END_OF_RANGE.search(fold(_WORD_BREAK.sub(" ", name)).strip()) and any(
-            _is_plain(grid.rows[row][at], values) for row in rows
-        ):
-            raise data_error(
-                f"{grid.name}: the numbers under {quote(name)} could be values, or ends of ranges",
-                "write ranges in one column, as `620-679` or `>= 620`, and a single value as `= 3`",
-            )
-
-
-def _is_plain(cell: object, values: Values) -> bool:
-    """A number or a date, with no comparison."""
-    try:
-        return (
-            bool(values.of_cell(cell) or values.ordered(written(cell))) and type(cell) is not bool
-        )
-    except Unreadable:
-        return False  # its column will name the cell
 
 
 def _are_numbered(cells: Sequence[str]) -> bool:

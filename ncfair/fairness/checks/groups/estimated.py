@@ -300,7 +300,7 @@ class Estimation:
                 f"than `allow_missing` ({share(allowed, allowed)})."
             )
         yield unknown_doubt(census, question.grouping, float(unknown))
-        if passes and self._vague:
+        if passes and self._vague and not question.check.confidence:
             census.warn(
                 f"{question.check.span}: `{question.check.kind}` passes, but the probabilities "
                 f"say so little of who is {some_of(list(self._vague), 'or')} that a gap beyond "

@@ -1,9 +1,9 @@
-"""A few values far from all others, such as a 999999 for "unknown", that may decide a mean."""
+"""Values far from the others, such as a 999999 for "unknown", that may decide a mean."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,10 +41,10 @@ def _quantile(people: Mapping[int, float], share: float) -> int:
     return sizes[int(np.searchsorted(running, running[-1] * share))]
 
 
-def two_scales(question: Question, people: Mapping[int, float]) -> str | None:
+def _two_scales(question: Question, people: Mapping[int, float]) -> str | None:
     """Hourly or monthly pay beside annual: two humps, with next to nobody between them."""
     sized = {size: count for size, count in people.items() if size > _ZERO}
-    if question.check.scale == "relative" or not sized:
+    if not sized:
         return None
     least = min(sized)
     counts = np.array([sized.get(size, 0) for size in range(least, max(sized) + 1)])
@@ -113,3 +113,16 @@ class Ordinary(NamedTuple):
             f"code such as 99 or -1. Without them there is {named(question, value)}. Sort the "
             "table by it, and see whether both ends are real."
         )
+
+
+def distortion(
+    roster: Roster,
+    passed: Finding,
+    people: Mapping[int, float],
+    sheets_within: Callable[[Ordinary], Sequence[Sheet]],
+) -> str | None:
+    """A warning, if such values may be why it passed. `people` is by magnitude."""
+    for ordinary in Ordinary.of(roster.question, people):
+        if warning := ordinary.warning(roster, passed, sheets_within(ordinary)):
+            return warning
+    return _two_scales(roster.question, people)

@@ -15,7 +15,7 @@ from ncfair.data.collect import Collected, Pieces, known_rows
 from ncfair.data.columns import Rows
 from ncfair.fairness.checks.base import Examiner, cannot_fail, doubted
 from ncfair.fairness.checks.groups import unplaced
-from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes, two_scales
+from ncfair.fairness.checks.groups.extremes import Ordinary, distortion, magnitudes
 from ncfair.fairness.checks.groups.kinds import MEAN
 from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster
@@ -32,7 +32,6 @@ from ncfair.stats.means import NOBODY, Spread, standardized
 
 _MOST_GROUPS = 1000  # whose every pair is tested
 _MOSTLY = 0.9
-_WIDE_DEVIATIONS = 1.5
 _HALF_BAND = 1.1  # in deviations: 1.7 for an even band, and less where it thins out
 
 
@@ -126,9 +125,7 @@ class Sums:
         if finding.status != "pass":
             return
         people = self.people_by_magnitude()
-        ordinary = Ordinary.of(question, people)
-        each = (x.warning(roster, finding, sheets_of(self.within(x))) for x in ordinary)
-        far = next(filter(None, each), None) or two_scales(question, people)
+        far = distortion(roster, finding, people, lambda x: sheets_of(self.within(x)))
         for warning in filter(None, [far, self._banded(roster)]):
             roster.census.warn(f"{question.check.span}: {warning}")
 
@@ -165,12 +162,6 @@ class Sums:
                 cause = f"all values lie from {self.low:g} to {self.high:g}, within its `delta`"
                 note = cannot_fail(roster.census, question.check, cause)
                 finding = replace(finding, notes=(*finding.notes, note))
-            if question.check.scale == "standardized" and question.limit >= _WIDE_DEVIATIONS:
-                roster.census.warn(
-                    f"{question.check.span}: a standardized `delta` counts deviations of the "
-                    "values, not percent or standard errors. A large gap is 0.8, so "
-                    f"{float(question.limit):g} allows nearly any."
-                )
         rows = self.unplaced.join()
         values = question.values(MEAN, rows.columns).values
         found = unplaced.of_means(

@@ -22,6 +22,7 @@ from ncfair.stats.contrasts import DIFFERENCE
 from ncfair.wording import counted, listed, share, some_of
 
 _FAR_MORE = 0.25
+_WIDE_DEVIATIONS = 1.5
 
 
 def unknown_note(rows: int, grouping: Grouping) -> str:
@@ -146,8 +147,9 @@ class Roster:
         if finding.status == "pass" and (cause := self._why_certain(finding)):
             note = cannot_fail(census, question.check, cause)
             finding = replace(finding, notes=(*finding.notes, note))
-        if finding.status == "pass" and (warning := unjudged_warning(self)):
-            census.warn(f"{question.check.span}: {warning}")
+        if finding.status == "pass":
+            for warning in filter(None, [unjudged_warning(self), _wide_limit(question)]):
+                census.warn(f"{question.check.span}: {warning}")
         lacking = find_missing(
             census, self._needs, question.grouping, question.strata, exempt=self._exempt()
         )
@@ -234,6 +236,15 @@ class Roster:
         if merit and _are_one(question, merit.node, system):
             return f"`{question.kind.merit} = {merit.text}` is the outcome itself"
         return None
+
+
+def _wide_limit(question: Question) -> str | None:
+    if question.check.scale != "standardized" or question.limit < _WIDE_DEVIATIONS:
+        return None
+    return (
+        "a standardized `delta` counts deviations of the values, not percent or standard errors. "
+        f"A large gap is 0.8, so {float(question.limit):g} allows nearly any."
+    )
 
 
 def _are_one(question: Question, node: int, system: int) -> bool:

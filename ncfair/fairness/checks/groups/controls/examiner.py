@@ -24,7 +24,7 @@ from ncfair.fairness.checks.groups.controls.fitting import (
 )
 from ncfair.fairness.checks.groups.controls.overlap import overlap
 from ncfair.fairness.checks.groups.controls.uneven import uneven_factors
-from ncfair.fairness.checks.groups.extremes import Ordinary, magnitudes, two_scales
+from ncfair.fairness.checks.groups.extremes import Ordinary, distortion, magnitudes
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.means import Sums
 from ncfair.fairness.checks.groups.question import Question
@@ -143,12 +143,11 @@ class ControlsExaminer(Examiner):
         least = int(sizes.min())
         people = np.bincount(sizes - least, question.layout.masses(rows)[1] * known)
         found = {int(at) + least: people[at] for at in np.flatnonzero(people)}
-        for ordinary in Ordinary.of(question, found):
-            sheets = [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
-            if warning := ordinary.warning(roster, finding, sheets):
-                yield warning
-                return
-        yield from filter(None, [two_scales(question, found)])
+
+        def sheets_within(ordinary: Ordinary) -> list[Sheet]:
+            return [x.sheet for x in self._panels(roster, gathered, ordinary.holds(sizes))]
+
+        yield from filter(None, [distortion(roster, finding, found, sheets_within)])
 
     def _rows(self, gathered: Pieces, chosen: Any) -> Any:
         """Without the factors."""
