@@ -188,6 +188,8 @@ def test_a_workbook_with_merged_cells(tmp_path, imported):
         ),
         ("Min score,Max DTI,Decision\n700,45%,Approve\nany,any,Deny\n", "ends of ranges"),
         ("Sex,Decision\nNot stated,Refer\nMale,Approve\n", "all but one"),
+        ("Job,Decision\nEmployed,Approve\nNot Employed,Refer\n", "all but one"),
+        ("Gaps allowed,Decision\n1,Approve\n2,Refer\n", "ends of ranges"),
         ("Home,Decision\nExcluding Rent,Approve\nRent,Deny\n", "all but some"),
         ('Home,Decision\n"Rent\nOther",Deny\nOwn,Approve\n', "one value or several"),
         ("Home,Decision\nOwn and Rent,Deny\nOwn,Approve\n", "one value or several"),
@@ -227,8 +229,8 @@ def test_a_label_that_only_looks_like_more(imported, cell):
 @pytest.mark.parametrize(
     ("cell", "warns"),
     [
-        *((each, True) for each in ("80", "43%", "$5,000", "0.5", "2024-01-31")),
-        *((each, False) for each in ("3", "= 80", ">= 80", "36, 60")),
+        *((each, True) for each in ("80", "43%", "$5,000", "0.5", "2024-01-31", "3")),
+        *((each, False) for each in ("0", "= 80", ">= 80", "36, 60")),
     ],
 )
 def test_a_bare_value_that_may_be_a_limit(saved, cell, warns):
@@ -245,3 +247,10 @@ def test_a_condition_merged_across_columns(tmp_path):
     book.active.merge_cells("A2:B2")
     book.save(path := tmp_path / "p.xlsx")
     assert "A2 is merged across" in command("import", path).stderr
+
+
+def test_a_run_of_codes_is_no_limit(saved):
+    path = saved("Dependents,Decision\n0,A\n1,B\n2,C\n3+,D\n", "p.csv")
+    warnings = []
+    assert "dependents == 2" in import_policy(str(path), ReadOptions(), (), None, warnings.append)
+    assert not warnings

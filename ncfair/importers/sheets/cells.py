@@ -112,8 +112,11 @@ class Cells:
         whole = self._bounds(text)
         if not whole and _BROKEN_LINE.search(str(cell).strip()) and not text.startswith(('"', "“")):
             raise Unreadable("its lines could be one value or several; use commas, or quotes")
-        if not whole and negated and negated[2] and fold(negated[0]).startswith("not "):
-            self._refuse_label_with_not(text)
+        is_worded = negated and negated[2] and fold(negated[0]).startswith("not ")
+        if is_worded and not (whole or text.startswith(('"', "“")) or fold(text) in _NULL):
+            raise Unreadable(
+                f"it could be one value, or all but one; write `not({text})`, or quotes for a value"
+            )
         parts = [] if whole else self._parts(text)
         found = [whole] if whole else [self._alternative(x) for x in parts if fold(x) not in _NULL]
         return Cell(tuple(found), len(found) < len(parts), negated is not None)
@@ -123,13 +126,6 @@ class Cells:
         if isinstance(cell, bool):
             return None
         return self._values.of_cell(cell) or self._values.ordered(str(cell))
-
-    def _refuse_label_with_not(self, rest: str) -> None:
-        """`Not stated` is a value, where `not Rent` beside `Rent` is all the others."""
-        if not (rest.startswith(('"', "“")) or "," in rest or fold(rest) in (*self._named, *_NULL)):
-            raise Unreadable(
-                f"it could be one value, or all but one; write `not({rest})`, or quotes for a value"
-            )
 
     def _parts(self, text: str) -> list[str]:
         if re.fullmatch(r"\d+,\d+", text):

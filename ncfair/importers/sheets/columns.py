@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date
 from fractions import Fraction
 from typing import Any
 
@@ -17,13 +16,13 @@ from ncfair.importers.sheets.cells import ANY, Cell, Cells
 from ncfair.importers.sheets.values import Typed, Values
 from ncfair.ir.types import Kind
 
-_MOST_CODES = 12  # as of grades, months or dependents
 # In a name split into words. "Debt to income" has no bound, so `to` counts only at an end.
 _END_OF_RANGE = re.compile(
     r"[<>≥≤⩾⩽＜＞≠]|!=|\+$|^(from|to)\b|\b(from|to|by|low|high|start|end)$|\b[gl]te?\b"
     r"|\b(min|max|m(in|ax)imum|low(er|est)|high(er|est)|upper|floor|ceiling|cap|limit|bound"
     r"|threshold|cut ?off|required|least|most|up to|over|under|above|below|before|after|since|until"
-    r"|within|exceed(s|ing)?|than|(or|and) (more|less|older|younger|up|better|worse))\b"
+    r"|within|exceed(s|ing)?|than|(or|and) (more|less|fewer|older|younger|up|better|worse)"
+    r"|allowed|permitted|needed)\b"
 )
 _WORD_BREAK = re.compile(r"[_()\s-]+|(?<=[a-z])(?=[A-Z])")
 
@@ -93,8 +92,8 @@ class SheetColumn:
                 "ranges",
                 "write ranges in one column, as `620-679` or `>= 620`, and a single value as `= 3`",
             )
-        measures = (text for text, typed in self._bare.items() if _is_measure(typed))
-        if self.variable.kind is not Kind.TEXT and (bare := next(measures, None)):
+        if self.variable.kind is not Kind.TEXT and not _are_codes(self._bare.values()):
+            bare = next(iter(self._bare))
             yield (
                 f"Under {quote(name)}, {bare} is read as exactly that value. If it is a limit, "
                 f"write `>= {bare}` or `<= {bare}` in the sheet."
@@ -157,10 +156,12 @@ class SheetColumn:
         return test
 
 
-def _is_measure(typed: Typed) -> bool:
-    if not isinstance(number := typed.value, Fraction):
-        return isinstance(number, date)
-    return number != 0 and (bool(typed.unit) or number.denominator > 1 or number > _MOST_CODES)
+def _are_codes(values: Iterable[Typed]) -> bool:
+    """0 alone, or a run of whole numbers from 0 or 1, as of grades or dependents."""
+    found = {None if each.unit and each.value else each.value for each in values}
+    return found <= {0} or (
+        len(found) > 1 and any(found == set(range(x, x + len(found))) for x in (0, 1))
+    )
 
 
 def _are_whole_bands(bounds: Sequence[tuple[str, Typed]]) -> bool:
