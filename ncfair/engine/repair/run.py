@@ -236,6 +236,12 @@ class _Run:
                 f"No repair of `{name}` was found, but the search was cut short, so one may exist. "
                 "Raise `--budget`, or narrow the search with `--edits` or `--fixed`."
             )
+        obstacles = self.judge.obstacles(self.judge.before)
+        if is_undecided := all(each.status != "fail" for each in obstacles):
+            message = (
+                f"`{title(obstacles[0])}` has no verdict, and no edit of `{name}` that was tried "
+                f"makes it pass. {obstacles[0].message}"
+            )
         if refusals := [f"{count:,} as {why}" for why, count in self.judge.refusals.most_common()]:
             notes.append(f"Checked in full and turned down: {some_of(refusals)}.")
         miss = search.nearest_miss
@@ -247,7 +253,7 @@ class _Run:
             tables.append(
                 before_and_after(self.judge.before.checks, near.report.checks, title=heading)
             )
-        status: Status = "fail" if is_whole else "inconclusive"
+        status: Status = "fail" if is_whole and not is_undecided else "inconclusive"
         return self.finding(
             status, message, notes=tuple(notes), tables=tuple(tables), figures=figures
         )

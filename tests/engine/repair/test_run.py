@@ -270,6 +270,11 @@ def test_what_other_audits_read():
     assert any("`other`" in each for each in report.warnings)
 
 
+@pytest.mark.parametrize("rows", ["a < 0", "sex == 'F'"])
+def test_nobody_to_compare(rows):
+    assert program().repair(people(1).query(rows), "r").status == "inconclusive"
+
+
 def test_a_rule_with_nothing_to_edit():
     with pytest.raises(ncfair.UsageError, match="nothing to edit"):
         program("let r = flag").repair(people(1), "r")
