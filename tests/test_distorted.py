@@ -225,7 +225,10 @@ def test_a_limit_of_many_deviations():
     assert_warned(review('delta = 2, scale = "standardized"', staff(0.88)), "allows nearly any")
 
 
-@pytest.mark.parametrize(("label", "warns"), [("Total", True), ("Applied", True), ("No", False)])
+@pytest.mark.parametrize(
+    ("label", "warns"),
+    [*((x, True) for x in ("Total", "Applied", "No. of applicants", "Screened")), ("No", False)],
+)
 def test_a_total_among_the_outcomes(label, warns):
     data = {"sex": [*"FFMM"], "result": ["Hired", label] * 2, "n": [700, 1000, 950, 1000]}
     report = ncfair.compile(
@@ -233,3 +236,16 @@ def test_a_total_among_the_outcomes(label, warns):
         'audit a { system = result favorable = "Hired" count = n require impact_ratio() }'
     ).check(data)
     assert (report.status, bool(report.warnings)) == ("pass", warns)
+
+
+@pytest.mark.parametrize("limit", ["3000", '0.2, scale = "standardized"'])
+def test_far_values_where_groups_are_estimated(limit):
+    program = ncfair.compile(
+        "input p: real input pay: real let g = probabilities(F = p, M = 1 - p) protected g "
+        f"audit a {{ system = pay require mean_gap(delta = {limit}) }}"
+    )
+    data = staff(0.85).assign(p=np.where(SEX == "F", 0.97, 0.03))
+    data.loc[500:574, "pay"] /= 2080
+    assert_warned(program.check(data), "only with 75 people")
+    fair = program.check(staff().assign(p=data.p))
+    assert (fair.status, fair.warnings) == ("pass", ())

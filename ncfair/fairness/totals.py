@@ -19,7 +19,8 @@ from ncfair.wording import counted
 # Survey weights are whole numbers too, but a table of counts has few rows for each person.
 _MOST_COUNT_ROWS = 10_000
 _TOTAL = re.compile(
-    r"(grand |sub-?)?totals?\b.*|all|sum|overall|appli(ed|cants|cations)|candidates"
+    r"(grand |sub-?)?totals?\b.*|all|sum|overall|headcount|applied|screened|eligible"
+    r"|interviewed|considered|(\S+ of )?(applicant|application|candidate)s?( received| pool)?"
 )
 _COUNT = re.compile(
     "n|count|cnt|freq|frequency|headcount"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from ncfair.data.collect import Collected, known_rows
 from ncfair.data.columns import Rows
 from ncfair.errors import DataError
 from ncfair.fairness.checks.base import Examiner, doubted
+from ncfair.fairness.checks.groups.extremes import Ordinary, distortion, magnitudes
 from ncfair.fairness.checks.groups.kinds import Quantity
 from ncfair.fairness.checks.groups.question import Question
 from ncfair.fairness.checks.groups.roster import Roster, unknown_doubt, unknown_note
@@ -50,10 +52,22 @@ class Tally:
     # The expected people and mass of each group, by (state, *stratum).
     sizes: ByKey
     largest_rest: float
+    # For a mean: the placed people's moments by (magnitude, *stratum), and their number.
+    by_magnitude: ByKey
+    people: ByKey
 
     def __add__(self, other: Tally) -> Tally:
         rest = max(self.largest_rest, other.largest_rest)
-        return Tally(self.moments + other.moments, self.sizes + other.sizes, rest)
+        apart = self.by_magnitude + other.by_magnitude, self.people + other.people
+        return Tally(self.moments + other.moments, self.sizes + other.sizes, rest, *apart)
+
+    def within(self, ordinary: Ordinary) -> Tally:
+        parts = (
+            ByKey({(_PLACED, 0, *stratum): each})
+            for (size, *stratum), each in self.by_magnitude.tallies.items()
+            if ordinary.holds(size)
+        )
+        return replace(self, moments=sum(parts, ByKey({})))
 
 
 class EstimatedExaminer(Examiner):
@@ -78,7 +92,15 @@ class EstimatedExaminer(Examiner):
             is_lacking |= ~known_rows(batch.columns[axis.key])
         columns = [question.values(each, batch.columns) for each in question.quantities]
         states = {_PLACED: is_placed, _UNPLACED: ~is_placed, _LACKING: is_placed & is_lacking}
-        moments, sizes = {}, {}
+        moments, sizes, apart = {}, {}, {}
+        scales = (
+            None if question.rates else magnitudes(batch.columns[layout.audit.system.node].values)
+        )
+        counts: dict[Key, float] = defaultdict(float)
+
+        def summed(values: Floats, at: Any) -> Moments:
+            return Moments.of(shares[:, at], values[at], weights[at], people[at])
+
         for stratum, part in parts_of(layout, question.strata.axes, batch):
             for state, among in states.items():
                 at = part[among[part]]
@@ -88,9 +110,15 @@ class EstimatedExaminer(Examiner):
             for index, column in enumerate(columns):
                 for state in (_PLACED, _UNPLACED):
                     at = part[(states[state] & known_rows(column))[part]]
-                    found = Moments.of(shares[:, at], column.values[at], weights[at], people[at])
-                    moments[state, index, *stratum] = found
-        return Tally(ByKey(moments), ByKey(sizes), float(shares[-1, is_placed].max(initial=0)))
+                    moments[state, index, *stratum] = summed(column.values, at)
+            if scales is not None:
+                at = part[(is_placed & known_rows(columns[0]))[part]]
+                for size in np.unique(scales[at]).tolist():
+                    alike = at[scales[at] == size]
+                    apart[size, *stratum] = summed(columns[0].values, alike)
+                    counts[size,] += people[alike].sum()
+        rest = float(shares[-1, is_placed].max(initial=0))
+        return Tally(ByKey(moments), ByKey(sizes), rest, ByKey(apart), ByKey(dict(counts)))
 
     def _shares(self, rows: Collected) -> tuple[Floats, Any]:
         """A row for each group and one for the rest; and who has all their probabilities."""
@@ -123,11 +151,20 @@ class EstimatedExaminer(Examiner):
         census.measures += found.measures()
         if finding.status == "pass" and found.unjudged:
             warn_of(roster, *found.unjudged)
+        if finding.status == "pass" and (warning := self._distortion(roster, finding, gathered)):
+            census.warn(f"{self.question.check.span}: {warning}")
         finding = doubted(roster.concluded(finding), *found.doubts(finding.status == "pass"))
         if unknown := round(found.total(_UNPLACED)[0].sum()):
             figures = {**finding.figures, "unknown_group": unknown}
             finding = replace(finding, figures=figures, rows=max((finding.rows or 0) - unknown, 0))
         return [finding]
+
+    def _distortion(self, roster: Roster, passed: Finding, tally: Tally) -> str | None:
+        def sheets_within(ordinary: Ordinary) -> list[Sheet]:
+            return Estimation(roster, tally.within(ordinary), self._slack).regression
+
+        people: dict[Any, float] = {size: count for (size,), count in tally.people.tallies.items()}
+        return distortion(roster, passed, people, sheets_within)
 
 
 class Estimation:
