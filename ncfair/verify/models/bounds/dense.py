@@ -20,6 +20,7 @@ _MOST_LEVELS, _BOXES_AT_ONCE = 256, 512
 _TOLERANCE = 1e-4
 EFFORT = 1e7
 """The usual work on one bound, in products of a weight and a box."""
+_LEAST_COST = 200  # keeping and sorting a box is work too, however small the network
 OPEN_FROM = LARGEST**0.5
 """A column that reaches this far comes from a feature with no limit."""
 # Relative room for the rounding of the intervals' own arithmetic.
@@ -134,7 +135,7 @@ class DenseShape:
             unsettled = bounds < (0 if sign_only else seen - _TOLERANCE * (1 + abs(seen)))
             settled = min(settled, bounds[~unsettled].min(initial=math.inf))
             order = np.flatnonzero(unsettled)[np.argsort(bounds[unsettled], kind="stable")]
-            effort -= len(lows) * sum(layer.weights.size for layer in body.layers)
+            effort -= len(lows) * max(sum(x.weights.size for x in body.layers), _LEAST_COST)
             if not len(order) or effort < 0 or (sign_only and seen < 0):
                 return Least(float(min(settled, bounds.min())), float(seen))
             lows, highs = waiting[order[:_BOXES_AT_ONCE]].transpose(1, 0, 2)
@@ -152,6 +153,8 @@ class DenseShape:
 def _least_sum(body: Dense, factors: Floats, lows: Floats, highs: Floats, sums: Sums) -> Floats:
     """A lower bound on margins @ factors in each box, with a line above and below every unit."""
     offset, size = np.zeros(len(lows)), np.zeros(len(lows))
+    # Plain intervals are exact where a unit is off, and a line under it never is.
+    plain = np.minimum(sums[-1][0] * factors, sums[-1][1] * factors).sum(axis=1)
     factors = np.tile(factors, (len(lows), 1))
     for (weights, bias, activation), (least, most) in zip(
         body.layers[::-1], sums[::-1], strict=True
@@ -172,7 +175,7 @@ def _least_sum(body: Dense, factors: Floats, lows: Floats, highs: Floats, sums: 
         factors = factors @ weights.T
     terms = np.minimum(factors * lows, factors * highs)
     bound: Floats = offset + terms.sum(axis=1) - _WIDENING * (size + np.abs(terms).sum(axis=1))
-    return bound
+    return np.maximum(bound, plain) if body.layers[-1].activation == "identity" else bound
 
 
 def _sums(body: Dense, lows: Floats, highs: Floats) -> Sums:
