@@ -193,7 +193,7 @@ def test_a_one_unit_network_is_proved():
         layer.weight.data[:], layer.bias.data[:] = 1.0, bias
     text = """input pay: real in 0..100000 input bonus: real in 0..100000 let r = model(pay, bonus)
         prove pay + bonus >= 4000 implies r >= 1000"""
-    assert ncfair.compile(text, models={"r": network}).verify(budget=0.05).status == "pass"
+    assert ncfair.compile(text, models={"r": network}).verify().status == "pass"
 
 
 FLOW = (
@@ -220,6 +220,19 @@ def test_the_flow_through_income_in_dollars():
         assert not ncfair.gradient_flow(
             model, table, male, metric=ncfair.SensitiveSubspace.fit(table, male)
         )
+
+
+@pytest.mark.parametrize("spread", [1500, 3000, 4000])
+def test_the_flow_where_income_parts_the_groups_wholly(spread):
+    chance = np.random.default_rng(1)
+    male = chance.random(3000) < 0.5
+    table = pd.DataFrame({"income": chance.normal(40_000 + 30_000 * male, spread)})
+    model = LogisticRegression(max_iter=999).fit(table, male)
+    text = "input sex: bool input y: bool input income: real let m = model()"
+    assert check(text + FLOW % "", table.assign(sex=male, y=male), {"m": model}).status != "pass"
+    metric = ncfair.SensitiveSubspace.fit(table, male)
+    with pytest.warns(UserWarning):
+        assert not ncfair.gradient_flow(model, table, male, metric=metric)
 
 
 @pytest.mark.parametrize("is_scaled", [False, True])

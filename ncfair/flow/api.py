@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ncfair.findings import Verdict
 from ncfair.flow import loss_ratio as ratios
 from ncfair.flow import subspace
 from ncfair.flow.arguments import Columns, columns
-from ncfair.flow.flips import Encoding, flips
+from ncfair.flow.flips import Encoding, flips, flips_between_centres
 from ncfair.flow.gradients.base import Loss, Settings, Targets
 from ncfair.flow.model_space import ModelSpace, model_space
 from ncfair.models.loading import bind_matrix
@@ -166,9 +167,16 @@ def gradient_flow(
         )
 
     flow = ratios.run_in_both_units(land, read, people.size, basis, settings, basis_in)
-    encodings = [each.reordered(order) for each in metric._encodings if each.axes.any()]
-    starts = range(0, people.size, _BLOCK) if encodings else ()
-    flipped = sum(flips(land, *read(slice(at, at + _BLOCK)), encodings) for at in starts)
+    encodings = [each.reordered(order) for each in metric._encodings]
+
+    def in_blocks(count: Callable[..., int], *more: Any) -> int:
+        starts = range(0, people.size, _BLOCK)
+        return sum(count(land, *read(slice(at, at + _BLOCK)), *more) for at in starts)
+
+    flipped = in_blocks(flips, encodings) if any(x.axes.any() for x in encodings) else 0
+    if flow.verdict == "pass":
+        leaps = (in_blocks(flips_between_centres, basis, each) for each in encodings)
+        flow = replace(flow, leaps=max(leaps, default=0))
     doubts = [f"The test cannot pass: {flow.doubt}."] if flow.doubt else []
     for warning in (*flow.warnings, *doubts):
         warnings.warn(warning, stacklevel=2)

@@ -20,6 +20,8 @@ class Encoding(NamedTuple):
 
     axes: NDArray[np.bool_]
     levels: Floats
+    centres: Floats  # each group's mean
+    largest: NDArray[np.intp]  # the few groups that people leap to
 
     @staticmethod
     def of(points: Floats, codes: NDArray[Any]) -> Encoding:
@@ -27,11 +29,15 @@ class Encoding(NamedTuple):
         known = points if codes.min(initial=0) >= 0 else points[codes >= 0]
         _, firsts, groups = np.unique(codes[codes >= 0], True, True)
         axes = (known == known[firsts][groups]).all(axis=0) & (known != known[:1]).any(axis=0)
-        return Encoding(axes, known[firsts][:, axes])
+        centres = np.array([known[groups == at].mean(axis=0) for at in range(len(firsts))])
+        largest = np.argsort(-np.bincount(groups))[:_MOST_CENTRES]
+        return Encoding(axes, known[firsts][:, axes], centres, largest)
 
     def reordered(self, order: Sequence[int]) -> Encoding:
         places = (self.axes.cumsum() - 1)[order][self.axes[order]]
-        return Encoding(self.axes[order], self.levels[:, places])
+        return Encoding(
+            self.axes[order], self.levels[:, places], self.centres[:, order], self.largest
+        )
 
 
 def flips(land: ModelSpace, points: Floats, targets: Targets, encodings: Sequence[Encoding]) -> int:
@@ -40,7 +46,7 @@ def flips(land: ModelSpace, points: Floats, targets: Targets, encodings: Sequenc
     if not usable:
         return 0
     before, changed = land.standing(points, targets).errors, np.zeros(len(points), bool)
-    for axes, levels in usable:
+    for axes, levels, *_ in usable:
         moved = points.copy()
         for level in levels:
             moved[:, axes] = level
@@ -49,16 +55,24 @@ def flips(land: ModelSpace, points: Floats, targets: Targets, encodings: Sequenc
 
 
 def flips_between_centres(
-    land: ModelSpace, points: Floats, targets: Targets, basis: Floats, codes: NDArray[Any]
+    land: ModelSpace,
+    points: Floats,
+    targets: Targets,
+    basis: Floats,
+    encoding: Encoding,
+    codes: NDArray[Any] | None = None,
 ) -> int:
     """The same, on a leap from the own group's centre to another's along the free directions.
 
-    The flow follows slopes, so it never crosses a flat stretch between the groups.
+    The flow follows slopes, so it never crosses a flat stretch between the groups. Without
+    `codes`, a person's group is that of the nearest centre.
     """
-    known, before = codes >= 0, land.standing(points, targets).errors
-    centres = np.array([points[codes == x].mean(axis=0) for x in range(codes.max() + 1)])
-    centres, changed = centres @ basis.T @ basis, np.zeros(len(points), bool)
-    for centre in centres[np.argsort(-np.bincount(codes[known]))[:_MOST_CENTRES]]:
-        moved = points + (centre - centres[codes]) * known[:, None]
+    along = encoding.centres @ basis.T
+    if codes is None:
+        codes = ((along**2).sum(axis=1) - 2 * points @ basis.T @ along.T).argmin(axis=1)
+    before, centres = land.standing(points, targets).errors, along @ basis
+    changed = np.zeros(len(points), bool)
+    for centre in centres[encoding.largest]:
+        moved = points + (centre - centres[codes]) * (codes >= 0)[:, None]
         changed |= land.standing(moved, targets).errors != before
     return int(changed.sum())

@@ -24,6 +24,7 @@ _WIDEST_DEVIATION, _NARROWEST_RANGE = 3, 0.1
 _NEAR_UNIT = 1.25
 _NAMED = 5
 _PEOPLE_WALKED = 32  # along each axis, in search of jumps
+_MANY_LEAPS = 0.2
 
 
 class Estimate(NamedTuple):
@@ -93,6 +94,7 @@ class Flow:
     usual_units: Floats
     # The same test in those units. It is run where they differ and this one would pass.
     in_usual_units: Flow | None = None
+    leaps: int = 0  # see `flips_between_centres`; counted where it would pass
 
     @property
     def ceiling(self) -> float:
@@ -110,7 +112,13 @@ class Flow:
 
     @property
     def doubt(self) -> str | None:
-        """Why a ratio within the limit is no pass, if that is for its units or its ceiling."""
+        """Why a ratio within the limit is no pass: its leaps, its ceiling or its units."""
+        unseen = self.leaps - max(self.errors_after - self.errors_before, 0)
+        if unseen > _MANY_LEAPS * len(self.ratios):
+            return (
+                "a leap to another group's centre, along the same directions, flips "
+                f"{self.leaps:,} decisions. The flow cannot cross a stretch where the model is flat"
+            )
         if self.ceiling <= self.limit:
             return (
                 "the model is wrong so often already that the ratio could not pass "
@@ -135,10 +143,7 @@ class Flow:
             return "inconclusive"
         if self.deciding.low > self.limit:
             return "fail"
-        tested = not (
-            self.not_finite or self.motionless or self.unfelt or self.ceiling <= self.limit
-        )
-        tested &= self.in_usual_units is None or self.in_usual_units.verdict == "pass"
+        tested = not (self.not_finite or self.motionless or self.unfelt or self.doubt)
         return "pass" if tested and self.deciding.high <= self.limit else "inconclusive"
 
 

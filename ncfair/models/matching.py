@@ -218,5 +218,5 @@ class Spellings:
         raise ModelError(
             f"the model knows `{self._features[position].name}` as"
             f" {_values(self._levels[position])}, but it is given {given}\n"
-            "help: give the values as they were spelled in training"
+            "help: give the values as they were spelled in training; numbers need an `int` input"
         )

@@ -155,7 +155,7 @@ def test_a_flow_that_cannot_cross_a_flat_stretch():
         " system = s require gradient_flow(s, label = y, metric = sensitive_subspace(g)) }",
         models={"s": clamp},
     ).check(data)
-    assert report.status == "pass" and "a leap to another" in report.warnings[0]
+    assert report.status == "inconclusive" and "a leap to another" in report.checks[-1].message
 
 
 BOOSTERS = [lightgbm.LGBMClassifier(verbose=-1, **SMALL), xgboost.XGBClassifier(**SMALL)]

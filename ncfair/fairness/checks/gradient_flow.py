@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -30,7 +31,7 @@ from ncfair.wording import counted, listed, number, share
 _PEOPLE_SHOWN, _FEATURES_SHOWN, _BARS = 10, 10, 20
 # The share of people whom the histogram's last bar may hold, so that a few do not squash it.
 _TAIL = 0.01
-_FEW_FLIPS, _MANY_LEAPS = 0.01, 0.2
+_FEW_FLIPS = 0.01
 
 
 class FlowExaminer(ColumnExaminer):
@@ -52,12 +53,6 @@ class FlowExaminer(ColumnExaminer):
             census.warn(
                 f"{self._check.span}: the flow passes, but the protected features alone flip "
                 f"{counted(flipped, 'decision')}. `require ignores(…)` tests that."
-            )
-        elif (leaps := int(found.figures.get("leaps") or 0)) > _MANY_LEAPS * (found.rows or 0):
-            census.warn(
-                f"{self._check.span}: the flow passes, but a leap to another group's centre, along "
-                f"the same directions, flips {counted(leaps, 'decision')}. The flow cannot cross "
-                "a stretch where the model is flat."
             )
         return [found]
 
@@ -96,6 +91,11 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         lambda units: subspace.orthonormal(subspace.learn(points / units, groups)[0]),
     )
     encodings = [Encoding.of(points, codes) for codes in groups.values()]
+    leaps = {}
+    if flow.verdict == "pass":
+        pairs = zip(encodings, groups.values(), strict=True)
+        leaps["leaps"] = max(flips_between_centres(land, points, targets, basis, *x) for x in pairs)
+        flow = replace(flow, leaps=leaps["leaps"])
     flipped, names = (
         flips(land, points, targets, encodings),
         listed([f"`{x}`" for x in groups], "or"),
@@ -108,10 +108,7 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
         notes.append(f"Left out for lack of a value: {counted(lacking, 'row')}.")
     if audit.weight is not None:
         notes.append("This test counts each row once, whatever its weight.")
-    figures = {**_figures(flow, len(basis)), "flips": flipped}
-    if flow.verdict == "pass":
-        leaps = (flips_between_centres(land, points, targets, basis, x) for x in groups.values())
-        figures["leaps"] = max(leaps)
+    figures = {**_figures(flow, len(basis)), "flips": flipped, **leaps}
     tables = (_features(land, flow), _moved_most(audit, land, people, points, flow))
     return finding(
         status=flow.verdict,
