@@ -190,6 +190,7 @@ def test_a_workbook_with_merged_cells(tmp_path, imported):
         ("Sex,Decision\nNot stated,Refer\nMale,Approve\n", "all but one"),
         ("Job,Decision\nEmployed,Approve\nNot Employed,Refer\n", "all but one"),
         ("Gaps allowed,Decision\n1,Approve\n2,Refer\n", "ends of ranges"),
+        ('Home,Decision\n"Rent, not Own",Deny\nOwn,Approve\n', "all but some"),
         ("Home,Decision\nExcluding Rent,Approve\nRent,Deny\n", "all but some"),
         ('Home,Decision\n"Rent\nOther",Deny\nOwn,Approve\n', "one value or several"),
         ("Home,Decision\nOwn and Rent,Deny\nOwn,Approve\n", "one value or several"),

@@ -65,7 +65,7 @@ _AFTER = {
 _NEGATED = re.compile(r"not\s*\((.*)\)|(?:not |!=|<>|except |other than )\s*(.+)", re.IGNORECASE)
 _OF_THE_REST = re.compile(
     r"non[- ]\w|(all|any|every\w*) (other|but|except|else|remaining)|rest of |(all|any) \w+s$"
-    r"|exclud|remaining$|(the )?rest$|(any|all)\.$",
+    r"|not |exclud|remaining$|(the )?rest$|(any|all)\.$",
     re.IGNORECASE,
 )
 _SEVERAL = re.compile(r'[^\W\d][^"/|]*([/|] ?[^\W\d][^"/|]*)+')
