@@ -235,6 +235,17 @@ def test_the_flow_where_income_parts_the_groups_wholly(spread):
         assert not ncfair.gradient_flow(model, table, male, metric=metric)
 
 
+def test_the_flow_where_few_are_approved_and_all_of_one_group():
+    chance = np.random.default_rng(0)
+    group, score = chance.random(2000) < 0.5, chance.normal(size=2000)
+    x = np.column_stack([chance.normal(2.0 * group - 1, 0.1), score])
+    y = (score + chance.logistic(size=2000) / 2 > 1) & ~group
+    hidden = np.array([[0, 1.0, 1], [1, 0, 0]]), np.array([10, 0.1, -0.1])
+    clamp = ncfair.Network([hidden, (np.array([[2.0], [-30], [30]]), np.array([-22.0]))])
+    with pytest.warns(UserWarning, match="a leap to another"):
+        assert not ncfair.gradient_flow(clamp, x, y, metric=ncfair.SensitiveSubspace.fit(x, group))
+
+
 @pytest.mark.parametrize("is_scaled", [False, True])
 def test_a_scaler_after_the_one_hot_buys_no_pass(real_data, is_scaled):
     table = (

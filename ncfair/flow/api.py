@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -176,7 +176,7 @@ def gradient_flow(
     flipped = in_blocks(flips, encodings) if any(x.axes.any() for x in encodings) else 0
     if flow.verdict == "pass":
         leaps = (in_blocks(flips_between_centres, basis, each) for each in encodings)
-        flow = replace(flow, leaps=max(leaps, default=0))
+        flow = flow.with_leaps(max(leaps, default=0), labels.arrays[0])
     doubts = [f"The test cannot pass: {flow.doubt}."] if flow.doubt else []
     for warning in (*flow.warnings, *doubts):
         warnings.warn(warning, stacklevel=2)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ _WIDEST_DEVIATION, _NARROWEST_RANGE = 3, 0.1
 _NEAR_UNIT = 1.25
 _NAMED = 5
 _PEOPLE_WALKED = 32  # along each axis, in search of jumps
-_MANY_LEAPS = 0.2
+_MANY_LEAPS = 0.4  # of the people outside the commonest class, so that rare approvals count
 
 
 class Estimate(NamedTuple):
@@ -95,6 +96,11 @@ class Flow:
     # The same test in those units. It is run where they differ and this one would pass.
     in_usual_units: Flow | None = None
     leaps: int = 0  # see `flips_between_centres`; counted where it would pass
+    most_leaps: float = 0
+
+    def with_leaps(self, leaps: int, labels: NDArray[Any]) -> Flow:
+        rarer = len(labels) - max(Counter(labels).values())  # which copies nothing
+        return replace(self, leaps=leaps, most_leaps=_MANY_LEAPS * (rarer or len(labels) / 2))
 
     @property
     def ceiling(self) -> float:
@@ -114,7 +120,7 @@ class Flow:
     def doubt(self) -> str | None:
         """Why a ratio within the limit is no pass: its leaps, its ceiling or its units."""
         unseen = self.leaps - max(self.errors_after - self.errors_before, 0)
-        if unseen > _MANY_LEAPS * len(self.ratios):
+        if unseen > self.most_leaps:
             return (
                 "a leap to another group's centre, along the same directions, flips "
                 f"{self.leaps:,} decisions. The flow cannot cross a stretch where the model is flat"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -95,7 +94,7 @@ def _judge(module: Module, audit: Audit, check: FlowCheck, rows: Collected) -> l
     if flow.verdict == "pass":
         pairs = zip(encodings, groups.values(), strict=True)
         leaps["leaps"] = max(flips_between_centres(land, points, targets, basis, *x) for x in pairs)
-        flow = replace(flow, leaps=leaps["leaps"])
+        flow = flow.with_leaps(leaps["leaps"], _labels(people, check))
     flipped, names = (
         flips(land, points, targets, encodings),
         listed([f"`{x}`" for x in groups], "or"),
